@@ -1,0 +1,1 @@
+"""Next-item prediction from a Compact Prediction Tree."""

@@ -1,0 +1,27 @@
+"""The stated limits and defaults. Importing them does not load numba."""
+
+MAX_ITEM_LENGTH = 2_048
+"""Characters in an item, and in a session, visitor or record id."""
+
+MAX_SESSION_LENGTH = 10_000
+"""Items in a record, a query or a filter. An open session past it rolls over into a new one."""
+
+MAX_K = 1_000
+"""Predictions in one answer."""
+
+MAX_MIN_VISITORS = 100
+"""The highest `min_visitors`."""
+
+IDLE_SECONDS = 30 * 60
+"""A visitor's session ends when the next click comes more than this much later."""
+
+RECENT_KEYS = 1 << 17
+"""How many open sessions a shard remembers; likewise record ids, and erased visitors."""
+
+DEFAULT_MAX_EVENTS = 50_000_000
+"""Events that a shard of a `Model` holds before its oldest sessions leave."""
+
+MAX_MAX_EVENTS = 400_000_000
+"""The highest `max_events`: positions within a shard are 32-bit numbers."""
+
+SCORERS = ("blend", "cpt", "cpt+", "weighted")

@@ -1,0 +1,1 @@
+"""foretree on Kafka and HTTP: the service, its clients and the command line."""

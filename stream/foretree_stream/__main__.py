@@ -1,0 +1,3 @@
+from foretree_stream.cli import main
+
+main(prog_name="foretree")

@@ -1,0 +1,34 @@
+"""The `foretree` command. Each subcommand is the function of its name in `commands/`."""
+
+import pkgutil
+from importlib import import_module
+from typing import Any
+
+import click
+
+from foretree.errors import ForetreeError
+from foretree_stream.cli import commands
+
+
+class Commands(click.Group):
+    """Imports only the subcommand that runs, and shows expected errors without a traceback."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return getattr(import_module(f"{commands.__name__}.{cmd_name}"), cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ForetreeError as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=Commands, context_settings={"show_default": True})
+@click.version_option(package_name="foretree")
+def main() -> None:
+    """Predict a visitor's next page or product from a live clickstream."""

@@ -1,0 +1,1 @@
+"""One module for each subcommand. Heavy imports wait until the command runs."""
