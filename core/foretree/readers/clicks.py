@@ -1,0 +1,180 @@
+"""Rows as they are written become clicks, or are dropped for a reason."""
+
+import ipaddress
+import re
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from foretree.errors import InputError
+from foretree.limits import MAX_ITEM_LENGTH
+from foretree.readers import hygiene
+from foretree.readers.columns import ADDRESS_NAMES, Layout, Rows, plain
+from foretree.readers.hygiene import Dropped, Site
+from foretree.readers.options import Options
+from foretree.readers.report import Broken
+from foretree.readers.sieve import Sieve
+from foretree.readers.source import UNDECODABLE, WRONG_ENCODING
+from foretree.readers.times import TimeParser
+
+PAGE_VIEWS = frozenset({"page", "pageview", "pageviewed", "pageload", "view"})
+TRACKER_EVENTS = PAGE_VIEWS | {"track", "identify", "pageping", "sessionstart", "userengagement"}
+IMPRESSIONS = frozenset({"impression", "impressions", "viewitemlist", "productlistviewed"})
+OWN_HOST_SHARE = 0.8
+PLAIN_ID = r"^[\w-]{1,200}$"
+"""An id that needs no closer look."""
+
+
+class Interpreter:
+    """Applies web hygiene, and reads ids and times. What it settles holds for all later rows."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.hosts = list(options.site)
+        self._site_is_settled = bool(options.site)
+        self._page = self._page_namer()
+        self._times = TimeParser(options.time_format)
+        self._events = frozenset(map(plain, options.event))
+        self._only_page_views = options.preset is not None
+
+    def interpret(self, rows: Rows) -> Sieve:
+        """The sieve's `table()` has the clicks, with an empty string for an id that is missing."""
+        sieve = Sieve(rows)
+        self._keep_views(sieve)
+        self._name_items(sieve)
+        self._name_owners(sieve)
+        self._read_times(sieve)
+        return sieve
+
+    def describe(self, layout: Layout) -> dict[str, str]:
+        roles = {role: ", else ".join(names) for role, names in layout.items()}
+        return roles | ({"site": ", ".join(self.hosts)} if self.hosts else {})
+
+    def _keep_views(self, sieve: Sieve) -> None:
+        of_pages = sieve.has_urls()
+        if "event" in sieve and of_pages and not self._only_page_views:
+            self._only_page_views = not TRACKER_EVENTS.isdisjoint(
+                map(plain, sieve.distinct("event"))
+            )
+        sieve.drop_if(
+            "event", "other event", lambda event: not self._counts(plain(event), of_pages)
+        )
+        if of_pages:
+            sieve.drop_if("status", "failed or redirected", _is_failure)
+            sieve.drop_if("method", "not a GET", lambda method: method.upper() != "GET")
+        sieve.drop_if("purpose", "prefetch", hygiene.is_prefetch)
+        sieve.drop_if("agent", "bot", hygiene.is_bot)
+
+    def _counts(self, event: str, of_pages: bool) -> bool:
+        if self._events:
+            return event in self._events
+        if self.options.preset or (of_pages and self._only_page_views):
+            return event in PAGE_VIEWS
+        return event not in IMPRESSIONS
+
+    def _name_items(self, sieve: Sieve) -> None:
+        if "host" in sieve:
+            item, host = sieve["item"], sieve["host"]
+            relative = pc.and_(pc.starts_with(item, "/"), pc.match_substring_regex(host, r"\w"))
+            url = pc.binary_join_element_wise("http://", host, item, "")
+            sieve["item"] = pc.if_else(relative, url, item)
+        if not self._site_is_settled and sieve.has_urls():
+            self._settle_site(sieve)
+        requests = "method" in sieve and sieve.has_urls()
+        sieve.convert("item", self._page if requests else self._item, unless=PLAIN_ID)
+
+    def _settle_site(self, sieve: Sieve) -> None:
+        """With no `--site`, the site is the host of nearly all the first pages."""
+        hosts: Counter[str] = Counter()
+        for entry in sieve["item"].value_counts().to_pylist():
+            with suppress(Dropped):
+                if hygiene.is_url(entry["values"]):
+                    hosts[hygiene.host_of(entry["values"])] += entry["counts"]
+        if not hosts:
+            return
+        host, count = hosts.most_common(1)[0]
+        if host and count + hosts[""] < OWN_HOST_SHARE * hosts.total():
+            seen = ", ".join(f"{name} ({n:,})" for name, n in hosts.most_common(5) if name)
+            raise InputError(f"the pages are on several hosts, {seen}: name yours with --site")
+        self.hosts, self._site_is_settled = [host] if host else [], True
+        self._page = self._page_namer()
+
+    def _page_namer(self) -> Callable[[str], str]:
+        site = Site(self.hosts, self.options.keep_query, self.options.keep_fragment)
+        return lru_cache(1 << 17)(lambda url: _checked(site.page(_checked(url, longest=1 << 14))))
+
+    def _item(self, item: str) -> str:
+        if not item:
+            raise Broken("no item")
+        return self._page(item) if hygiene.is_url(item) else _checked(item)
+
+    def _name_owners(self, sieve: Sieve) -> None:
+        for role in ("session", "visitor"):
+            if role in sieve and _names_addresses(sieve.layout[role][0]):
+                sieve.convert(role, lambda address: address and hygiene.hash_address(address))
+            else:
+                sieve.convert(role, _owner, unless=PLAIN_ID)
+        sieve.convert("id", _checked, unless=PLAIN_ID)
+        nobody = pc.and_(pc.equal(sieve["session"], ""), pc.equal(sieve["visitor"], ""))
+        sieve.drop(nobody.to_numpy(zero_copy_only=False), Broken("no session and no visitor"))
+
+    def _read_times(self, sieve: Sieve) -> None:
+        if "order" in sieve and "session" in sieve:
+            sieve.convert("order", _position, unless=r"^\d{1,18}$")
+            sieve["order"] = sieve["order"].cast(pa.int64())
+        else:
+            sieve["order"] = pa.array(np.zeros(len(sieve), np.int64))
+        if "time" not in sieve or not len(sieve):
+            sieve["time"] = pa.array(np.full(len(sieve), np.nan))
+            return
+        if "date" in sieve:
+            of_day = pc.match_substring_regex(sieve["time"], r"^\d\d?:\d\d")
+            whole = pc.binary_join_element_wise(sieve["date"], sieve["time"], " ")
+            sieve["time"] = pc.if_else(of_day, whole, sieve["time"])
+        seconds = self._times.parse_regular(sieve["time"])
+        if seconds is None or self._times.is_doubtful(seconds):
+            self._times.settle(sieve.distinct("time"))
+            sieve.convert("time", self._times.parse, to=pa.float64())
+        else:
+            sieve["time"] = pa.array(seconds)
+
+
+def _is_failure(status: str) -> bool:
+    return status.removesuffix(".0") not in hygiene.SHOWN_STATUSES
+
+
+def _names_addresses(column: str) -> bool:
+    return plain(column.rpartition(".")[2]) in ADDRESS_NAMES.split()
+
+
+def _owner(name: str) -> str:
+    """An address is hashed in whichever column it stands."""
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return _checked(name)
+    return hygiene.hash_address(name)
+
+
+def _position(text: str) -> str:
+    with suppress(ValueError, OverflowError):
+        if (number := float(text)) == int(number) and abs(number) < 1e18:
+            return str(int(number))
+    raise Broken(f"{text[:40]!r} is not a position in the session (see --column order=NAME)")
+
+
+def _checked(name: str, longest: int = MAX_ITEM_LENGTH) -> str:
+    if len(name) > longest:
+        raise Broken(f"a value is longer than {longest:,} characters")
+    if UNDECODABLE in name or "\0" in name:
+        raise Broken(WRONG_ENCODING)
+    if "\n" in name:
+        raise Broken("a value runs over several lines; is a quote left open?")
+    if re.fullmatch(r"\d([.,]\d{1,5})?E\+\d\d", name):
+        raise Broken(f"a spreadsheet has rounded the id {name}")
+    return name

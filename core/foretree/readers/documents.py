@@ -1,0 +1,162 @@
+"""Events as documents, flat or nested: JSON Lines, Parquet, and messages on a topic."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from foretree.errors import InputError
+from foretree.readers import columns
+from foretree.readers.columns import Layout, Rows
+from foretree.readers.options import Options
+from foretree.readers.report import Broken
+from foretree.readers.source import Source
+
+SAMPLE_DOCUMENTS = 1_000
+MAX_DEPTH = 8
+PARQUET_ROWS = 1 << 17
+OWN_SESSION = "(the line)"
+"""A made-up field: a document that lists items and names no owner is one whole session."""
+
+Documents = list[tuple[int, dict[str, Any]]]
+"""Each with its line."""
+
+_JSON = msgspec.json.Decoder(float_hook=str)  # An id such as 1.10 stays as it is written.
+
+
+def read_json_lines(source: Source, options: Options) -> Iterator[Rows]:
+    def decoded(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, dict[str, Any]]]:
+        for number, line in lines:
+            try:
+                yield number, decode_json(line)
+            except Broken as problem:
+                source.broken(number, str(problem))
+
+    blocks = (list(decoded(block.numbered_lines())) for block in source.blocks())
+    return _read_documents(source, blocks, options)
+
+
+def read_parquet(source: Source, options: Options) -> Iterator[Rows]:
+    import pyarrow.parquet
+
+    with tempfile.TemporaryFile() as copy:  # Parquet is read from its end, which a pipe has not.
+        if not source.stream.seekable() or source.name.endswith(".gz"):
+            shutil.copyfileobj(source.stream, copy)
+        try:
+            file = pyarrow.parquet.ParquetFile(copy if copy.tell() else source.stream)
+            yield from _parquet_rows(source, file, options)
+        except pa.ArrowException as error:
+            raise InputError(f"cannot be read as Parquet: {error}") from error
+
+
+def decode_json(text: str | bytes) -> dict[str, Any]:
+    try:
+        document = _JSON.decode(text)
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise Broken(f"not JSON ({error})") from None
+    if not isinstance(document, dict | list):
+        raise Broken("not a JSON object")
+    return document if isinstance(document, dict) else {"items": document}
+
+
+def field_names(documents: Iterable[dict[str, Any]]) -> list[str]:
+    """The dotted path of every value. A list is passed through: `events.id`."""
+    return list(dict.fromkeys(path for document in documents for path in _paths(document)))
+
+
+def to_rows(documents: Documents, layout: Layout) -> Rows:
+    """One row for each document, or for each element of the list that holds its items."""
+    paths = {name: name.split(".") for name in columns.used_columns(layout)}
+    values = {
+        name: [
+            document[name] if name in document else _follow(document, path)
+            for _, document in documents
+        ]
+        for name, path in paths.items()
+    }
+    lines = np.array([line for line, _ in documents], np.int64)
+    items = values[layout["item"][0]]
+    if any(isinstance(item, list) for item in items):
+        counts = [len(item) or 1 if isinstance(item, list) else 1 for item in items]
+        values = {name: list(_spread(column, counts)) for name, column in values.items()}
+        lines = np.repeat(lines, counts)
+    return Rows(layout, {name: _as_text(column) for name, column in values.items()}, lines)
+
+
+def _read_documents(
+    source: Source, blocks: Iterator[Documents], options: Options
+) -> Iterator[Rows]:
+    if not (first := next(filter(None, blocks), None)):
+        return
+    sample = [document for _, document in first[:: len(first) // SAMPLE_DOCUMENTS + 1]]
+    names = field_names(sample)
+    layout = columns.find_layout(names, options)
+    listed = isinstance(_follow(sample[0], layout["item"][0].split(".")), list)
+    whole = listed and "session" not in layout and not {"visitor", "time"} <= layout.keys()
+    if whole:
+        layout["session"] = (OWN_SESSION,)
+    columns.require_owner(layout, names)
+    for documents in chain([first], blocks):
+        if whole:
+            documents = [(n, doc | {OWN_SESSION: f"{id(source)}-{n}"}) for n, doc in documents]
+        yield to_rows(documents, layout)
+
+
+def _parquet_rows(source: Source, file: Any, options: Options) -> Iterator[Rows]:
+    def numbered(wanted: list[str] | None) -> Iterator[tuple[np.ndarray, pa.RecordBatch]]:
+        row = 1
+        for batch in file.iter_batches(PARQUET_ROWS, columns=wanted):
+            yield np.arange(row, row + len(batch)), batch
+            row += len(batch)
+
+    if any(pa.types.is_nested(field.type) for field in file.schema_arrow):
+        blocks = (list(zip(n, batch.to_pylist(), strict=True)) for n, batch in numbered(None))
+        yield from _read_documents(source, blocks, options)
+        return
+    layout = columns.find_layout(file.schema_arrow.names, options)
+    columns.require_owner(layout, file.schema_arrow.names)
+    for rows, batch in numbered(columns.used_columns(layout)):
+        text = {name: batch[name].cast(pa.string()).fill_null("") for name in batch.column_names}
+        yield Rows(layout, text, rows)
+
+
+def _paths(value: Any, prefix: str = "", depth: int = 0) -> Iterator[str]:
+    if depth > MAX_DEPTH:
+        return
+    if isinstance(value, dict):
+        for key, child in value.items():
+            yield from _paths(child, f"{prefix}.{key}" if prefix else key, depth + 1)
+    elif isinstance(value, list):
+        for child in value[:SAMPLE_DOCUMENTS]:
+            yield from _paths(child, prefix, depth + 1)
+    else:
+        yield prefix
+
+
+def _follow(value: Any, path: list[str]) -> Any:
+    for depth, key in enumerate(path):
+        if isinstance(value, list):
+            return [_follow(v, path[depth:]) if isinstance(v, dict) else None for v in value]
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
+    return value
+
+
+def _spread(column: list[Any], counts: list[int]) -> Iterator[Any]:
+    for value, count in zip(column, counts, strict=True):
+        yield from value if isinstance(value, list) and len(value) == count else [value] * count
+
+
+def _as_text(values: list[Any]) -> pa.Array:
+    """A value that is neither text, a number nor a time is no value."""
+    nothing = (type(None), bool, dict, list)
+    return pa.array(
+        [v if type(v) is str else "" if isinstance(v, nothing) else str(v) for v in values],
+        pa.string(),
+    )

@@ -1,0 +1,57 @@
+"""Files with one session on each line: items between spaces, or SPMF's sequence format."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from foretree.limits import MAX_ITEM_LENGTH
+from foretree.readers.report import Report
+from foretree.readers.sessions import Sessions, roll_over
+from foretree.readers.source import UNDECODABLE, WRONG_ENCODING, Block, Source
+
+SPMF_METADATA = ("@", "#", "%")
+_SPMF_MARKS = re.compile(r"(?<!\S)(-1|-2|<\d+>)(?!\S)")
+
+
+def read_lines(source: Source, report: Report, spmf: bool) -> Iterator[Sessions]:
+    for block in source.blocks():
+        text = _without_spmf_marks(source, block) if spmf else block.lines()
+        lines = pc.ascii_trim_whitespace(pa.array(text, pa.string()))
+        items = pc.ascii_split_whitespace(lines)
+        keep = pc.binary_length(lines).to_numpy() > 0
+        for row, problem in sorted(_problems(block, lines, items).items()):
+            source.broken(block.first_line + row, problem)
+            keep[row] = False
+        if keep.any():
+            items = items.filter(keep)
+            report.kept += len(items)
+            starts = roll_over(items.offsets.to_numpy()[:-1], len(items.values))
+            yield Sessions(items.values, np.diff(starts, append=len(items.values)))
+
+
+def is_spmf(line: str) -> bool:
+    words = line.split()
+    return words[-1:] == ["-2"] and "-2" not in words[:-1]
+
+
+def _problems(block: Block, lines: pa.Array, items: pa.ListArray) -> dict[int, str]:
+    too_long = pc.greater(pc.utf8_length(items.values), MAX_ITEM_LENGTH)
+    rows = pc.list_parent_indices(items).filter(too_long).to_pylist()
+    problems = dict.fromkeys(rows, f"an item is longer than {MAX_ITEM_LENGTH:,} characters")
+    if UNDECODABLE in block.text or "\0" in block.text:
+        rows = pc.indices_nonzero(pc.match_substring_regex(lines, f"[{UNDECODABLE}\\x00]"))
+        problems |= dict.fromkeys(rows.to_pylist(), WRONG_ENCODING)
+    return problems
+
+
+def _without_spmf_marks(source: Source, block: Block) -> list[str]:
+    lines = [""] * block.text.count("\n")
+    for number, line in block.numbered_lines():
+        if is_spmf(line):
+            lines[number - block.first_line] = _SPMF_MARKS.sub("", line)
+        elif not line.startswith(SPMF_METADATA):
+            source.broken(number, "an SPMF line is one sequence that ends in -2")
+    return lines

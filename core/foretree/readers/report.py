@@ -1,0 +1,49 @@
+"""The account of an import: every row is either kept or dropped for a reason."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+MAX_NAMED_ROWS = 10
+BROKEN = "broken"
+
+
+class Broken(Exception):
+    """A row cannot be understood. The message says why."""
+
+
+@dataclass
+class Report:
+    """A row is an event in a table, a request in a log, or a line of a session file."""
+
+    kept: int = 0
+    sessions: int = 0
+    events: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)
+    broken: list[str] = field(default_factory=list)
+    """Where the first few broken rows are, and what is wrong with each."""
+    understood: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each file, its format and the column that plays each role."""
+
+    def add_broken(self, place: str, problem: str) -> None:
+        self.dropped[BROKEN] += 1
+        if len(self.broken) < MAX_NAMED_ROWS:
+            self.broken.append(f"{place}: {problem}")
+
+    def add_drops(self, dropped: Counter[str], broken: list[tuple[int, str]], name: str) -> None:
+        self.dropped += dropped
+        for line, problem in sorted(broken):
+            self.add_broken(f"{name}:{line}", problem)
+
+    def describe_drops(self) -> str:
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.most_common())
+        lines = [f"Dropped {self.dropped.total():,}: {reasons}." if reasons else "Dropped none."]
+        lines += [f"  {row}" for row in self.broken]
+        if unnamed := self.dropped[BROKEN] - len(self.broken):
+            lines.append(f"  and {unnamed:,} more broken rows")
+        return "\n".join(lines)
+
+    def __str__(self) -> str:
+        return (
+            f"Kept {self.kept:,} rows: {self.events:,} events in {self.sessions:,} sessions. "
+            + self.describe_drops()
+        )

@@ -1,0 +1,126 @@
+"""Times as people and programs write them, to epoch seconds. A time with no zone is in UTC."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import dateutil.parser
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from foretree.errors import InputError
+from foretree.readers.report import Broken
+
+DAY_FIRST, MONTH_FIRST, SPREADSHEET = "day-first", "month-first", "spreadsheet"
+TICKS_PER_SECOND = {"seconds": 1.0, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
+LATEST = 1e11
+"""Epoch seconds reach this in the year 5138, and milliseconds passed it in 1973."""
+
+SPREADSHEET_EPOCH_DAYS = 25_569
+SPREADSHEET_DAYS = (30_000, 60_000)
+"""The years 1982 to 2064 as a spreadsheet's serial numbers."""
+
+_NUMBER = re.compile(r"\d+(\.\d*)?([eE]\+?\d\d?)?", re.ASCII)
+_ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d\d")
+_COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?")
+_DATE = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)\b(.*)")
+_LOG_TIME = re.compile(r"\[?(\d\d/[A-Za-z]{3}/\d{4}):([^\]]*)\]?")
+_LOG_FORMAT = "%d/%b/%Y:%H:%M:%S %z"
+
+
+class TimeParser:
+    """Settles what one value leaves open by looking at its column, and never guesses."""
+
+    def __init__(self, time_format: str | None) -> None:
+        known = (DAY_FIRST, MONTH_FIRST, SPREADSHEET, *TICKS_PER_SECOND)
+        if time_format and time_format not in known and "%" not in time_format:
+            raise InputError(f"--time-format is a strptime pattern or one of {', '.join(known)}")
+        self._format = time_format or ""
+
+    def parse_regular(self, column: pa.Array) -> np.ndarray | None:
+        """All at once, if the whole column is numbers, ISO 8601 or an access log's times."""
+        first = column[0].as_py()
+        if "%" in self._format or _COMPACT.fullmatch(first) or "E" in first:
+            return None
+        with suppress(pa.ArrowInvalid):
+            if _NUMBER.fullmatch(first):
+                seconds = self._from_numbers(column.cast(pa.float64()).to_numpy())
+                return seconds if ((seconds >= 0) & (seconds < LATEST)).all() else None
+            if _LOG_TIME.fullmatch(first):
+                return pc.strptime(column, _LOG_FORMAT, "s").cast(pa.int64()).to_numpy() / 1
+            zone = "UTC" if re.search("[Z+-]", first[11:]) else None
+            return column.cast(pa.timestamp("us", zone)).cast(pa.int64()).to_numpy() / 1e6
+        return None
+
+    def settle(self, values: list[str]) -> None:
+        """Raise if the column can be read in two ways."""
+        if self._format:
+            return
+        dates = [d for d in map(_DATE.match, values) if d and d[2] != "." and d[1] != d[3]]
+        day_first = any(int(date[1]) > 12 for date in dates)
+        if dates and day_first == any(int(date[3]) > 12 for date in dates):
+            raise InputError(
+                f"day and month are unclear in {dates[0][0]!r}: "
+                f"give --time-format {DAY_FIRST} or --time-format {MONTH_FIRST}"
+            )
+        if dates:
+            self._format = DAY_FIRST if day_first else MONTH_FIRST
+        numbers = [float(value) for value in values if _NUMBER.fullmatch(value)]
+        low, high = SPREADSHEET_DAYS
+        if numbers and low < min(numbers) and max(numbers) < high:
+            raise InputError(
+                f"the time {numbers[0]:g} may be a spreadsheet's count of days: "
+                f"give --time-format {SPREADSHEET} or --time-format seconds"
+            )
+
+    def is_doubtful(self, seconds: np.ndarray) -> bool:
+        return not self._format and SPREADSHEET_DAYS[0] < seconds[0] < SPREADSHEET_DAYS[1]
+
+    def parse(self, text: str) -> float:
+        if not text:
+            raise Broken("no time")
+        if _ROUNDED.fullmatch(text):
+            raise Broken(f"a spreadsheet has rounded the time {text}")
+        with suppress(ValueError, OverflowError):
+            if "%" in self._format or _COMPACT.fullmatch(text) or not _NUMBER.fullmatch(text):
+                moment = self._moment(text)
+                return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            if 0 <= (seconds := float(self._from_numbers(np.array(float(text))))) < LATEST:
+                return seconds
+        raise Broken(f"{text[:40]!r} is not a time (see --time-format)")
+
+    def _from_numbers(self, numbers: np.ndarray) -> np.ndarray:
+        if self._format == SPREADSHEET:
+            return np.round((numbers - SPREADSHEET_EPOCH_DAYS) * 86_400, 3)
+        if self._format in TICKS_PER_SECOND:
+            return numbers / TICKS_PER_SECOND[self._format]
+        ticks = np.array(list(TICKS_PER_SECOND.values()))
+        return numbers / ticks[np.searchsorted(LATEST * ticks[:-1], numbers, "right")]
+
+    def _moment(self, text: str) -> datetime:
+        if "%" in self._format:
+            return datetime.strptime(text, self._format)
+        if date := _DATE.match(text):
+            day, month = (date[3], date[1]) if self._format == MONTH_FIRST else (date[1], date[3])
+            year = date[4] if len(date[4]) == 4 else datetime.strptime(date[4], "%y").year
+            text = f"{year}-{month:0>2}-{day:0>2}{date[5]}"
+        elif logged := _LOG_TIME.fullmatch(text):
+            text = f"{logged[1]} {logged[2]}"
+        with suppress(ValueError):
+            return datetime.fromisoformat(text.removesuffix(" UTC"))
+        # dateutil takes what is missing from a default, so two defaults show an incomplete date.
+        text = re.sub(r"(GMT|UTC)(?=[+-])", "", text[:80])
+        one, other = (
+            dateutil.parser.parse(text, default=datetime(year, n, n), tzinfos=_known_zone)
+            for year, n in ((2000, 1), (2004, 3))
+        )
+        if one != other or not re.search(r"\d{4}", text):
+            raise ValueError(text)
+        return one
+
+
+def _known_zone(name: str | None, offset: int | None) -> int:
+    if name and offset is None:
+        raise ValueError(f"{name} names more than one zone")
+    return offset or 0

@@ -1,0 +1,144 @@
+"""The input files and reader flags that every command which reads clicks shares."""
+
+import dataclasses
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from functools import wraps
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from foretree.readers.options import FORMATS, PRESETS, Options
+
+if TYPE_CHECKING:
+    from foretree.records import Batch, Record
+
+    from foretree.readers.reading import Reading
+
+PREVIEW_SESSIONS = 5
+PREVIEW_ITEMS = 12
+
+Command = Callable[..., Any]
+T = TypeVar("T")
+
+FIELD_FLAGS = [
+    click.option("--preset", type=click.Choice(PRESETS), help="The tracker that wrote the events."),
+    click.option("--item", metavar="NAME", help="Column or dotted field path of the item."),
+    click.option("--session", metavar="NAME", help="Column of the session id, or 'none'."),
+    click.option("--visitor", metavar="NAME", help="Column of the visitor id, or 'none'."),
+    click.option("--time", metavar="NAME", help="Column of the event's time, or 'none'."),
+    click.option(
+        "--column",
+        metavar="ROLE=NAME",
+        multiple=True,
+        help="Column of: id, user, event, date, order, status, method, host, agent or purpose.",
+    ),
+    click.option(
+        "--time-format",
+        metavar="FORMAT",
+        help="day-first, month-first, spreadsheet, seconds, milliseconds or a strptime pattern.",
+    ),
+    click.option("--event", metavar="TYPE", multiple=True, help="Keep only events of this type."),
+    click.option("--site", metavar="HOST", multiple=True, help="A host of your own site."),
+    click.option(
+        "--keep-query", metavar="NAME", multiple=True, help="A query parameter to keep, or '*'."
+    ),
+    click.option("--keep-fragment", is_flag=True, help="Keep the #fragment of URLs."),
+    click.option("--preview", is_flag=True, help="Show what is understood, and do nothing else."),
+]
+FILE_FLAGS = [
+    click.option("--format", type=click.Choice(FORMATS), help="[default: recognised]"),
+    click.option("--encoding", default="utf-8", help="Of files with no byte order mark."),
+]
+
+
+@dataclasses.dataclass(frozen=True)
+class Inputs:
+    """Each method reads the files once, with a progress bar, and then reports on stderr."""
+
+    paths: tuple[str, ...]
+    options: Options
+
+    def batches(self, progress: bool = True) -> Iterator["Batch"]:
+        return self._read(iter, progress)
+
+    def records(self, progress: bool = True) -> Iterator["Record"]:
+        return self._read(lambda reading: reading.records(), progress)
+
+    def sessions(self, progress: bool = True) -> Iterator[list[str]]:
+        return self._read(lambda reading: reading.sessions(), progress)
+
+    def _read(self, view: Callable[["Reading"], Iterable[T]], progress: bool) -> Iterator[T]:
+        from rich.console import Console
+        from rich.progress import Progress
+
+        from foretree.readers.reading import Reading
+
+        sizes = [0 if path == "-" else Path(path).stat().st_size for path in self.paths]
+        hidden = not (progress and sys.stderr.isatty())
+        with Progress(console=Console(stderr=True), transient=True, disable=hidden) as bar:
+            task = bar.add_task("Reading", total=sum(sizes) if all(sizes) else None)
+            reading = Reading(self.paths, self.options, lambda size: bar.advance(task, size))
+            yield from view(reading)
+        click.echo(reading.report, err=True)
+
+    def preview(self) -> None:
+        from foretree.readers.reading import Reading
+
+        reading = Reading(self.paths, self.options, sample=True)
+        sessions = reading.sessions()
+        first = list(islice(sessions, PREVIEW_SESSIONS))
+        for _ in sessions:  # The report is complete only at the end.
+            pass
+        for name, understood in reading.report.understood.items():
+            show_understood(name, understood)
+        click.echo("First sessions:")
+        for items in first:
+            more = f" and {len(items) - PREVIEW_ITEMS:,} more" if items[PREVIEW_ITEMS:] else ""
+            click.echo(f"  {json.dumps(items[:PREVIEW_ITEMS], ensure_ascii=False)}{more}")
+        click.echo(f"From the start of the input:\n{reading.report}")
+
+
+def reads_files(required: bool = True) -> Callable[[Command], Command]:
+    """Give a command FILE... and the reader flags, as its argument `inputs`."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(*args: Any, files: tuple[str, ...], preview: bool, **flags: Any) -> Any:
+            inputs = Inputs(files, take_options(flags))
+            if not preview:
+                return command(*args, inputs=inputs, **flags)
+            if not files:
+                raise click.UsageError("--preview needs a FILE.")
+            return inputs.preview()
+
+        path = click.Path(exists=True, dir_okay=False, allow_dash=True)
+        metavar = "FILE..." if required else "[FILE]..."
+        files = click.argument("files", metavar=metavar, nargs=-1, required=required, type=path)
+        return with_flags([files, *FILE_FLAGS, *FIELD_FLAGS])(run)
+
+    return decorate
+
+
+def with_flags(flags: Iterable[Callable[[Command], Command]]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for flag in reversed(list(flags)):
+            command = flag(command)
+        return command
+
+    return decorate
+
+
+def take_options(flags: dict[str, Any]) -> Options:
+    """Remove the reader flags from a command's arguments."""
+    names = flags.keys() & {field.name for field in dataclasses.fields(Options)}
+    return Options(**{name: flags.pop(name) for name in names})
+
+
+def show_understood(name: str, understood: dict[str, str]) -> None:
+    click.echo(name)
+    for role, column in understood.items():
+        click.echo(f"  {role:<8} {column}")
