@@ -1,4 +1,4 @@
-"""The two decorators behind every compiled function, and the array types that they take."""
+"""The decorators behind every compiled function, and the array types that they take."""
 
 from collections.abc import Callable
 from functools import cache
@@ -16,6 +16,7 @@ Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Hashes = NDArray[np.uint64]
+Rows = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 PACKAGE = Path(__file__).parent
@@ -35,20 +36,27 @@ def lean_kernel(function: Function) -> Function:
     return _compile(function, _nrt=False)
 
 
-def _compile(function: Function, **options: bool) -> Any:
+def inlined(function: Function) -> Function:
+    """A few lines that are pasted into each calling kernel, so they may return a slice."""
+    paste: Any = numba.njit(inline="always")
+    return paste(function)
+
+
+def _compile(function: Function, **options: Any) -> Any:
     jit = numba.njit(nogil=True, error_model="numpy", **options)
-    compiled = jit(function)
+    compiled: Any = jit(function)
     # numba notices a change only in a kernel's own file, not in the kernels that it calls.
     # A cache folder named after all of those files keeps stale machine code from running.
-    configured = numba.config.CACHE_DIR
+    config: Any = numba.config
+    configured = config.CACHE_DIR
     root = Path(configured) if configured else user_cache_path("foretree")
-    numba.config.CACHE_DIR = str(root / _digest(Path(function.__code__.co_filename).parent))
+    config.CACHE_DIR = str(root / _digest(Path(function.__code__.co_filename).parent))
     try:
         compiled.enable_caching()
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
         pass
     finally:
-        numba.config.CACHE_DIR = configured
+        config.CACHE_DIR = configured
     return compiled
 
 

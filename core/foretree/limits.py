@@ -12,6 +12,9 @@ MAX_K = 1_000
 MAX_MIN_VISITORS = 100
 """The highest `min_visitors`."""
 
+MAX_TIME = 2**32 - 1
+"""The latest time, in epoch seconds: the year 2106. A time in milliseconds is far past it."""
+
 IDLE_SECONDS = 30 * 60
 """A visitor's session ends when the next click comes more than this much later."""
 
@@ -23,5 +26,7 @@ DEFAULT_MAX_EVENTS = 50_000_000
 
 MAX_MAX_EVENTS = 400_000_000
 """The highest `max_events`: positions within a shard are 32-bit numbers."""
+
+MAX_SHARDS = 1_024
 
 SCORERS = ("blend", "cpt", "cpt+", "weighted")

@@ -1,0 +1,87 @@
+"""What a model learns from: one `Record` at a time, or whole sessions in a `Batch`."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from numbers import Integral
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from foretree.errors import InputError
+from foretree.limits import MAX_ITEM_LENGTH, MAX_SESSION_LENGTH, MAX_TIME
+
+Item = Annotated[str, Meta(min_length=1, max_length=MAX_ITEM_LENGTH)] | int
+Items = Annotated[list[Item], Meta(max_length=MAX_SESSION_LENGTH)]
+Time = Annotated[float, Meta(ge=0, le=MAX_TIME)]
+Checked = TypeVar("Checked", bound=Struct)
+
+
+class Record(Struct, omit_defaults=True, gc=False):
+    """Items to append to a session or, with `forget`, a visitor to erase.
+
+    msgspec enforces the annotated limits when it decodes or converts, not when you construct.
+    """
+
+    items: Items = []
+    session: Item | None = None
+    visitor: Item | None = None
+    time: Time | None = None
+    id: Item | None = None
+    forget: Item | None = None
+
+
+class Batch(NamedTuple):
+    """Whole sessions in columns, oldest first, with no Python object for each event."""
+
+    names: Sequence[str]
+    codes: NDArray[np.int32]
+    """Every session's items, end to end, as positions in `names`."""
+    lengths: NDArray[np.int32]
+    visitors: NDArray[np.uint64] | None = None
+    """The `fingerprint` of each session's visitor, or 0."""
+    times: NDArray[np.float64] | None = None
+    """When each session began in epoch seconds, or NaN."""
+
+    def sessions(self) -> Iterator[list[str]]:
+        items = list(map(self.names.__getitem__, self.codes.tolist()))
+        bounds = [0, *self.lengths.cumsum().tolist()]
+        return (items[start:end] for start, end in pairwise(bounds) if start < end)
+
+    def pruned(self) -> Self:
+        """The same sessions, without the names that none of them holds."""
+        held = np.zeros(len(self.names), np.bool_)
+        held[self.codes] = True
+        names = list(map(self.names.__getitem__, np.flatnonzero(held).tolist()))
+        return self._replace(names=names, codes=held.cumsum(dtype=np.int32)[self.codes] - 1)
+
+
+def fingerprint(name: Item, seed: int = 0) -> int:
+    """A 64-bit hash that is the same in every process. Visitors are stored only in this form."""
+    return xxh3_64_intdigest(str(name).encode(), seed)
+
+
+def item_name(item: object) -> str:
+    """The string that stands for `item`: itself, or an integer's digits."""
+    if isinstance(item, bool) or not isinstance(item, str | Integral):
+        raise InputError(f"an item is a string or an integer, not {item!r:.60}")
+    name = str(item)
+    if not 0 < len(name) <= MAX_ITEM_LENGTH:
+        raise InputError(f"an item has 1 to {MAX_ITEM_LENGTH:,} characters, not {len(name):,}")
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        raise InputError(f"the item {name!r:.60} is not valid Unicode") from None
+    return name
+
+
+def checked(kind: type[Checked], **fields: Any) -> Checked:
+    """Build a struct from a caller's arguments, within the limits that its annotations state."""
+    plain = {name: v.item() if isinstance(v, np.generic) else v for name, v in fields.items()}
+    try:
+        return msgspec.convert(plain, kind)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise InputError(str(error).replace("$.", "")) from None

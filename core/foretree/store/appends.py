@@ -1,0 +1,101 @@
+"""Records with their items as ids and their keys as hashes: the one form that a shard takes."""
+
+from collections.abc import Collection, Mapping, Sequence, Set
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from foretree.errors import InputError
+from foretree.jit import Flags, Hashes, Ints, Rows
+from foretree.limits import MAX_SESSION_LENGTH, MAX_TIME
+from foretree.records import Batch, Item, Record, fingerprint
+from foretree.store.arrays import row_type
+from foretree.store.vocabulary import Vocabulary
+
+RECORD = row_type(length="i8", visitor="u8", key="u8", id="u8", time="f8", named="?")
+"""`key` finds an open session, which is `named` if the record gave one. 0 and NaN mean none."""
+
+SESSION_SEED = 1
+"""Keeps a session apart from a visitor of the same name."""
+
+
+class Appends(NamedTuple):
+    items: Ints
+    records: Rows
+
+    def split(self, records: int) -> tuple["Appends", "Appends"]:
+        events = self.records["length"][:records].sum()
+        head = Appends(self.items[:events], self.records[:records])
+        return head, Appends(self.items[events:], self.records[records:])
+
+    def where(self, chosen: Flags) -> "Appends":
+        if chosen.all():
+            return self
+        return Appends(self.items[chosen.repeat(self.records["length"])], self.records[chosen])
+
+    def then(self, other: "Appends") -> "Appends":
+        records = np.concatenate([self.records.view(np.uint8), other.records.view(np.uint8)])
+        return Appends(np.concatenate([self.items, other.items]), records.view(RECORD))
+
+
+def from_sessions(vocabulary: Vocabulary, sessions: Sequence[Sequence[Item]]) -> Appends:
+    for kind in set(map(type, sessions)):
+        check_item_list(kind, "a session")
+    records = _blank(np.fromiter(map(len, sessions), np.int32, len(sessions)))
+    items = vocabulary.encode(chain.from_iterable(sessions), records["length"].sum())
+    return Appends(items, records)
+
+
+def from_records(vocabulary: Vocabulary, records: Sequence[Record]) -> Appends:
+    appends = from_sessions(vocabulary, [record.items for record in records])
+    rows = appends.records
+    rows["time"] = [record.time for record in records]
+    rows["id"] = _hashes([record.id for record in records])
+    rows["visitor"] = visitors = _hashes([record.visitor for record in records])
+    sessions = _hashes([record.session for record in records], SESSION_SEED)
+    rows["key"], rows["named"] = visitors ^ sessions, sessions != 0
+    return appends
+
+
+def from_batch(vocabulary: Vocabulary, batch: Batch) -> Appends:
+    records, codes = _blank(batch.lengths), batch.codes
+    if len(codes) != records["length"].sum():
+        raise InputError("a batch's lengths must add up to its number of codes")
+    if len(codes) and not 0 <= codes.min() <= codes.max() < len(batch.names):
+        raise InputError("a batch's codes must be positions in its names")
+    if batch.visitors is not None:
+        records["visitor"] = batch.visitors
+    if batch.times is not None:
+        records["time"] = np.clip(batch.times, 0, MAX_TIME)
+    return Appends(vocabulary.encode(batch.names, len(batch.names))[codes], records)
+
+
+def session_key(session: Item | None, visitor: Item | None) -> np.uint64:
+    """The key under which records with these fields find their open session."""
+    return (_hashes([visitor]) ^ _hashes([session], SESSION_SEED))[0]
+
+
+def check_item_list(kind: type, role: str) -> None:
+    """Refuse a type that is no list of items, above all a string, which would pass for one."""
+    if issubclass(kind, str | bytes | Mapping | Set) or not issubclass(kind, Collection):
+        raise InputError(
+            f"{role} must be a list of items, not {kind.__name__}: write ['a', 'b'] for one, "
+            "and [['a', 'b'], ['c']] where several are expected"
+        )
+
+
+def _blank(lengths: Ints) -> Rows:
+    if len(lengths) and not 0 <= lengths.min() <= lengths.max() <= MAX_SESSION_LENGTH:
+        raise InputError(
+            f"a session has at most {MAX_SESSION_LENGTH:,} items: got {lengths.max():,}"
+        )
+    records = np.zeros(len(lengths), RECORD)
+    records["length"], records["time"] = lengths, np.nan
+    return records
+
+
+def _hashes(names: list[Item | None], seed: int = 0) -> Hashes:
+    if names.count(None) == len(names):
+        return np.zeros(len(names), np.uint64)
+    return np.array([0 if name is None else fingerprint(name, seed) for name in names], np.uint64)
