@@ -1,0 +1,186 @@
+"""`Model`, the library's front door."""
+
+from collections.abc import Collection, Iterable, Sequence
+from math import inf, nan
+from os import PathLike
+from typing import Any, Self
+
+from foretree import answering
+from foretree.answering import Explanation, Wish
+from foretree.errors import InputError
+from foretree.limits import DEFAULT_MAX_EVENTS, MAX_SHARDS
+from foretree.options import Options
+from foretree.records import Item, Record, checked, item_name
+from foretree.scorers.popular import Popular
+from foretree.scorers.queries import Codec, Prediction
+from foretree.snapshots.directory import StateDirectory
+from foretree.snapshots.format import Profile
+from foretree.store.appends import check_item_list, session_key
+from foretree.store.intake import Retention
+from foretree.store.shard import Shard, ShardStats
+from foretree.store.store import Store
+from foretree.training import Sessions, Trainer
+from foretree.tutor import Tutor
+
+
+class Model:
+    """Learns sessions and predicts the next item. Any thread may call any method.
+
+    >>> model = Model().fit([["home", "shoes", "cart"], ["home", "shoes", "cart"], ["home", "faq"]])
+    >>> model.predict(["home", "shoes"], k=1, exclude_seen=True)[0].item
+    'cart'
+
+    `min_visitors` is how many visitors must have seen an item before it is offered. Each shard
+    keeps its newest `max_events` events, none older than `max_age` seconds. `frozen` stops the
+    scorer's weights from learning. Other keywords are the scorer's own options.
+    """
+
+    def __init__(
+        self,
+        scorer: str = "blend",
+        shards: int = 1,
+        *,
+        min_visitors: int = 1,
+        max_events: int = DEFAULT_MAX_EVENTS,
+        max_age: float | None = None,
+        frozen: bool = False,
+        **scorer_options: Any,
+    ) -> None:
+        if type(shards) is not int or not 0 <= shards <= MAX_SHARDS:
+            raise InputError(f"shards must be a whole number up to {MAX_SHARDS:,}, not {shards!r}")
+        self.options = options = checked(
+            Options,
+            scorer=scorer,
+            min_visitors=min_visitors,
+            max_events=max_events,
+            max_age=max_age,
+            frozen=frozen,
+            scorer_options=scorer_options,
+        )
+        self.scorer = options.make_scorer()
+        self.store = Store(Retention(options.max_events, options.max_age or inf))
+        self.tutor = Tutor(self.store, self.scorer, adapt=not options.frozen)
+        self.trainer = Trainer(self.store, self.tutor)
+        self._popular = Popular()
+        for number in range(shards):
+            self.store.attach(str(number), Shard())
+
+    def fit(self, sessions: Sessions) -> Self:
+        """Add whole sessions, oldest first, to what is there: item lists, or `Batch`es of them."""
+        self.trainer.fit(sessions)
+        return self
+
+    def add(
+        self,
+        items: Sequence[Item],
+        session: Item | None = None,
+        visitor: Item | None = None,
+        time: float | None = None,
+        id: Item | None = None,
+    ) -> None:
+        """Extend the named session, else the visitor's open one. With neither, add a whole one."""
+        check_item_list(type(items), "items")
+        names = list(map(item_name, items))
+        fields = {"session": session, "visitor": visitor, "time": time, "id": id}
+        self.trainer.add(checked(Record, items=names, **fields))
+
+    def forget(self, visitor: Item, time: float | None = None) -> int:
+        """Erase a visitor, and drop their clicks up to `time`. Returns how many sessions left."""
+        record = checked(Record, forget=item_name(visitor), time=time)
+        with self.store.writing:
+            erased = sum(self.trainer.forget(shard, record) for shard in self.store.shards.values())
+            self.store.scrub()
+        return erased
+
+    def predict(
+        self,
+        items: Sequence[Item],
+        k: int = 10,
+        exclude: Collection[Item] = (),
+        only: Collection[Item] | None = None,
+        exclude_seen: bool = False,
+    ) -> list[Prediction]:
+        """Up to `k` likely next items, best first. `exclude_seen` leaves out the query's own."""
+        wish = Wish(k, self.options.min_visitors, exclude, only, exclude_seen)
+        return answering.answer(self.store, self.scorer, [items], wish)[0]
+
+    def predict_many(
+        self,
+        queries: Iterable[Sequence[Item]],
+        k: int = 10,
+        exclude: Collection[Item] = (),
+        only: Collection[Item] | None = None,
+        exclude_seen: bool = False,
+    ) -> list[list[Prediction]]:
+        """`predict` for each query, on every core."""
+        wish = Wish(k, self.options.min_visitors, exclude, only, exclude_seen)
+        return answering.answer(self.store, self.scorer, list(queries), wish)
+
+    def popular(
+        self,
+        items: Sequence[Item] = (),
+        k: int = 10,
+        exclude: Collection[Item] = (),
+        only: Collection[Item] | None = None,
+        exclude_seen: bool = False,
+    ) -> list[Prediction]:
+        """The most frequent items under the same filters, each scored by its share of events."""
+        wish = Wish(k, self.options.min_visitors, exclude, only, exclude_seen)
+        return answering.answer(self.store, self._popular, [items], wish)[0]
+
+    def explain(
+        self,
+        items: Sequence[Item],
+        k: int = 3,
+        exclude: Collection[Item] = (),
+        only: Collection[Item] | None = None,
+        exclude_seen: bool = False,
+    ) -> list[Explanation]:
+        """`predict`, with the evidence and some stored sessions behind each prediction."""
+        wish = Wish(k, self.options.min_visitors, exclude, only, exclude_seen)
+        return answering.explain(self.store, self.scorer, items, wish)
+
+    def trail(self, session: Item | None = None, visitor: Item | None = None) -> list[str]:
+        """The items so far of the open session that `add` would extend."""
+        key = session_key(session, visitor)
+        with self.store.reading:
+            trails = (shard.trail(key, session is not None, nan) for shard in self.store.voters())
+            found: list[int] = next((trail.tolist() for trail in trails if len(trail)), [])
+            return Codec(self.store.vocabulary).names(found)
+
+    def set_available(self, items: Iterable[Item], available: bool) -> None:
+        """Keep items out of every answer, or let them back in. This is not saved."""
+        if isinstance(items, str):
+            raise InputError("items must be a list of items, not str")
+        with self.store.reading:
+            for item in items:
+                self.store.vocabulary.set_available(item_name(item), available)
+
+    def sessions(self) -> list[list[str]]:
+        """Every stored session, shard after shard, each shard's oldest first."""
+        return list(self.store.export().sessions())
+
+    def stats(self) -> dict[str, ShardStats]:
+        return {name: shard.stats() for name, shard in self.store.shards.items()}
+
+    def profile(self) -> Profile:
+        """What a snapshot keeps besides the sessions."""
+        with self.store.reading:
+            return Profile(self.options, self.scorer.learned())
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a snapshot to the directory `path`, in place of the model that is there."""
+        with StateDirectory(path).lock() as state, self.store.writing:
+            state.replace(self.store, self.profile())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], **changes: Any) -> Self:
+        """Open what `save` or the service wrote. Keywords change the options it was saved with."""
+        state = StateDirectory(path)
+        profile = state.profile()
+        model = cls(shards=0, **profile.options.keywords(changes))
+        if model.options.scorer == profile.options.scorer:
+            model.scorer.restore(profile.learned)
+        for name in state.shard_names():
+            state.restore(model.store, name)
+        return model

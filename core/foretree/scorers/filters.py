@@ -1,0 +1,143 @@
+"""Which items may be offered, and the cut to the best k. Every answer passes through here."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from foretree.errors import InputError
+from foretree.jit import Flags, Floats, Hashes, Ints, kernel, lean_kernel
+from foretree.limits import MAX_SESSION_LENGTH
+from foretree.records import Item
+from foretree.scorers.queries import Codec
+from foretree.store.index import bisect
+from foretree.store.store import NO_ITEMS
+from foretree.store.tree import Forest, Tree, sessions_with
+
+WITNESS_SESSIONS = 2_000
+"""How many of an item's newest sessions are searched for distinct visitors, in each shard."""
+
+
+class Filters(NamedTuple):
+    exclude: Ints
+    only: Ints
+    """Sorted, like `exclude`. It applies if `restricted`."""
+    restricted: bool
+    exclude_seen: bool
+    min_visitors: int
+    unavailable: Flags
+    fingerprints: Hashes
+
+
+def make_filters(
+    codec: Codec,
+    min_visitors: int = 1,
+    exclude: Collection[Item] = (),
+    only: Collection[Item] | None = None,
+    exclude_seen: bool = False,
+) -> Filters:
+    """Call this once the queries are encoded, so that their guests are known."""
+    vocabulary = codec.vocabulary
+    excluded = _sorted_ids(codec, exclude, "exclude")
+    if codec.guests and (gone := vocabulary.unavailable_names.intersection(codec.guests)):
+        excluded = np.union1d(excluded, codec.ids(gone))
+    allowed = NO_ITEMS if only is None else _sorted_ids(codec, only, "only")
+    by_id = vocabulary.unavailable, vocabulary.fingerprints
+    return Filters(excluded, allowed, only is not None, bool(exclude_seen), min_visitors, *by_id)
+
+
+def _sorted_ids(codec: Codec, items: Collection[Item], role: str) -> Ints:
+    if isinstance(items, str | bytes) or not hasattr(items, "__len__"):
+        raise InputError(f"{role} must be a list of items, not {type(items).__name__}")
+    if len(items) > MAX_SESSION_LENGTH:
+        raise InputError(f"{role} has at most {MAX_SESSION_LENGTH:,} items")
+    return np.unique(codec.ids(items)) if len(items) else NO_ITEMS
+
+
+@kernel
+def select(
+    forest: Forest,
+    filters: Filters,
+    query: Ints,
+    items: Ints,
+    scores: Floats,
+    best_items: Ints,
+    best_scores: Floats,
+) -> int:
+    """Fill `best_items` and `best_scores` with the best that may be offered. Return how many."""
+    k, count = len(best_items), 0
+    witnesses = np.empty(filters.min_visitors, np.uint64)
+    for candidate, item in enumerate(items):
+        score, place = scores[candidate], count
+        while place and _beats(filters, item, score, best_items[place - 1], best_scores[place - 1]):
+            place -= 1
+        if place == k or not is_wanted(filters, query, item):
+            continue
+        if filters.min_visitors > 1 and not _is_public(forest, query, item, witnesses):
+            continue
+        count = min(count + 1, k)
+        for later in range(count - 1, place, -1):
+            best_items[later], best_scores[later] = best_items[later - 1], best_scores[later - 1]
+        best_items[place], best_scores[place] = item, score
+    return count
+
+
+@lean_kernel
+def is_wanted(filters: Filters, query: Ints, item: int) -> bool:
+    """Every filter but `min_visitors`."""
+    return not (
+        (item < len(filters.unavailable) and filters.unavailable[item])
+        or _is_listed(filters.exclude, item)
+        or (filters.restricted and not _is_listed(filters.only, item))
+        or (filters.exclude_seen and _holds(query, item))
+    )
+
+
+@lean_kernel
+def tiebreak(filters: Filters, item: int) -> np.uint64:
+    """Of two items with one score, the one with the lower number wins."""
+    return filters.fingerprints[item] if item < len(filters.fingerprints) else np.uint64(0)
+
+
+@lean_kernel
+def add_witnesses(tree: Tree, item: int, witnesses: Hashes, found: int) -> int:
+    """Extend `witnesses[:found]` with other visitors who saw `item`. Each 0 is one of its own."""
+    for session in sessions_with(tree, item)[: -WITNESS_SESSIONS - 1 : -1]:
+        if found == len(witnesses):
+            break
+        visitor = tree.lookup.rows[session].visitor
+        if visitor == 0 or not _holds(witnesses[:found], visitor):
+            witnesses[found] = visitor
+            found += 1
+    return found
+
+
+@kernel
+def _is_public(forest: Forest, query: Ints, item: int, witnesses: Hashes) -> bool:
+    found = 0
+    for tree in forest:
+        found = add_witnesses(tree, item, witnesses, found)
+        if found == len(witnesses):
+            return True
+    return _holds(query, item)
+
+
+@lean_kernel
+def _beats(filters: Filters, item: int, score: float, rival: int, rival_score: float) -> bool:
+    if score != rival_score:
+        return score > rival_score
+    return bool(tiebreak(filters, item) < tiebreak(filters, rival))
+
+
+@lean_kernel
+def _is_listed(ordered: Ints, item: int) -> bool:
+    place = bisect(ordered, item)
+    return place < len(ordered) and ordered[place] == item
+
+
+@lean_kernel
+def _holds(values: Ints | Hashes, value: int) -> bool:
+    for each in values:  # noqa: SIM110
+        if each == value:
+            return True
+    return False

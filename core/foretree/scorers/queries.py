@@ -1,0 +1,96 @@
+"""Queries as kernels take them, and rankings as kernels give them back."""
+
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, chain, repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from foretree.errors import InputError
+from foretree.jit import Floats, Ints, Longs, inlined
+from foretree.limits import MAX_SESSION_LENGTH
+from foretree.records import Item, item_name
+from foretree.store.appends import check_item_list
+from foretree.store.vocabulary import Vocabulary
+
+
+class Prediction(NamedTuple):
+    item: str
+    score: float
+
+
+class Queries(NamedTuple):
+    """Query `n` is `items[bounds[n]:bounds[n + 1]]`. It may be empty."""
+
+    items: Ints
+    bounds: Longs
+
+
+class Ranking(NamedTuple):
+    """Row `n` holds query `n`'s best `counts[n]` items, best first."""
+
+    items: Ints
+    scores: Floats
+    counts: Longs
+
+
+def empty_ranking(queries: Queries, k: int) -> Ranking:
+    rows = len(queries.bounds) - 1
+    return Ranking(np.empty((rows, k), np.int32), np.empty((rows, k)), np.zeros(rows, np.int64))
+
+
+@inlined
+def query_at(queries: Queries, number: int) -> Ints:
+    return queries.items[queries.bounds[number] : queries.bounds[number + 1]]
+
+
+class Codec:
+    """Translates one call's items to ids and back, and leaves the vocabulary as it is.
+
+    An item that was never learned is a guest: it gets an id past the vocabulary's end.
+    """
+
+    __slots__ = ("guests", "vocabulary")
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary = vocabulary
+        self.guests: dict[str, int] = {}
+
+    def ids(self, items: Iterable[Item]) -> Ints:
+        known = self.vocabulary.get
+        ids = [known(item) if type(item) is str else None for item in items]
+        if None in ids:
+            ids = [
+                self._id(item) if id is None else id for id, item in zip(ids, items, strict=True)
+            ]
+        return np.array(ids, np.int32)
+
+    def queries(self, queries: Sequence[Sequence[Item]]) -> Queries:
+        for query in queries:
+            if type(query) is not list:
+                check_item_list(type(query), "a query")
+            if len(query) > MAX_SESSION_LENGTH:
+                raise InputError(f"a query has at most {MAX_SESSION_LENGTH:,} items")
+        items = self.ids(list(chain.from_iterable(queries)))
+        return Queries(items, np.array([0, *accumulate(map(len, queries))], np.int64))
+
+    def names(self, ids: Iterable[int]) -> list[str]:
+        names = self.vocabulary.names
+        if not self.guests:
+            return [names[id] for id in ids]
+        guests = list(self.guests)
+        return [names[id] if id < len(names) else guests[id - len(names)] for id in ids]
+
+    def predictions(self, ranking: Ranking) -> list[list[Prediction]]:
+        rows = zip(ranking.items.tolist(), ranking.scores.tolist(), ranking.counts.tolist())
+        # tuple.__new__ skips the named tuple's own constructor, which is written in Python.
+        return [
+            list(map(tuple.__new__, repeat(Prediction), zip(self.names(ids[:count]), scores)))
+            for ids, scores, count in rows
+        ]
+
+    def _id(self, item: Item) -> int:
+        name = item_name(item)
+        if name in self.vocabulary:
+            return self.vocabulary[name]
+        return self.guests.setdefault(name, len(self.vocabulary.names) + len(self.guests))

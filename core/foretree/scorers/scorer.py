@@ -1,0 +1,52 @@
+"""What every scorer does. A scorer reads the store and keeps nothing that derives from sessions."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from foretree.jit import Ints, Longs
+from foretree.scorers.filters import Filters, make_filters
+from foretree.scorers.queries import Codec, Queries, Ranking
+from foretree.store.store import Store
+
+TOP = 10
+"""Predict-then-learn accuracy looks at this many predictions."""
+
+
+class Evidence(NamedTuple):
+    amounts: dict[str, float]
+    """How much each kind of evidence added."""
+    sessions: list[Ints]
+    """A few of the stored sessions behind it, the weightiest first."""
+
+
+class Scorer(ABC):
+    """The constructor takes the scorer's options as keywords, and raises `InputError` on bad ones.
+
+    The caller holds `store.reading`. Several threads may be in `rank` at once.
+    """
+
+    adapts: ClassVar[bool] = False
+    """Whether it has weights to learn."""
+
+    @abstractmethod
+    def rank(self, store: Store, queries: Queries, filters: Filters, k: int) -> Ranking:
+        """Score each query's candidates, and cut them to `k` with `filters.select`."""
+
+    @abstractmethod
+    def explain(self, store: Store, query: Ints, filters: Filters, items: Ints) -> list[Evidence]:
+        """What lies behind each of `items`, which `rank` gave for this query."""
+
+    def study(self, store: Store, queries: Queries, targets: Ints, adapt: bool) -> Longs:
+        """Each target's place among the `TOP` predictions, from 1, or 0. Learn too, if `adapt`."""
+        ranking = self.rank(store, queries, make_filters(Codec(store.vocabulary)), TOP)
+        hits = (ranking.items == targets[:, None]) & (np.arange(TOP) < ranking.counts[:, None])
+        return hits @ np.arange(1, TOP + 1)
+
+    def learned(self) -> dict[str, Any]:
+        """The weights, as values that msgpack can hold."""
+        return {}
+
+    def restore(self, learned: dict[str, Any]) -> None:  # noqa: B027
+        """Take over what `learned` gave. Weights of another shape are passed over."""

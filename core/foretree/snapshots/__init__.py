@@ -1,0 +1,1 @@
+"""Shards on disk. docs/snapshots.md describes the format."""

@@ -1,0 +1,94 @@
+"""The files of a snapshot: what each holds, and the envelope that versions and checks it."""
+
+import struct
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+from xxhash import xxh3_128_digest
+
+from foretree.errors import DamagedSnapshotError, SnapshotError
+from foretree.options import Options
+from foretree.store.shard import Position
+
+VERSION = 1
+MAGIC = b"FORETREE"
+HEADER = struct.Struct("<8s16sI")
+"""The magic, the checksum of all that follows it, and the version. This never changes."""
+CHECKSUM = slice(8, 24)
+
+Count = Annotated[int, Meta(ge=0, le=2**48)]
+PartName = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\.part$")]
+Body = TypeVar("Body", bound=Struct)
+
+
+class Profile(Struct):
+    options: Options
+    learned: dict[str, Any]
+
+
+class Segment(Struct):
+    """Consecutive sessions. The arrays are little-endian."""
+
+    names: list[str]
+    codes: bytes
+    lengths: bytes
+    visitors: bytes
+    times: bytes
+
+
+class Window(Struct):
+    """Hashed keys and their values, oldest first."""
+
+    keys: bytes
+    values: bytes
+
+
+class Manifest(Struct):
+    """One generation of one shard. Writing it is what commits a snapshot."""
+
+    profile: Profile
+    position: Position | None
+    sessions: Count
+    events: Count
+    erasures: Count
+    clock: tuple[float, float, float]
+    first_segment: Annotated[int, Meta(ge=0, le=2**36)]
+    segments: list[PartName]
+    windows: tuple[PartName, PartName, PartName]
+    """The open sessions, the record ids and the tombstones."""
+
+    def parts(self) -> set[str]:
+        return {*self.segments, *self.windows}
+
+
+def seal(body: Struct) -> bytearray:
+    content = bytearray(HEADER.pack(MAGIC, b"", VERSION))
+    msgspec.msgpack.Encoder().encode_into(body, content, HEADER.size)
+    content[CHECKSUM] = _checksum(content)
+    return content
+
+
+def part_name(content: bytes | bytearray) -> str:
+    return f"{content[CHECKSUM].hex()}.part"
+
+
+def unseal(content: bytes, kind: type[Body], source: str) -> Body:
+    if not content.startswith(MAGIC) or len(content) < HEADER.size:
+        raise DamagedSnapshotError(f"{source} is not a snapshot file")
+    _, checksum, version = HEADER.unpack_from(content)
+    if checksum != _checksum(content):
+        raise DamagedSnapshotError(f"{source} does not match its checksum")
+    if version > VERSION:
+        raise SnapshotError(
+            f"{source} has snapshot format {version}, and this foretree reads up to {VERSION}: "
+            "upgrade foretree"
+        )
+    try:
+        return msgspec.msgpack.decode(memoryview(content)[HEADER.size :], type=kind)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise DamagedSnapshotError(f"{source} is malformed: {error}") from None
+
+
+def _checksum(content: bytes | bytearray) -> bytes:
+    return xxh3_128_digest(memoryview(content)[CHECKSUM.stop :])
