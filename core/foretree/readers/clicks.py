@@ -1,7 +1,6 @@
 """Rows as they are written become clicks, or are dropped for a reason."""
 
 import ipaddress
-import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,13 +13,13 @@ import pyarrow.compute as pc
 from foretree.errors import InputError
 from foretree.limits import MAX_ITEM_LENGTH
 from foretree.readers import hygiene
-from foretree.readers.columns import ADDRESS_NAMES, Layout, Rows, plain
+from foretree.readers.columns import ADDRESS_NAMES, Layout, plain
 from foretree.readers.hygiene import Dropped, Site
 from foretree.readers.options import Options
 from foretree.readers.report import Broken
 from foretree.readers.sieve import Sieve
 from foretree.readers.source import UNDECODABLE, WRONG_ENCODING
-from foretree.readers.times import TimeParser
+from foretree.readers.times import ROUNDED_NUMBER, TimeParser
 
 PAGE_VIEWS = frozenset({"page", "pageview", "pageviewed", "pageload", "view"})
 TRACKER_EVENTS = PAGE_VIEWS | {"track", "identify", "pageping", "sessionstart", "userengagement"}
@@ -31,25 +30,28 @@ PLAIN_ID = r"^[\w-]{1,200}$"
 
 
 class Interpreter:
-    """Applies web hygiene, and reads ids and times. What it settles holds for all later rows."""
+    """Applies web hygiene, and reads ids and times.
 
-    def __init__(self, options: Options) -> None:
+    If it `infers`, the first rows settle what the options leave open, for all later rows. A topic
+    has no first rows that every process would agree on.
+    """
+
+    def __init__(self, options: Options, infers: bool = True) -> None:
         self.options = options
+        self._infers = infers
         self.hosts = list(options.site)
-        self._site_is_settled = bool(options.site)
+        self._site_is_settled = bool(options.site) or not infers
         self._page = self._page_namer()
         self._times = TimeParser(options.time_format)
         self._events = frozenset(map(plain, options.event))
-        self._only_page_views = options.preset is not None
+        self._only_page_views = not infers
 
-    def interpret(self, rows: Rows) -> Sieve:
-        """The sieve's `table()` has the clicks, with an empty string for an id that is missing."""
-        sieve = Sieve(rows)
+    def interpret(self, sieve: Sieve) -> None:
+        """Leave the clicks in the sieve, with an empty string for an id that is missing."""
         self._keep_views(sieve)
         self._name_items(sieve)
         self._name_owners(sieve)
         self._read_times(sieve)
-        return sieve
 
     def describe(self, layout: Layout) -> dict[str, str]:
         roles = {role: ", else ".join(names) for role, names in layout.items()}
@@ -136,12 +138,12 @@ class Interpreter:
             of_day = pc.match_substring_regex(sieve["time"], r"^\d\d?:\d\d")
             whole = pc.binary_join_element_wise(sieve["date"], sieve["time"], " ")
             sieve["time"] = pc.if_else(of_day, whole, sieve["time"])
-        seconds = self._times.parse_regular(sieve["time"])
-        if seconds is None or self._times.is_doubtful(seconds):
-            self._times.settle(sieve.distinct("time"))
-            sieve.convert("time", self._times.parse, to=pa.float64())
-        else:
+        if (seconds := self._times.parse_regular(sieve["time"])) is not None:
             sieve["time"] = pa.array(seconds)
+            return
+        if self._infers:
+            self._times.settle(sieve.distinct("time"))
+        sieve.convert("time", self._times.parse, to=pa.float64())
 
 
 def _is_failure(status: str) -> bool:
@@ -175,6 +177,6 @@ def _checked(name: str, longest: int = MAX_ITEM_LENGTH) -> str:
         raise Broken(WRONG_ENCODING)
     if "\n" in name:
         raise Broken("a value runs over several lines; is a quote left open?")
-    if re.fullmatch(r"\d([.,]\d{1,5})?E\+\d\d", name):
+    if ROUNDED_NUMBER.fullmatch(name):
         raise Broken(f"a spreadsheet has rounded the id {name}")
     return name

@@ -92,6 +92,8 @@ def find_layout(names: Sequence[str], options: Options, only_these: bool = True)
     layout: Layout
     if preset:
         layout = {role: tuple(paths.split("|")) for role, paths in PRESETS[preset].items()}
+        if preset == "segment" and options.event:
+            layout["event"] = ("event", "type")  # A track call goes by its name.
     else:
         layout = _usual_layout(names, named)
     for role, value in named.items():

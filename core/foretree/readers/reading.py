@@ -15,6 +15,7 @@ from foretree.readers.lines import read_lines
 from foretree.readers.options import Options
 from foretree.readers.report import Report
 from foretree.readers.sessions import Cutter, Sessions
+from foretree.readers.sieve import Sieve
 from foretree.readers.source import Source, open_source
 from foretree.records import Batch, Record, fingerprint
 
@@ -86,7 +87,8 @@ class Reading:
             yield from islice(read_lines(source, self.report, spmf=format == "spmf"), limit)
             return
         for rows in islice(read_rows(source, format, self._options), limit):
-            sieve = interpreter.interpret(rows)
+            sieve = Sieve(rows)
+            interpreter.interpret(sieve)
             understood |= interpreter.describe(rows.layout)
             self.report.add_drops(sieve.dropped, sieve.broken, source.name)
             cutter.add(sieve.table("item", "session", "visitor", "id", "time", "order"))

@@ -65,9 +65,13 @@ class Source:
         decoder = io.IncrementalNewlineDecoder(
             webencodings.IncrementalDecoder(self._encoding, "replace"), translate=True
         )
-        line, rest = 1, ""
-        while data := self.stream.read(BLOCK_BYTES):
-            text = rest + decoder.decode(data)
+        line, rest, is_last = 1, "", False
+        while not is_last:
+            data = self.stream.read(BLOCK_BYTES)
+            is_last = len(data) < BLOCK_BYTES
+            text = rest + decoder.decode(data, final=is_last)
+            if is_last and text and not text.endswith("\n"):
+                text += "\n"
             end = text.rfind("\n") + 1
             text, rest = text[:end], text[end:]
             if len(rest) > MAX_LINE_LENGTH:
@@ -75,8 +79,6 @@ class Source:
             if text:
                 yield Block(line, text)
                 line += text.count("\n")
-        if rest := rest + decoder.decode(b"", final=True):
-            yield Block(line, rest.removesuffix("\n") + "\n")
 
 
 class _Metered(io.FileIO):

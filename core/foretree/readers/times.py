@@ -10,11 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foretree.errors import InputError
+from foretree.limits import MAX_TIME
 from foretree.readers.report import Broken
 
 DAY_FIRST, MONTH_FIRST, SPREADSHEET = "day-first", "month-first", "spreadsheet"
 TICKS_PER_SECOND = {"seconds": 1.0, "milliseconds": 1e3, "microseconds": 1e6, "nanoseconds": 1e9}
-LATEST = 1e11
+NEXT_UNIT = 1e11
 """Epoch seconds reach this in the year 5138, and milliseconds passed it in 1973."""
 
 SPREADSHEET_EPOCH_DAYS = 25_569
@@ -22,11 +23,12 @@ SPREADSHEET_DAYS = (30_000, 60_000)
 """The years 1982 to 2064 as a spreadsheet's serial numbers."""
 
 _NUMBER = re.compile(r"\d+(\.\d*)?([eE]\+?\d\d?)?", re.ASCII)
-_ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d\d")
+ROUNDED_NUMBER = re.compile(r"\d([.,]\d{1,5})?E\+\d\d")
 _COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?")
 _DATE = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)\b(.*)")
 _LOG_TIME = re.compile(r"\[?(\d\d/[A-Za-z]{3}/\d{4}):([^\]]*)\]?")
 _LOG_FORMAT = "%d/%b/%Y:%H:%M:%S %z"
+_UNCLEAR = "day and month are unclear in {!r}: give --time-format day-first or month-first"
 
 
 class TimeParser:
@@ -43,27 +45,27 @@ class TimeParser:
         first = column[0].as_py()
         if "%" in self._format or _COMPACT.fullmatch(first) or "E" in first:
             return None
-        with suppress(pa.ArrowInvalid):
+        try:
             if _NUMBER.fullmatch(first):
                 seconds = self._from_numbers(column.cast(pa.float64()).to_numpy())
-                return seconds if ((seconds >= 0) & (seconds < LATEST)).all() else None
-            if _LOG_TIME.fullmatch(first):
-                return pc.strptime(column, _LOG_FORMAT, "s").cast(pa.int64()).to_numpy() / 1
-            zone = "UTC" if re.search("[Z+-]", first[11:]) else None
-            return column.cast(pa.timestamp("us", zone)).cast(pa.int64()).to_numpy() / 1e6
-        return None
+            elif _LOG_TIME.fullmatch(first):
+                seconds = pc.strptime(column, _LOG_FORMAT, "s").cast(pa.int64()).to_numpy() / 1
+            else:
+                zone = "UTC" if re.search("[Z+-]", first[11:]) else None
+                seconds = column.cast(pa.timestamp("us", zone)).cast(pa.int64()).to_numpy() / 1e6
+        except pa.ArrowInvalid:
+            return None
+        doubtful = not self._format and SPREADSHEET_DAYS[0] < seconds[0] < SPREADSHEET_DAYS[1]
+        return None if doubtful or not ((seconds >= 0) & (seconds <= MAX_TIME)).all() else seconds
 
     def settle(self, values: list[str]) -> None:
         """Raise if the column can be read in two ways."""
         if self._format:
             return
-        dates = [d for d in map(_DATE.match, values) if d and d[2] != "." and d[1] != d[3]]
+        dates = [date for date in map(_DATE.match, values) if date and _is_unclear(date)]
         day_first = any(int(date[1]) > 12 for date in dates)
         if dates and day_first == any(int(date[3]) > 12 for date in dates):
-            raise InputError(
-                f"day and month are unclear in {dates[0][0]!r}: "
-                f"give --time-format {DAY_FIRST} or --time-format {MONTH_FIRST}"
-            )
+            raise InputError(_UNCLEAR.format(dates[0][0][:40]))
         if dates:
             self._format = DAY_FIRST if day_first else MONTH_FIRST
         numbers = [float(value) for value in values if _NUMBER.fullmatch(value)]
@@ -74,21 +76,22 @@ class TimeParser:
                 f"give --time-format {SPREADSHEET} or --time-format seconds"
             )
 
-    def is_doubtful(self, seconds: np.ndarray) -> bool:
-        return not self._format and SPREADSHEET_DAYS[0] < seconds[0] < SPREADSHEET_DAYS[1]
-
     def parse(self, text: str) -> float:
         if not text:
             raise Broken("no time")
-        if _ROUNDED.fullmatch(text):
+        if ROUNDED_NUMBER.fullmatch(text):
             raise Broken(f"a spreadsheet has rounded the time {text}")
-        with suppress(ValueError, OverflowError):
+        try:
             if "%" in self._format or _COMPACT.fullmatch(text) or not _NUMBER.fullmatch(text):
                 moment = self._moment(text)
-                return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-            if 0 <= (seconds := float(self._from_numbers(np.array(float(text))))) < LATEST:
-                return seconds
-        raise Broken(f"{text[:40]!r} is not a time (see --time-format)")
+                seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            else:
+                seconds = float(self._from_numbers(np.array(float(text))))
+        except (ValueError, ArithmeticError):
+            raise Broken(f"{text[:40]!r} is not a time (see --time-format)") from None
+        if not 0 <= seconds <= MAX_TIME:
+            raise Broken(f"the time {text[:40]} is not between 1970 and 2106")
+        return seconds
 
     def _from_numbers(self, numbers: np.ndarray) -> np.ndarray:
         if self._format == SPREADSHEET:
@@ -96,12 +99,14 @@ class TimeParser:
         if self._format in TICKS_PER_SECOND:
             return numbers / TICKS_PER_SECOND[self._format]
         ticks = np.array(list(TICKS_PER_SECOND.values()))
-        return numbers / ticks[np.searchsorted(LATEST * ticks[:-1], numbers, "right")]
+        return numbers / ticks[np.searchsorted(NEXT_UNIT * ticks[:-1], numbers, "right")]
 
     def _moment(self, text: str) -> datetime:
         if "%" in self._format:
             return datetime.strptime(text, self._format)
         if date := _DATE.match(text):
+            if _is_unclear(date) and self._format not in (DAY_FIRST, MONTH_FIRST):
+                raise Broken(_UNCLEAR.format(text[:40]))
             day, month = (date[3], date[1]) if self._format == MONTH_FIRST else (date[1], date[3])
             year = date[4] if len(date[4]) == 4 else datetime.strptime(date[4], "%y").year
             text = f"{year}-{month:0>2}-{day:0>2}{date[5]}"
@@ -118,6 +123,11 @@ class TimeParser:
         if one != other or not re.search(r"\d{4}", text):
             raise ValueError(text)
         return one
+
+
+def _is_unclear(date: re.Match[str]) -> bool:
+    """Dates with dots have the day first wherever they are used."""
+    return date[2] != "." and int(date[1]) != int(date[3])
 
 
 def _known_zone(name: str | None, offset: int | None) -> int:
