@@ -11,3 +11,11 @@ def data():
     if not folder:
         pytest.skip("FORETREE_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_config(tmp_path_factory):
+    """Keeps the keys that foretree makes on first use out of the contributor's home."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+        yield

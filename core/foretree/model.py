@@ -81,16 +81,15 @@ class Model:
         """Extend the named session, else the visitor's open one. With neither, add a whole one."""
         check_item_list(type(items), "items")
         names = list(map(item_name, items))
+        if not names:
+            raise InputError("a record needs at least one item")
         fields = {"session": session, "visitor": visitor, "time": time, "id": id}
         self.trainer.add(checked(Record, items=names, **fields))
 
     def forget(self, visitor: Item, time: float | None = None) -> int:
         """Erase a visitor, and drop their clicks up to `time`. Returns how many sessions left."""
         record = checked(Record, forget=item_name(visitor), time=time)
-        with self.store.writing:
-            erased = sum(self.trainer.forget(shard, record) for shard in self.store.shards.values())
-            self.store.scrub()
-        return erased
+        return self.trainer.forget(record)
 
     def predict(
         self,

@@ -61,7 +61,10 @@ class Batch(NamedTuple):
 
 def fingerprint(name: Item, seed: int = 0) -> int:
     """A 64-bit hash that is the same in every process. Visitors are stored only in this form."""
-    return xxh3_64_intdigest(str(name).encode(), seed)
+    try:
+        return xxh3_64_intdigest(str(name).encode(), seed)
+    except UnicodeEncodeError:
+        raise InputError(f"{name!r:.60} is not valid Unicode") from None
 
 
 def item_name(item: object) -> str:
@@ -71,10 +74,6 @@ def item_name(item: object) -> str:
     name = str(item)
     if not 0 < len(name) <= MAX_ITEM_LENGTH:
         raise InputError(f"an item has 1 to {MAX_ITEM_LENGTH:,} characters, not {len(name):,}")
-    try:
-        name.encode()
-    except UnicodeEncodeError:
-        raise InputError(f"the item {name!r:.60} is not valid Unicode") from None
     return name
 
 
@@ -83,5 +82,5 @@ def checked(kind: type[Checked], **fields: Any) -> Checked:
     plain = {name: v.item() if isinstance(v, np.generic) else v for name, v in fields.items()}
     try:
         return msgspec.convert(plain, kind)
-    except (msgspec.ValidationError, UnicodeError) as error:
+    except msgspec.ValidationError as error:
         raise InputError(str(error).replace("$.", "")) from None

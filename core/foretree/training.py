@@ -61,10 +61,17 @@ class Trainer:
                     self._take(shard, appends)
                 else:
                     for record in run:
-                        self.forget(shard, record)
+                        self._forget(shard, record)
             shard.position = position
 
-    def forget(self, shard: Shard, record: Record) -> int:
+    def forget(self, record: Record) -> int:
+        """Erase a visitor from every shard and from memory, and return how many sessions left."""
+        with self.store.writing:
+            erased = sum(self._forget(shard, record) for shard in self.store.shards.values())
+            self.store.scrub()
+        return erased
+
+    def _forget(self, shard: Shard, record: Record) -> int:
         assert record.forget is not None
         latest = max(shard.clock.now, shard.clock.last_seen)
         time = latest if record.time is None else record.time

@@ -29,9 +29,10 @@ class Vocabulary(dict[Item, int]):
         name = item_name(item)
         if name in self:
             return self[name]
+        hashed = fingerprint(name)
         self[name] = number = self._free.pop() if self._free else self._extend()
         self.names[number] = name
-        self.fingerprints[number] = fingerprint(name)
+        self.fingerprints[number] = hashed
         self.unavailable[number] = name in self.unavailable_names
         return number
 

@@ -1,0 +1,77 @@
+from collections import Counter
+from random import Random
+
+import pytest
+
+from foretree import Model
+from foretree.records import Record
+from foretree.store import tree
+from foretree.store.shard import Position, Shard
+from tests.core.store.oracle import PlainShard, in_batches, random_records
+
+
+def log_model(**options):
+    model = Model(shards=0, frozen=True, **options)
+    model.store.attach("p0", Shard(Position(0)))
+    return model
+
+
+def assert_index_matches_sessions(model):
+    shard, ids = model.store.shards["p0"], model.store.vocabulary
+    stored = {
+        number: tree.gather(shard.tree, number, number + 1).tolist()
+        for number in range(shard.meter.end)
+    }
+    counts = Counter(item for items in stored.values() for item in items)
+    for item in ids.values():
+        holders = [number for number, items in stored.items() if item in items]
+        assert tree.sessions_with(shard.tree, item).tolist() == holders
+        assert list(shard.bitmap(item)) == holders
+        assert tree.count_of(shard.tree, item) == counts[item]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_shard_follows_the_plain_rules_through_batches_compaction_and_restarts(seed, tmp_path):
+    random = Random(seed)
+    limits = {"max_events": random.choice([60, 400, 10**6]), "max_age": random.choice([None, 9000])}
+    model, plain = log_model(**limits), PlainShard(**limits)
+    for batch in in_batches(random, random_records(random, 600)):
+        model.trainer.learn("p0", batch, Position(0))
+        for record in batch:
+            plain.take(record)
+        if random.random() < 0.2:
+            model.store.scrub()
+        if random.random() < 0.1:
+            model.save(tmp_path)
+            model = Model.load(tmp_path)
+        assert model.sessions() == plain.sessions()
+    assert_index_matches_sessions(model)
+
+
+def test_repeats_and_prefixes_of_a_session_take_no_room_in_the_trie():
+    model = Model(frozen=True).fit([list("abcdef"), list("abxy")])
+    meter = model.store.shards["0"].tree.trie.meter[0]
+    cells = meter.cells
+    model.fit([list("abcdef"), list("abc"), list("abx"), list("a")])
+    assert meter.cells == cells
+    assert model.sessions()[2:] == [list("abcdef"), list("abc"), list("abx"), list("a")]
+
+
+def test_open_sessions_go_on_after_old_segments_are_dropped(tmp_path):
+    model, expected = log_model(max_events=30_000), {}
+    for turn in range(12):
+        clicks = [
+            (f"s{turn + late}-{n}", f"i{n % 97}-{turn}") for late in (0, 1) for n in range(6000)
+        ]
+        for session, item in clicks:
+            expected.setdefault(session, []).append(item)
+        model.trainer.learn(
+            "p0", [Record([item], session) for session, item in clicks], Position(0)
+        )
+        if turn % 4 == 3:
+            model.save(tmp_path)
+            model = Model.load(tmp_path)
+    sessions = model.sessions()
+    assert model.store.shards["p0"].meter.dropped > 0
+    assert sum(map(len, sessions)) == 30_000
+    assert sessions == list(expected.values())[-len(sessions) :]
