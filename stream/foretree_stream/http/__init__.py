@@ -1,0 +1,1 @@
+"""The two HTTP listeners: a public one for browsers and shops, and an admin one for operators."""

@@ -1,0 +1,78 @@
+"""Reading requests and writing responses, the same way on both listeners."""
+
+import asyncio
+import logging
+from typing import TypeVar
+
+import msgspec
+from aiohttp import web
+
+from foretree.errors import ForetreeError, InputError
+
+Shape = TypeVar("Shape")
+BODY_SECONDS = 30
+
+log = logging.getLogger(__name__)
+
+
+class Refusal(ForetreeError):
+    """Ends a request with this status and an error object."""
+
+    def __init__(self, status: int, code: str, message: str, **headers: str) -> None:
+        super().__init__(message)
+        self.status, self.code = status, code
+        self.headers = {name.replace("_", "-"): value for name, value in headers.items()}
+
+
+def json_response(value: object, status: int = 200) -> web.Response:
+    """Anything that msgspec encodes. A named tuple would become an array: pass `_asdict()`."""
+    body = msgspec.json.encode(value)
+    return web.Response(body=body, status=status, content_type="application/json")
+
+
+async def read_json(request: web.Request, shape: type[Shape]) -> Shape:
+    """The body as `shape`, whatever its Content-Type says."""
+    try:
+        async with asyncio.timeout(BODY_SECONDS):
+            return msgspec.json.decode(await request.read(), type=shape)
+    except (TimeoutError, ConnectionError, web.RequestPayloadError):
+        raise InputError("the body did not arrive whole") from None
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(str(error).replace("$.", "")) from None
+
+
+def read_query(request: web.Request, shape: type[Shape], lists: frozenset[str]) -> Shape:
+    """The query string as `shape`. The parameters named in `lists` may be repeated."""
+    query = request.query
+    fields = {name: query.getall(name) if name in lists else query[name] for name in set(query)}
+    try:
+        return msgspec.convert(fields, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(str(error).replace("$.", "")) from None
+
+
+def error_response(error: Exception) -> web.Response:
+    """Every failure leaves as `{"error": {"code", "message"}}`."""
+    refusal = _as_refusal(error)
+    body = {"error": {"code": refusal.code, "message": str(refusal)}}
+    response = json_response(body, refusal.status)
+    response.headers.update(refusal.headers)
+    return response
+
+
+def _as_refusal(error: Exception) -> Refusal:
+    match error:
+        case Refusal():
+            return error
+        case InputError():
+            return Refusal(400, "invalid", str(error))
+        case ForetreeError():
+            return Refusal(503, "unavailable", str(error))
+        case web.HTTPRequestEntityTooLarge():
+            return Refusal(413, "too_large", error.text or error.reason)
+        case web.HTTPException():
+            allow = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else {}
+            code = error.reason.lower().replace(" ", "_")
+            return Refusal(error.status, code, error.reason, **allow)
+    log.error("An HTTP request failed", exc_info=error)
+    return Refusal(500, "internal", "the service failed: its log says why")
