@@ -12,7 +12,7 @@ TOPIC_CONFIG = {"retention.ms": str(60 * MINUTE_MS), "segment.ms": str(10 * MINU
 """Kafka deletes only closed segments, so short ones are what makes a short retention true."""
 
 
-class Outcome(Struct, tag=True, array_like=True, frozen=True):
+class Outcome(Struct, tag=True, array_like=True):
     time: float
 
 
