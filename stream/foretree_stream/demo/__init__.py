@@ -1,0 +1,1 @@
+"""The whole system in one command, with nothing else installed."""
