@@ -55,13 +55,13 @@ class Reading:
         run, count = secrets.token_hex(6), 0
         for part in self._parts():
             if part.visitors is None or part.times is None:
-                yield from map(Record, _item_lists(part))
+                yield from (Record([*items]) for items in _item_lists(part))
                 continue
             known = zip(part.visitors.to_pylist(), part.times.tolist(), strict=True)
             for items, (visitor, time) in zip(_item_lists(part), known, strict=True):
                 count += 1
                 yield Record(
-                    items,
+                    [*items],
                     session=f"{run}-{count}" if visitor else None,
                     visitor=visitor or None,
                     time=None if np.isnan(time) else time,

@@ -14,9 +14,8 @@ import click
 from foretree.readers.options import FORMATS, PRESETS, Options
 
 if TYPE_CHECKING:
-    from foretree.records import Batch, Record
-
     from foretree.readers.reading import Reading
+    from foretree.records import Batch, Record
 
 PREVIEW_SESSIONS = 5
 PREVIEW_ITEMS = 12
