@@ -8,6 +8,7 @@ import click
 
 from foretree.errors import ForetreeError
 from foretree_stream.cli import commands
+from foretree_stream.cli.sources import add_sources
 
 
 class Commands(click.Group):
@@ -19,7 +20,7 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        return getattr(import_module(f"{commands.__name__}.{cmd_name}"), cmd_name)
+        return add_sources(getattr(import_module(f"{commands.__name__}.{cmd_name}"), cmd_name))
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -1,0 +1,97 @@
+"""Making foretree's topics, and telling one log from another of the same name."""
+
+import logging
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import ConfigResource, NewTopic, ResourceType
+
+from foretree_stream.kafka.connection import TIMEOUT_SECONDS, Connection, KafkaUnavailable
+from foretree_stream.settings import DEFAULT_PARTITIONS
+
+MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
+
+log = logging.getLogger(__name__)
+
+
+def _kept_for(milliseconds: int) -> dict[str, str]:
+    # Kafka deletes only whole segments, so they have to end well within the retention.
+    spans = {"retention.ms": milliseconds, "segment.ms": milliseconds // 6}
+    return {"cleanup.policy": "delete"} | {name: str(span) for name, span in spans.items()}
+
+
+CONFIGS = {
+    "sessions": _kept_for(7 * DAY),
+    "requests": _kept_for(HOUR),
+    "replies": _kept_for(HOUR),
+    "rejected": _kept_for(7 * DAY),
+    "outcomes": _kept_for(HOUR),
+    "outcomes-table": _kept_for(DAY)
+    | {"cleanup.policy": "compact,delete", "segment.ms": str(10 * MINUTE)},
+    "catalogue": {"cleanup.policy": "compact"},
+    "votes": _kept_for(10 * MINUTE),
+}
+UNDIVIDED = {"rejected", "catalogue", "votes"}
+
+
+class Log(NamedTuple):
+    identity: str
+    """The cluster's id and the topic's. A topic that is deleted and made again has another."""
+    partitions: int
+
+
+def ensure_topics(
+    connection: Connection, names: Iterable[str], partitions: int = DEFAULT_PARTITIONS
+) -> dict[str, int]:
+    """Create those of foretree's topics that are missing. Return each one's partition count."""
+    return {
+        name: connection.partitions(name) or _create(connection, name, partitions) for name in names
+    }
+
+
+def describe(connection: Connection, topic: str, cluster: str) -> Log:
+    if connection.is_embedded:
+        return Log(cluster, connection.partitions(topic))
+    with connection.explained(f"look up the topic {topic}"):
+        asked = TopicCollection([topic])
+        answers = connection.admin.describe_topics(asked, request_timeout=TIMEOUT_SECONDS)
+        found = answers[topic].result()
+    return Log(f"{cluster}/{found.topic_id}", len(found.partitions))
+
+
+def refuse_compaction(connection: Connection, topic: str) -> None:
+    if connection.is_embedded:
+        return
+    resource = ConfigResource(ResourceType.TOPIC, topic)
+    try:
+        answers = connection.admin.describe_configs([resource], request_timeout=TIMEOUT_SECONDS)
+        policy = answers[resource].result()["cleanup.policy"].value
+    except KafkaException as error:
+        log.warning("cannot check that %s is not compacted: %s", topic, error.args[0].str())
+        return
+    if "compact" in policy:
+        raise KafkaUnavailable(
+            f"the topic {topic} is compacted, which would keep only each visitor's last record: "
+            "set its cleanup.policy to delete"
+        )
+
+
+def _create(connection: Connection, name: str, partitions: int) -> int:
+    role = name.removeprefix(f"{connection.prefix}.")
+    topic = NewTopic(name, 1 if role in UNDIVIDED else partitions, config=CONFIGS[role])
+    with connection.explained(f"create the missing topic {name}"):
+        try:
+            created = connection.admin.create_topics([topic], request_timeout=TIMEOUT_SECONDS * 3)
+            created[name].result()
+            log.info("created the topic %s", name)
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise
+    deadline = time.monotonic() + TIMEOUT_SECONDS * 3
+    while not (count := connection.partitions(name)):
+        if time.monotonic() > deadline:
+            raise KafkaUnavailable(f"the topic {name} was created, but the brokers do not list it")
+        time.sleep(0.05)
+    return count
