@@ -8,7 +8,7 @@ from foretree.errors import ForetreeError, InputError, SnapshotError
 if TYPE_CHECKING:
     from foretree.answering import Explanation
     from foretree.model import Model
-    from foretree.scorers.queries import Prediction
+    from foretree.records import Prediction
 
 __all__ = ["Explanation", "ForetreeError", "InputError", "Model", "Prediction", "SnapshotError"]
 

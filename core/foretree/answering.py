@@ -8,9 +8,9 @@ from typing import NamedTuple, Protocol
 
 from foretree.errors import InputError
 from foretree.limits import MAX_K
-from foretree.records import Item
+from foretree.records import Item, Prediction
 from foretree.scorers.filters import Filters, make_filters
-from foretree.scorers.queries import Codec, Prediction, Queries, Ranking
+from foretree.scorers.queries import Codec, Queries, Ranking
 from foretree.scorers.scorer import Scorer
 from foretree.store.store import Store
 

@@ -10,12 +10,12 @@ from foretree.answering import Explanation, Wish
 from foretree.errors import InputError
 from foretree.limits import DEFAULT_MAX_EVENTS, MAX_SHARDS
 from foretree.options import Options
-from foretree.records import Item, Record, checked, item_name
+from foretree.records import Item, Prediction, Record, check_item_list, checked, item_name
 from foretree.scorers.popular import Popular
-from foretree.scorers.queries import Codec, Prediction
+from foretree.scorers.queries import Codec
 from foretree.snapshots.directory import StateDirectory
 from foretree.snapshots.format import Profile
-from foretree.store.appends import check_item_list, session_key
+from foretree.store.appends import session_key
 from foretree.store.intake import Retention
 from foretree.store.shard import Shard, ShardStats
 from foretree.store.store import Store

@@ -1,6 +1,6 @@
-"""What a model learns from: one `Record` at a time, or whole sessions in a `Batch`."""
+"""The values that go into a model and come out of it. Importing them does not load numba."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from itertools import pairwise
 from numbers import Integral
 from typing import Annotated, Any, NamedTuple, Self, TypeVar
@@ -32,6 +32,11 @@ class Record(Struct, omit_defaults=True, gc=False):
     time: Time | None = None
     id: Item | None = None
     forget: Item | None = None
+
+
+class Prediction(NamedTuple):
+    item: str
+    score: float
 
 
 class Batch(NamedTuple):
@@ -75,6 +80,15 @@ def item_name(item: object) -> str:
     if not 0 < len(name) <= MAX_ITEM_LENGTH:
         raise InputError(f"an item has 1 to {MAX_ITEM_LENGTH:,} characters, not {len(name):,}")
     return name
+
+
+def check_item_list(kind: type, role: str) -> None:
+    """Refuse a type that is no list of items, above all a string, which would pass for one."""
+    if issubclass(kind, str | bytes | Mapping | Set) or not issubclass(kind, Collection):
+        raise InputError(
+            f"{role} must be a list of items, not {kind.__name__}: write ['a', 'b'] for one, "
+            "and [['a', 'b'], ['c']] where several are expected"
+        )
 
 
 def checked(kind: type[Checked], **fields: Any) -> Checked:

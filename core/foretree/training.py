@@ -83,11 +83,12 @@ class Trainer:
         self.store.tidy(shard)
 
     def _encode(self, chunk: Batch | list[Sequence[Item]], taken: int) -> Appends:
+        vocabulary = self.store.vocabulary
         try:
             with self.store.reading:
                 if isinstance(chunk, Batch):
-                    return from_batch(self.store.vocabulary, chunk)
-                return from_sessions(self.store.vocabulary, chunk)
+                    return from_batch(vocabulary, chunk)
+                return from_sessions(vocabulary, chunk)
         except InputError as error:
             if taken:
                 raise InputError(f"{error} (the first {taken:,} sessions were learned)") from None

@@ -9,14 +9,8 @@ import numpy as np
 from foretree.errors import InputError
 from foretree.jit import Floats, Ints, Longs, inlined
 from foretree.limits import MAX_SESSION_LENGTH
-from foretree.records import Item, item_name
-from foretree.store.appends import check_item_list
+from foretree.records import Item, Prediction, check_item_list, item_name
 from foretree.store.vocabulary import Vocabulary
-
-
-class Prediction(NamedTuple):
-    item: str
-    score: float
 
 
 class Queries(NamedTuple):

@@ -4,10 +4,11 @@ import struct
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 from xxhash import xxh3_128_digest
 
 from foretree.errors import DamagedSnapshotError, SnapshotError
+from foretree.limits import MAX_MAX_EVENTS
 from foretree.options import Options
 from foretree.store.shard import Position
 
@@ -17,7 +18,7 @@ HEADER = struct.Struct("<8s16sI")
 """The magic, the checksum of all that follows it, and the version. This never changes."""
 CHECKSUM = slice(8, 24)
 
-Count = Annotated[int, Meta(ge=0, le=2**48)]
+Size = Annotated[int, Meta(ge=0, le=MAX_MAX_EVENTS)]
 PartName = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\.part$")]
 Body = TypeVar("Body", bound=Struct)
 
@@ -30,7 +31,8 @@ class Profile(Struct):
 class Segment(Struct):
     """Consecutive sessions. The arrays are little-endian."""
 
-    names: list[str]
+    names: Raw
+    """A list of strings, left packed because the vocabulary reads it fastest that way."""
     codes: bytes
     lengths: bytes
     visitors: bytes
@@ -49,9 +51,9 @@ class Manifest(Struct):
 
     profile: Profile
     position: Position | None
-    sessions: Count
-    events: Count
-    erasures: Count
+    sessions: Size
+    events: Size
+    erasures: Annotated[int, Meta(ge=0, le=2**48)]
     clock: tuple[float, float, float]
     first_segment: Annotated[int, Meta(ge=0, le=2**36)]
     segments: list[PartName]

@@ -6,7 +6,7 @@ from math import inf, nan
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Raw, Struct, msgpack
 
 from foretree.errors import DamagedSnapshotError
 from foretree.limits import MAX_MAX_EVENTS
@@ -14,11 +14,12 @@ from foretree.records import Batch
 from foretree.snapshots.folder import Folder
 from foretree.snapshots.format import Manifest, Profile, Segment, Window, part_name, seal
 from foretree.store import recent
-from foretree.store.appends import from_batch
+from foretree.store.appends import from_columns
 from foretree.store.intake import Retention
 from foretree.store.lookup import SEGMENT_SESSIONS
 from foretree.store.shard import Shard
 from foretree.store.store import Store
+from foretree.store.tree import empty_tree
 
 KEEP_ALL = Retention(2 * MAX_MAX_EVENTS, inf)
 WINDOWS = "open", "ids", "tombstones"
@@ -60,6 +61,7 @@ def capture(store: Store, shard: Shard, profile: Profile, present: set[str]) -> 
 def rebuild(store: Store, folder: Folder, manifest: Manifest) -> Shard:
     """The shard of `manifest`. The caller holds `store.writing` until it is attached."""
     shard = Shard(manifest.position)
+    shard.tree = empty_tree(manifest.events, manifest.sessions)
     shard.meter.dropped = manifest.first_segment * SEGMENT_SESSIONS
     try:
         for name in manifest.segments:
@@ -98,7 +100,7 @@ def _segment(store: Store, shard: Shard, number: int) -> Segment:
     batch = shard.copy(store.vocabulary.names, range(number, number + 1)).pruned()
     assert batch.visitors is not None and batch.times is not None
     return Segment(
-        list(batch.names),
+        Raw(msgpack.encode(batch.names)),
         batch.codes.astype("<i4").tobytes(),
         batch.lengths.astype("<u2").tobytes(),
         batch.visitors.astype("<u8").tobytes(),
@@ -108,15 +110,18 @@ def _segment(store: Store, shard: Shard, number: int) -> Segment:
 
 def _add_segment(store: Store, shard: Shard, segment: Segment) -> None:
     batch = Batch(
-        segment.names,
+        (),
         np.frombuffer(segment.codes, "<i4"),
         np.frombuffer(segment.lengths, "<u2").astype(np.int32),
         np.frombuffer(segment.visitors, "<u8"),
         np.frombuffer(segment.times, "<u4").astype(np.float64),
     )
+    names = int(batch.codes.max(initial=-1)) + 1
+    if names > len(segment.names):
+        raise ValueError("a code has no name")
     with store.reading:
-        appends = from_batch(store.vocabulary, batch)
-    shard.append(appends, len(store.vocabulary.names), KEEP_ALL)
+        ids = store.vocabulary.encode_packed(msgpack.encode([segment.names]), names)
+    shard.append(from_columns(batch, ids), len(store.vocabulary.names), KEEP_ALL)
 
 
 def _window(window: recent.Recent) -> Window:

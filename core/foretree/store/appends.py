@@ -1,7 +1,6 @@
 """Records with their items as ids and their keys as hashes: the one form that a shard takes."""
 
-from collections.abc import Collection, Mapping, Sequence, Set
-from itertools import chain
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from foretree.errors import InputError
 from foretree.jit import Flags, Hashes, Ints, Rows
 from foretree.limits import MAX_SESSION_LENGTH, MAX_TIME
-from foretree.records import Batch, Item, Record, fingerprint
+from foretree.records import Batch, Item, Record, check_item_list, fingerprint
 from foretree.store.arrays import row_type
 from foretree.store.vocabulary import Vocabulary
 
@@ -43,7 +42,7 @@ def from_sessions(vocabulary: Vocabulary, sessions: Sequence[Sequence[Item]]) ->
     for kind in set(map(type, sessions)):
         check_item_list(kind, "a session")
     records = _blank(np.fromiter(map(len, sessions), np.int32, len(sessions)))
-    items = vocabulary.encode(chain.from_iterable(sessions), records["length"].sum())
+    items = vocabulary.encode(sessions, int(records["length"].sum()))
     return Appends(items, records)
 
 
@@ -59,30 +58,26 @@ def from_records(vocabulary: Vocabulary, records: Sequence[Record]) -> Appends:
 
 
 def from_batch(vocabulary: Vocabulary, batch: Batch) -> Appends:
+    return from_columns(batch, vocabulary.encode([batch.names], len(batch.names)))
+
+
+def from_columns(batch: Batch, ids: Ints) -> Appends:
+    """`ids` stand for the batch's names."""
     records, codes = _blank(batch.lengths), batch.codes
     if len(codes) != records["length"].sum():
         raise InputError("a batch's lengths must add up to its number of codes")
-    if len(codes) and not 0 <= codes.min() <= codes.max() < len(batch.names):
+    if len(codes) and not 0 <= codes.min() <= codes.max() < len(ids):
         raise InputError("a batch's codes must be positions in its names")
     if batch.visitors is not None:
         records["visitor"] = batch.visitors
     if batch.times is not None:
         records["time"] = np.clip(batch.times, 0, MAX_TIME)
-    return Appends(vocabulary.encode(batch.names, len(batch.names))[codes], records)
+    return Appends(ids.take(codes), records)
 
 
 def session_key(session: Item | None, visitor: Item | None) -> np.uint64:
     """The key under which records with these fields find their open session."""
     return (_hashes([visitor]) ^ _hashes([session], SESSION_SEED))[0]
-
-
-def check_item_list(kind: type, role: str) -> None:
-    """Refuse a type that is no list of items, above all a string, which would pass for one."""
-    if issubclass(kind, str | bytes | Mapping | Set) or not issubclass(kind, Collection):
-        raise InputError(
-            f"{role} must be a list of items, not {kind.__name__}: write ['a', 'b'] for one, "
-            "and [['a', 'b'], ['c']] where several are expected"
-        )
 
 
 def _blank(lengths: Ints) -> Rows:

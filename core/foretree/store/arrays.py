@@ -1,10 +1,15 @@
 """Flat arrays that take memory from the system only where written, and give it all back."""
 
 import mmap
+import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+HUGE_BYTES = 8 << 20
+"""From this size on, huge pages save more in random reads than they waste at the end."""
 
 
 def row_type(**fields: str) -> np.dtype[Any]:
@@ -16,7 +21,11 @@ def zeros(length: int, dtype: DTypeLike) -> NDArray[Any]:
     # malloc keeps what it frees, so a heap of growing arrays would never shrink, and erased
     # sessions would linger in it.
     size = max(1, length * np.dtype(dtype).itemsize)
-    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype, length)
+    memory = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    if size >= HUGE_BYTES and sys.platform == "linux":
+        with suppress(OSError):  # The kernel may have been built without huge pages.
+            memory.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(memory, dtype, length)
 
 
 def resized(array: NDArray[Any], length: int) -> NDArray[Any]:

@@ -1,12 +1,16 @@
 """Item names and the small integers that stand for them, shared by all shards of a process."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
+import msgspec
 import numpy as np
 
 from foretree.errors import InputError
 from foretree.jit import Flags, Hashes, Ints
 from foretree.records import Item, fingerprint, item_name
+from foretree.store import spellings
 from foretree.store.arrays import resized, zeros
 
 FREE = ""
@@ -24,6 +28,7 @@ class Vocabulary(dict[Item, int]):
         """By id."""
         self.unavailable_names: set[str] = set()
         self._free: list[int] = []
+        self._spellings: spellings.Spellings | None = None
 
     def __missing__(self, item: Item) -> int:
         name = item_name(item)
@@ -36,11 +41,30 @@ class Vocabulary(dict[Item, int]):
         self.unavailable[number] = name in self.unavailable_names
         return number
 
-    def encode(self, items: Iterable[Item], count: int) -> Ints:
-        try:
-            return np.fromiter(map(self.__getitem__, items), np.int32, count)
-        except TypeError as error:
-            raise InputError(f"an item is a string or an integer: {error}") from None
+    def encode(self, lists: Sequence[Any], items: int) -> Ints:
+        """The ids of the `items` items in those lists, end to end."""
+        with suppress(TypeError, ValueError, OverflowError, RecursionError):
+            return self.encode_packed(msgspec.msgpack.encode(lists), items)
+        # Some item is of an unusual type, or is at fault. This way is slow, and tells which.
+        return np.array([self[item_name(item)] for each in lists for item in each], np.int32)
+
+    def encode_packed(self, packed: bytes, items: int) -> Ints:
+        """The same for lists that msgspec has packed."""
+        # The cache is put back only on success, as a failure leaves entries without their ids.
+        cache, self._spellings = self._spellings, None
+        if cache is None or not spellings.has_room(cache, items, len(packed)):
+            known, words = cache.used.tolist() if cache else (0, 0)
+            cache = spellings.empty_spellings(4 * known + 2 * items, 32 * words + 2 * len(packed))
+        found = spellings.find(cache, packed, items)
+        if found is None:
+            raise InputError("an item is a string or an integer")
+        if len(found.new):
+            places, starts, ends = found.new.T.tolist()
+            names = map(msgspec.msgpack.decode, map(packed.__getitem__, map(slice, starts, ends)))
+            cache.entries[places] = list(map(self.__getitem__, names))
+        self._spellings = cache
+        spellings.replace_with_ids(cache, found.places)
+        return found.places
 
     def set_available(self, name: str, available: bool) -> None:
         if available:
@@ -53,6 +77,7 @@ class Vocabulary(dict[Item, int]):
     def keep_only(self, held: Flags) -> None:
         """Forget every name but those whose ids are `held`."""
         self._free = np.flatnonzero(~held)[::-1].tolist()
+        self._spellings = None
         self.fingerprints[self._free] = 0
         for number in self._free:
             self.pop(self.names[number], None)
