@@ -2,14 +2,16 @@
 
 import asyncio
 import logging
+from codecs import BOM_UTF8
 from typing import TypeVar
 
 import msgspec
 from aiohttp import web
 
 from foretree.errors import ForetreeError, InputError
+from foretree_stream.wire import BadMessage
 
-Shape = TypeVar("Shape")
+Shape = TypeVar("Shape", bound=msgspec.Struct)
 BODY_SECONDS = 30
 
 log = logging.getLogger(__name__)
@@ -30,24 +32,32 @@ def json_response(value: object, status: int = 200) -> web.Response:
     return web.Response(body=body, status=status, content_type="application/json")
 
 
-async def read_json(request: web.Request, shape: type[Shape]) -> Shape:
-    """The body as `shape`, whatever its Content-Type says."""
+async def read_body(request: web.Request) -> bytes:
     try:
         async with asyncio.timeout(BODY_SECONDS):
-            return msgspec.json.decode(await request.read(), type=shape)
+            return await request.read()
     except (TimeoutError, ConnectionError, web.RequestPayloadError):
         raise InputError("the body did not arrive whole") from None
+
+
+async def read_json(request: web.Request, shape: type[Shape]) -> Shape:
+    """The body as `shape`, whatever its Content-Type says."""
+    body = await read_body(request)
+    try:
+        return msgspec.json.decode(body.removeprefix(BOM_UTF8), type=shape)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(str(error).replace("$.", "")) from None
 
 
 def read_query(request: web.Request, shape: type[Shape], lists: frozenset[str]) -> Shape:
     """The query string as `shape`. The parameters named in `lists` may be repeated."""
-    query = request.query
+    query, known = request.query, shape.__struct_fields__
+    if unknown := [name for name in query if name not in known]:
+        raise InputError(f"there is no parameter `{unknown[0]:.60}`")
     fields = {name: query.getall(name) if name in lists else query[name] for name in set(query)}
     try:
         return msgspec.convert(fields, shape, strict=False)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         raise InputError(str(error).replace("$.", "")) from None
 
 
@@ -64,6 +74,8 @@ def _as_refusal(error: Exception) -> Refusal:
     match error:
         case Refusal():
             return error
+        case BadMessage():
+            return Refusal(400, error.code, str(error))
         case InputError():
             return Refusal(400, "invalid", str(error))
         case ForetreeError():

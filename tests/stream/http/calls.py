@@ -8,7 +8,11 @@ from typing import NamedTuple
 class Response(NamedTuple):
     status: int
     headers: object
-    text: str
+    body: bytes
+
+    @property
+    def text(self):
+        return self.body.decode()
 
     @property
     def json(self):
@@ -24,6 +28,6 @@ def call(listener, path, body=None, method=None, **headers):
     try:
         connection.request(method or ("GET" if body is None else "POST"), path, body, named)
         response = connection.getresponse()
-        return Response(response.status, response.headers, response.read().decode())
+        return Response(response.status, response.headers, response.read())
     finally:
         connection.close()

@@ -25,7 +25,7 @@ def test_probes_and_metrics_need_no_token():
     with listen("t0ken", reasons.pop) as admin:
         assert "answer 42.0" in call(admin, "/metrics").text
         assert call(admin, "/healthz").status == 200
-        assert call(admin, "/readyz")[::2] == (503, "shard 3 is catching up\n")
+        assert call(admin, "/readyz")[::2] == (503, b"shard 3 is catching up\n")
         assert call(admin, "/readyz").status == 200
 
 

@@ -1,0 +1,101 @@
+"""Who is calling: the address behind the proxies, its allowance of requests, its visitor id."""
+
+import hmac
+import logging
+from collections import OrderedDict
+from collections.abc import Iterable
+from functools import lru_cache
+from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address, ip_network
+
+from aiohttp import web
+
+from foretree.errors import InputError
+from foretree.readers.hygiene import address_key, hash_address
+from foretree_stream.http.exchange import Refusal
+
+BURST_SECONDS = 5
+MAX_CLIENTS = 100_000
+HOUSEHOLD_BITS = 64
+"""An IPv6 device changes the rest of its address as it pleases."""
+
+log = logging.getLogger(__name__)
+
+
+class Proxies:
+    """The reverse proxies whose X-Forwarded-For is believed."""
+
+    def __init__(self, networks: Iterable[str]) -> None:
+        try:
+            self._networks = [ip_network(network, strict=False) for network in networks]
+        except ValueError as error:
+            raise InputError(f"proxy: {error}") from None
+        self._identify = lru_cache(MAX_CLIENTS)(self._identity)
+        self._has_warned = False
+
+    def client(self, request: web.BaseRequest) -> str:
+        """The nearest address that is not a proxy. Those further left are the client's own word."""
+        client, is_proxy = self._identify(request.remote or "")
+        hops = ",".join(request.headers.getall("X-Forwarded-For", ())).split(",")
+        if hops[-1] and not is_proxy and not self._has_warned:
+            self._has_warned = True
+            log.warning(
+                "Ignoring X-Forwarded-For from a peer that --proxy does not name. "
+                "All visitors behind such a proxy count as one, and share one rate limit."
+            )
+        while is_proxy and hops and (hop := hops.pop().strip()):
+            client, is_proxy = self._identify(hop[:64])
+        return client
+
+    def _identity(self, hop: str) -> tuple[str, bool]:
+        if (address := _parse(hop)) is None:
+            return "unknown", False
+        is_proxy = any(address in network for network in self._networks)
+        if address.version == 6:
+            return str(IPv6Network((int(address), HOUSEHOLD_BITS), strict=False)), is_proxy
+        return str(address), is_proxy
+
+
+def _parse(hop: str) -> IPv4Address | IPv6Address | None:
+    """Some load balancers add the port: `192.0.2.1:5000`, `[2001:db8::1]:5000`."""
+    host = hop.partition(":")[0] if hop.count(":") == 1 else hop.lstrip("[").partition("]")[0]
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return None
+    return getattr(address, "ipv4_mapped", None) or address
+
+
+class RateLimit:
+    """Each client may make `rate` requests a second, and save up a few seconds' worth."""
+
+    def __init__(self, rate: float) -> None:
+        self._interval = 1 / rate
+        self._paid_until: OrderedDict[str, float] = OrderedDict()
+
+    def wait(self, client: str, now: float) -> float:
+        """Seconds until the client may ask again, or 0 if this request is let through."""
+        paid_until = max(self._paid_until.pop(client, now), now)
+        wait = max(paid_until - now - BURST_SECONDS, 0)
+        self._paid_until[client] = paid_until if wait else paid_until + self._interval
+        if len(self._paid_until) > MAX_CLIENTS:
+            self._paid_until.popitem(last=False)
+        return wait
+
+
+def visitor_of(signed: str | None, client: str) -> str:
+    """The visitor that a beacon's signed id names or, without one, the visitor of its address.
+
+    New ids are not random. If they were, three private windows, or three page views with storage
+    off, would be three visitors, and one person's secret URL would pass `min_visitors`.
+    """
+    if signed is None:
+        return hash_address(client)
+    visitor = signed.partition(".")[0]
+    if not hmac.compare_digest(signed.encode(), sign(visitor).encode()):
+        raise Refusal(403, "unsigned", "this service did not sign that visitor id")
+    return visitor
+
+
+def sign(visitor: str) -> str:
+    signature = hmac.digest(address_key(), f"visitor {visitor}".encode(), "sha256")
+    return f"{visitor}.{signature[:16].hex()}"

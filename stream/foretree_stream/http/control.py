@@ -1,0 +1,81 @@
+"""The admin routes that change or reveal the model. Every change goes through the topic."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+import msgspec
+from aiohttp import web
+from msgspec import Struct
+
+from foretree.errors import InputError
+from foretree.records import Item, Items, Record
+from foretree_stream.http.backend import require_warm, send
+from foretree_stream.http.exchange import json_response, read_json
+
+if TYPE_CHECKING:
+    from foretree_stream.service import Service
+
+
+class Sessions(Struct):
+    sessions: list[Items | Record]
+
+    def records(self) -> list[Record]:
+        records = [Record(each) if isinstance(each, list) else each for each in self.sessions]
+        for place, record in enumerate(records):
+            if not record.items or record.forget is not None:
+                raise InputError(f"`sessions[{place}]` needs at least one item, and no `forget`")
+        return records
+
+
+class Question(Struct):
+    items: Items
+    k: int = 3
+    exclude: Items = []
+    only: Items | None = None
+    exclude_seen: bool = False
+
+
+class Erasure(Struct):
+    visitor: Item
+
+
+def control_routes(service: "Service") -> list[web.RouteDef]:
+    async def learn(request: web.Request) -> web.Response:
+        records = (await read_json(request, Sessions)).records()
+        await send(service, records)
+        return json_response({"accepted": len(records)})
+
+    async def forget(request: web.Request) -> web.Response:
+        erasure = await read_json(request, Erasure)
+        await send(service, [Record(forget=erasure.visitor)])
+        return json_response({"accepted": 1})
+
+    async def explain(request: web.Request) -> web.Response:
+        service.require_whole("explain")
+        require_warm(service)
+        question = msgspec.structs.asdict(await read_json(request, Question))
+        explanations = await asyncio.to_thread(service.model.explain, **question)
+        return json_response({"explanations": [each._asdict() for each in explanations]})
+
+    async def snapshot(request: web.Request) -> web.Response:
+        require_warm(service)
+        return json_response({"bytes": await asyncio.to_thread(service.snapshot)})
+
+    async def stats(request: web.Request) -> web.Response:
+        model, states = service.model, service.shards()
+        shards = {
+            name: sizes._asdict() | (states[name]._asdict() if name in states else {})
+            for name, sizes in model.stats().items()
+        }
+        totals = {key: sum(each[key] for each in shards.values()) for key in ("sessions", "events")}
+        vocabulary = model.store.vocabulary
+        items = {"items": len(vocabulary), "unavailable": len(vocabulary.unavailable_names)}
+        return json_response({"scorer": model.options.scorer, **totals, **items, "shards": shards})
+
+    return [
+        web.post("/v1/sessions", learn),
+        web.post("/v1/forget", forget),
+        web.post("/v1/explain", explain),
+        web.post("/v1/snapshot", snapshot),
+        web.get("/v1/stats", stats),
+    ]

@@ -1,0 +1,66 @@
+"""A service's two listeners, as its settings ask for them."""
+
+import logging
+import os
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from aiohttp import web
+
+from foretree.errors import InputError
+from foretree.readers.hygiene import KEY_VARIABLE, address_key
+from foretree_stream.http.admin import admin_app
+from foretree_stream.http.control import control_routes
+from foretree_stream.http.listener import Listener, parse_address
+from foretree_stream.http.public import public_app
+from foretree_stream.settings import Settings
+
+if TYPE_CHECKING:
+    from foretree_stream.service import Service
+
+LOOPBACK = frozenset({"127.0.0.1", "::1", "localhost"})
+
+log = logging.getLogger(__name__)
+
+
+class Listeners:
+    def __init__(self, service: "Service") -> None:
+        settings = service.settings
+        check_beacon_key(settings)
+        self.admin = Listener(_admin_app(service), settings.admin) if settings.admin else None
+        self.public = Listener(public_app(service), settings.http) if settings.http else None
+        self._running = ExitStack()
+
+    def start(self) -> None:
+        with ExitStack() as started:
+            for role, listener in ("admin", self.admin), ("public", self.public):
+                if listener:
+                    started.enter_context(listener)
+                    log.info("the %s listener is at %s", role, listener.url)
+            self._running = started.pop_all()
+
+    def stop(self) -> None:
+        self._running.close()
+
+
+def _admin_app(service: "Service") -> web.Application:
+    return admin_app(
+        service.metrics.registry,
+        lambda: "\n".join(service.faults()),
+        lambda: "\n".join(service.unready()),
+        service.settings.token,
+        [*control_routes(service)],
+    )
+
+
+def check_beacon_key(settings: Settings) -> None:
+    """A key that is made on the spot would differ between hosts, and go with its container."""
+    if not (settings.http and settings.origin):
+        return
+    host, _ = parse_address(settings.http)
+    if host not in LOOPBACK and KEY_VARIABLE not in os.environ:
+        raise InputError(
+            f"to take beacons on {host}, set {KEY_VARIABLE} to a secret that all "
+            "replicas share, such as the output of `openssl rand -hex 32`"
+        )
+    address_key()
