@@ -1,0 +1,61 @@
+"""What `predict` and `ask` share: the flags of a query, and how its answer is shown."""
+
+from collections.abc import Sequence
+from functools import wraps
+from typing import Any
+
+import click
+
+from foretree.limits import MAX_K
+from foretree_stream.cli.options import Command, flags
+from foretree_stream.cli.output import json_flag, print_json, printable
+
+NOTES = {
+    "popular": "Nothing is known to follow this, so these are the most popular items.",
+    "none": "There is nothing to offer.",
+}
+
+
+def query_options(command: Command) -> Command:
+    """Give the command `items`, `as_json`, and `wish`: the other keywords of `predict`."""
+
+    @flags(
+        click.argument("items", metavar="[ITEM]...", nargs=-1),
+        click.option("-k", type=click.IntRange(1, MAX_K), default=10, help="How many to offer."),
+        click.option("--exclude", metavar="ITEM", multiple=True, help="Never offer this item."),
+        click.option("--only", metavar="ITEM", multiple=True, help="Offer none but these items."),
+        click.option("--exclude-seen", is_flag=True, help="Offer none of the query's own items."),
+        json_flag,
+    )
+    @wraps(command)
+    def with_wish(only: tuple[str, ...], **others: Any) -> Any:
+        wish = {name: others.pop(name) for name in ("k", "exclude", "exclude_seen")}
+        return command(wish=wish | {"only": only or None}, **others)
+
+    return with_wish
+
+
+def show_answer(
+    predictions: Sequence[Any], source: str, as_json: bool, partial: bool = False
+) -> None:
+    """Print predictions or explanations. JSON has the shape of a reply on the topic."""
+    if as_json:
+        answer = {"predictions": [each._asdict() for each in predictions], "source": source}
+        return print_json(answer | {"partial": True} if partial else answer)
+    # Plain lines, since loading the table library would take longer than the prediction.
+    for prediction in predictions:
+        click.echo(f"{prediction.score:.3f}  {printable(prediction.item)}")
+        if hasattr(prediction, "evidence"):
+            _show_reasons(prediction.evidence, prediction.sessions)
+    if source in NOTES:
+        click.echo(NOTES[source], err=True)
+    if partial:
+        click.echo("This answer is partial: some shard had no say in it.", err=True)
+    return None
+
+
+def _show_reasons(evidence: dict[str, float], sessions: list[list[str]]) -> None:
+    for kind, amount in sorted(evidence.items(), key=lambda entry: -abs(entry[1])):
+        click.echo(f"       {amount:+.3f}  {kind}")
+    for session in sessions:
+        click.echo(f"       as in   {printable(' → '.join(session))}")

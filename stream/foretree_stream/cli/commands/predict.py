@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from foretree.limits import SCORERS
+from foretree_stream.cli.answers import query_options, show_answer
+from foretree_stream.cli.options import state_option
+
+
+@click.command()
+@state_option
+@query_options
+@click.option("--explain", is_flag=True, help="Show the evidence and sessions behind each item.")
+@click.option("--scorer", type=click.Choice(SCORERS), help="[default: the model's own]")
+@click.option(
+    "--min-visitors",
+    type=int,
+    help="Offer an item only once this many visitors have seen it.  [default: the model's own]",
+)
+def predict(
+    items: tuple[str, ...],
+    state: Path,
+    wish: dict[str, Any],
+    explain: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Predict what follows the ITEMs from a state directory, with no broker.
+
+    Prints a score and an item on each line, best first.
+    """
+    from foretree.model import Model
+
+    model = Model.load(state, **{name: v for name, v in options.items() if v is not None})
+    if found := (model.explain if explain else model.predict)(items, **wish):
+        show_answer(found, "model", as_json)
+    else:
+        popular = model.popular(items, **wish)
+        show_answer(popular, "popular" if popular else "none", as_json)

@@ -1,0 +1,34 @@
+"""Changing the model in a state directory, with no service running."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+if TYPE_CHECKING:
+    from foretree.model import Model
+
+
+def is_set(name: str) -> bool:
+    """Whether the user chose this option, by flag, variable or file."""
+    return click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT
+
+
+@contextmanager
+def editing(state: Path, shards: int = 1, **changes: Any) -> Iterator["Model"]:
+    """The model in `state`, or a new one. It is saved if the block ends without an error.
+
+    The lock spans both reading and writing, so two commands cannot undo each other's work.
+    """
+    from foretree.model import Model
+    from foretree.snapshots.directory import StateDirectory
+
+    with StateDirectory(state).lock() as directory:
+        exists = directory.shard_names()
+        model = Model.load(state, **changes) if exists else Model(shards=shards, **changes)
+        yield model
+        with model.store.writing:
+            directory.replace(model.store, model.profile())
