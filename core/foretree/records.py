@@ -20,7 +20,7 @@ Time = Annotated[float, Meta(ge=0, le=MAX_TIME)]
 Checked = TypeVar("Checked", bound=Struct)
 
 
-class Record(Struct, omit_defaults=True, gc=False):
+class Record(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     """Items to append to a session or, with `forget`, a visitor to erase.
 
     msgspec enforces the annotated limits when it decodes or converts, not when you construct.
