@@ -1,0 +1,1 @@
+"""Sequential patterns, frequent itemsets and association rules over the stored sessions."""

@@ -1,0 +1,189 @@
+"""The depth-first search for sequential patterns, after PPIC (Aoga, Guns and Schaus, 2016).
+
+All projections live in one array, a pattern owns a window of it, and backtracking gives the
+window back. The stack is an array too, so the search can pause after any pattern.
+"""
+
+from typing import Any, NamedTuple
+
+from foretree.jit import Ints, Longs, Rows, lean_kernel
+from foretree.mining import projection
+from foretree.mining.database import Cells, sort
+from foretree.mining.goal import UNBOUNDED, Goal, items_needed, successors
+from foretree.mining.projection import NO_SLOT
+from foretree.store.arrays import row_type
+
+NODE = row_type(
+    item="i8",
+    length="i8",
+    support="i8",
+    state="i8",  # of the automaton
+    missing="i8",  # the bits of the required items that the pattern lacks
+    first="i8",  # its window of suffixes
+    stop="i8",
+    cells="i8",  # how many cells and suffixes are in use while it is visited
+    suffixes="i8",
+)
+METER = row_type(nodes="i8", next_root="i8", work="i8", rounds="i8", found="i8", items="i8")
+FINDING = row_type(length="i4", support="i4", signature="u8")
+
+PAUSED, DONE, OUT_OF_ROOM = range(3)
+SLICE_WORK = 1 << 22
+"""Cells to read before a pause: some hundredths of a second."""
+NODE_WORK = 32
+ANY = -1
+
+
+class Space(NamedTuple):
+    """One thread's memory. `meter` has one row, and the arrays from `counts` on one per item."""
+
+    meter: Rows
+    cells: Cells
+    suffixes: Rows
+    nodes: Rows
+    path: Ints
+    findings: Rows
+    found_items: Ints
+    counts: Longs
+    slots: Longs
+    streaks: Longs
+    met: Cells
+    children: Cells
+
+
+@lean_kernel
+def advance(goal: Goal, roots: Space, stop: int, space: Space) -> int:
+    """Search on below the one-item patterns from `meter.next_root` to `stop`, for one slice."""
+    meter = space.meter[0]
+    meter.work = meter.found = meter.items = 0
+    while meter.work < SLICE_WORK and meter.items + len(space.path) <= len(space.found_items):
+        if not meter.nodes:
+            if meter.next_root == stop:
+                return DONE
+            adopt(roots, roots.nodes[roots.meter[0].nodes - 1 - meter.next_root], space)
+            meter.next_root += 1
+        meter.nodes -= 1
+        node = space.nodes[meter.nodes]
+        length, support = node.length, node.support
+        space.path[length - 1] = node.item
+        wanted = length >= goal.min_length and node.state & goal.final and not node.missing
+        finding = space.findings[meter.found]
+        if wanted and goal.closed:
+            _, finding.signature = projection.sessions_of(space.suffixes[node.first : node.stop])
+        best = extend(goal, space) if length < goal.max_length else 0
+        if best < 0:
+            return OUT_OF_ROOM
+        if wanted and not (goal.skip_unclosed and best == support):
+            finding.length, finding.support = length, support
+            for place in range(length):
+                space.found_items[meter.items + place] = space.path[place]
+            meter.found += 1
+            meter.items += length
+        meter.work += NODE_WORK
+    return PAUSED
+
+
+@lean_kernel
+def adopt(roots: Space, root: Any, space: Space) -> None:
+    """Start on a one-item pattern, with a copy of its suffixes that this thread may change."""
+    used, session = 0, projection.NO_SESSION
+    for number, suffix in enumerate(roots.suffixes[root.first : root.stop]):
+        if suffix.session != session:
+            session = suffix.session
+            for cell in roots.cells[suffix.start : suffix.end]:
+                space.cells[used] = cell
+                used += 1
+        row = space.suffixes[number]
+        row.session, row.start, row.end = session, used + suffix.start - suffix.end, used
+    space.nodes[0] = root
+    node = space.nodes[0]
+    node.first, node.stop, node.cells = 0, root.stop - root.first, used
+    node.suffixes = node.stop
+    space.meter[0].nodes = 1
+
+
+@lean_kernel
+def extend(goal: Goal, space: Space) -> int:
+    """Put the children of the node just off the stack in its place.
+
+    Returns how often the commonest next item was counted, or -1 if there is no room.
+    """
+    meter, counts = space.meter[0], space.counts
+    node = space.nodes[meter.nodes]
+    length, state, missing, free = node.length, node.state, node.missing, node.suffixes
+    suffixes = space.suffixes[node.first : node.stop]
+    kept, size = projection.drop_short(suffixes, max(1, goal.min_length - length))
+    if kept < goal.min_support:
+        return 0
+    suffixes = suffixes[:kept]
+    meter.work += size
+
+    gapped, usable, available, met = goal.reach != UNBOUNDED, ANY, ANY, 0
+    reach = goal.reach if length else UNBOUNDED
+    if not gapped or missing or not state & goal.final:
+        met = projection.count_remaining(space.cells, suffixes, counts, space.met)
+        usable = available = 0
+        for item in space.met[:met]:
+            if counts[item] >= goal.min_support:
+                usable |= goal.terms[item]
+                available |= goal.bits[item]
+            counts[item] *= not gapped
+    if gapped:
+        met = projection.count_within(space.cells, suffixes, reach, counts, space.met)
+
+    ahead = 0 if missing & ~available else successors(goal.follow, state)
+    children = best = needed = 0
+    for item in space.met[:met]:
+        if counts[item] >= goal.min_support:
+            terms, lacking = ahead & goal.terms[item], missing & ~goal.bits[item]
+            if length + items_needed(goal.follow, goal.final, terms, usable, lacking) < goal.max_length:
+                space.children[children] = item
+                children += 1
+                needed += counts[item]
+                best = max(best, counts[item])
+    if free + needed > len(space.suffixes) or meter.nodes + children >= len(space.nodes):
+        return -1
+
+    cells = node.cells
+    if children and not gapped and children < met and cells + size < len(space.cells):
+        cells = projection.shrink(space.cells, suffixes, counts, goal.min_support, cells)
+    if children:
+        branch(goal, space, suffixes, space.children[:children], reach, cells)
+    for item in space.met[:met]:
+        counts[item] = 0
+    return best
+
+
+@lean_kernel
+def branch(goal: Goal, space: Space, suffixes: Rows, items: Cells, reach: int, cells: int) -> None:
+    """Project on each of `items`, and stack those worth a visit with the first on top."""
+    meter, slots = space.meter[0], space.slots
+    parent = space.nodes[meter.nodes]
+    length, missing, free = parent.length + 1, parent.missing, parent.suffixes
+    ahead, gapped = successors(goal.follow, parent.state), goal.reach != UNBOUNDED
+    sort(items)
+    for item in items[::-1]:
+        slots[item] = free - 1
+        free += space.counts[item]
+    if gapped:
+        projection.project_within(space.cells, suffixes, reach, slots, space.suffixes)
+    else:
+        projection.project_first(space.cells, suffixes, slots, space.suffixes)
+
+    for item in items[::-1]:
+        stop, slots[item] = slots[item] + 1, NO_SLOT
+        first = stop - space.counts[item]
+        window = space.suffixes[first:stop]
+        support = projection.sessions_of(window)[0] if gapped else len(window)
+        if support < goal.min_support + (length > goal.max_tied_length):
+            continue
+        if goal.skip_unclosed:
+            round_, meter.rounds = meter.rounds, meter.rounds + support
+            if projection.has_forerunner(space.cells, suffixes, window, space.streaks, round_):
+                continue
+        node = space.nodes[meter.nodes]
+        node.item, node.length, node.support = item, length, support
+        node.state, node.missing = ahead & goal.terms[item], missing & ~goal.bits[item]
+        # Siblings lie in the order of the stack, so those above this window are done with.
+        node.first, node.stop, node.cells, node.suffixes = first, stop, cells, stop
+        meter.nodes += 1

@@ -1,0 +1,62 @@
+"""The total support tree (Coenen, Leng and Ahmed, 2004): frequent itemsets and their supports.
+
+An itemset's path starts at its rarest item. The original gives each node a slot for every more
+frequent item, which takes gigabytes in a large catalogue. Here only the filled slots are kept,
+in one sorted array, and many paths are followed at once.
+"""
+
+import numpy as np
+
+from foretree.jit import Ints, Longs
+from foretree.mining import database
+from foretree.mining.goal import goal_of
+from foretree.mining.queries import ItemsetQuery, PatternQuery, support_count
+from foretree.mining.results import Found, Itemset, Results
+from foretree.mining.search import Effort, search
+from foretree.records import Batch
+
+ROOT = -1
+
+
+class TotalSupportTree:
+    """Its nodes are the itemsets of `found`, which are in depth-first order."""
+
+    def __init__(self, found: Found) -> None:
+        self.found = found
+        sizes = range(1, found.lengths.max(initial=0) + 1)
+        self.levels = [np.flatnonzero(found.lengths == size) for size in sizes]
+        parents = np.full(len(found.lengths), ROOT)
+        for upper, lower in zip(self.levels, self.levels[1:]):
+            parents[lower] = upper[upper.searchsorted(lower) - 1]
+        slots = self._slots(parents, found.items[found.starts + found.lengths - 1])
+        self._nodes = slots.argsort()
+        self._filled = slots[self._nodes]
+
+    @classmethod
+    def grow(cls, batch: Batch, query: ItemsetQuery, effort: Effort) -> "TotalSupportTree":
+        """Once each session is sorted rarest item first, its itemsets are sequential patterns."""
+        support = support_count(query.min_support, len(batch.lengths))
+        supports = database.item_supports(batch, query.excludes)
+        chosen = sorted(database.frequent_items(batch, supports, support), key=supports.item)
+        paths = PatternQuery(min_support=support, max_length=query.max_length)
+        goal = goal_of(paths, support, [batch.names[code] for code in chosen])
+        sets = database.encode(batch, chosen, goal, as_sets=True)
+        return cls(search(sets, goal, query.limit, effort))
+
+    def itemsets(self) -> Results[Itemset]:
+        found = self.found
+        return Results(
+            Itemset, lambda at: (found.spell_sorted(at), found.supports[at].tolist()), found.ranking()
+        )
+
+    def subsets(self, nodes: Longs, places: Longs, size: int) -> Longs:
+        """For itemsets of one size, the nodes of their items at the bits set in `places`."""
+        reached, starts = np.full(len(nodes), ROOT), self.found.starts[nodes]
+        for place in range(size):
+            moving = np.flatnonzero(places >> place & 1)
+            slots = self._slots(reached[moving], self.found.items[starts[moving] + place])
+            reached[moving] = self._nodes[self._filled.searchsorted(slots)]
+        return reached
+
+    def _slots(self, parents: Longs, items: Ints) -> Longs:
+        return parents * len(self.found.names) + items
