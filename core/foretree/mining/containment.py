@@ -56,7 +56,9 @@ def mark_closed(
         for other in kept[:count]:
             if lengths[other] == len(pattern) or not closed[index]:
                 break
-            closed[index] = not holds(items[starts[other] : starts[other] + lengths[other]], pattern)
+            closed[index] = not holds(
+                items[starts[other] : starts[other] + lengths[other]], pattern
+            )
             comparisons += 1
         kept[count] = index
         count += closed[index]

@@ -164,4 +164,6 @@ class Expression:
         at = self._tokens[token].start() if token < len(self._tokens) else len(self._text)
         excerpt = re.sub(r"\s", " ", self._text[max(0, at - EXCERPT) : at + EXCERPT])
         pointer = " " * min(at, EXCERPT) + "^"
-        raise InputError(f"bad expression at position {at + 1}: {problem}\n  {excerpt}\n  {pointer}")
+        raise InputError(
+            f"bad expression at position {at + 1}: {problem}\n  {excerpt}\n  {pointer}"
+        )

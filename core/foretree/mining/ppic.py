@@ -136,7 +136,10 @@ def extend(goal: Goal, space: Space) -> int:
     for item in space.met[:met]:
         if counts[item] >= goal.min_support:
             terms, lacking = ahead & goal.terms[item], missing & ~goal.bits[item]
-            if length + items_needed(goal.follow, goal.final, terms, usable, lacking) < goal.max_length:
+            if (
+                length + items_needed(goal.follow, goal.final, terms, usable, lacking)
+                < goal.max_length
+            ):
                 space.children[children] = item
                 children += 1
                 needed += counts[item]

@@ -4,6 +4,8 @@ With no gap limit, a session has one suffix, after the pattern's earliest embedd
 it has a suffix for each place where an embedding ends, in the order of their cells.
 """
 
+from typing import Any
+
 import numpy as np
 
 from foretree.jit import Longs, Rows, lean_kernel
@@ -11,6 +13,8 @@ from foretree.mining.database import LAST, Cells
 
 NO_SLOT = -2
 NO_SESSION = -1
+LOOK_BACK = 64
+"""Cells searched for a forerunner. Missing one costs time, and never changes a result."""
 
 
 @lean_kernel
@@ -93,11 +97,10 @@ def drop_short(suffixes: Rows, least: int) -> tuple[int, int]:
     """Keep the suffixes of at least `least` cells. Returns their number and their cells."""
     kept = size = 0
     for suffix in suffixes:
-        session, start, end = suffix.session, np.int64(suffix.start), np.int64(suffix.end)
-        row = suffixes[kept]
-        row.session, row.start, row.end = session, start, end
-        kept += end - start >= least
-        size += end - start
+        length: Any = np.int64(suffix.end - suffix.start)
+        suffixes[kept] = suffix
+        kept += length >= least
+        size += length
     return kept, size
 
 
@@ -126,7 +129,7 @@ def has_forerunner(cells: Cells, before: Rows, after: Rows, streaks: Longs, roun
         while before[parent].session != suffix.session:
             parent += 1
         unbroken = False
-        for cell in cells[before[parent].start : suffix.start - 1]:
+        for cell in cells[max(before[parent].start, suffix.start - LOOK_BACK) : suffix.start - 1]:
             if number == 0 or streaks[cell >> 1] == round_ + number:
                 streaks[cell >> 1] = round_ + number + 1
                 unbroken = True

@@ -116,7 +116,9 @@ class Run:
         most_items = max(self.limit * ITEMS_PER_RESULT, LEAST_ITEMS)
         if self.found > self.limit or self.items > most_items:
             size = f"{self.limit:,} results" if self.found > self.limit else f"{most_items:,} items"
-            raise TooManyResultsError(f"stopped at the limit of {size}. {advice}, or raise the limit")
+            raise TooManyResultsError(
+                f"stopped at the limit of {size}. {advice}, or raise the limit"
+            )
 
     def _plant(self) -> Space:
         """Extend the empty pattern. The threads share the outcome, and only read it."""

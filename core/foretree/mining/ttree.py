@@ -46,7 +46,9 @@ class TotalSupportTree:
     def itemsets(self) -> Results[Itemset]:
         found = self.found
         return Results(
-            Itemset, lambda at: (found.spell_sorted(at), found.supports[at].tolist()), found.ranking()
+            Itemset,
+            lambda at: (found.spell_sorted(at), found.supports[at].tolist()),
+            found.ranking(),
         )
 
     def subsets(self, nodes: Longs, places: Longs, size: int) -> Longs:
