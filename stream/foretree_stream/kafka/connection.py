@@ -82,7 +82,7 @@ class Connection:
     def consumer(self, needs: Config | None = None) -> Consumer:
         """A consumer to `assign` partitions to. It never joins the group that it has to name."""
         # The embedded broker holds an empty fetch for all of the wait, whatever arrives meanwhile.
-        waits = {"fetch.wait.max.ms": 2 if self.is_embedded else 500}
+        waits = {"fetch.wait.max.ms": 2 if self.is_embedded else 100}
         return self._client(
             Consumer, CONSUMER | waits, {"group.id": self.group("readers"), **(needs or {})}
         )

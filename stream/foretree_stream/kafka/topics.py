@@ -33,6 +33,7 @@ CONFIGS = {
     "catalogue": {"cleanup.policy": "compact"},
     "votes": _kept_for(10 * MINUTE),
 }
+EMBEDDED_PARTITIONS = 4
 UNDIVIDED = {"rejected", "catalogue", "votes"}
 
 
@@ -53,7 +54,7 @@ def ensure_topics(
 
 def describe(connection: Connection, topic: str, cluster: str) -> Log:
     if connection.is_embedded:
-        return Log(cluster, connection.partitions(topic))
+        return Log(cluster, EMBEDDED_PARTITIONS)
     with connection.explained(f"look up the topic {topic}"):
         asked = TopicCollection([topic])
         answers = connection.admin.describe_topics(asked, request_timeout=TIMEOUT_SECONDS)
@@ -61,21 +62,17 @@ def describe(connection: Connection, topic: str, cluster: str) -> Log:
     return Log(f"{cluster}/{found.topic_id}", len(found.partitions))
 
 
-def refuse_compaction(connection: Connection, topic: str) -> None:
+def cleanup_policy(connection: Connection, topic: str) -> str | None:
+    """The topic's `cleanup.policy`, or None if the broker will not tell."""
     if connection.is_embedded:
-        return
+        return None
     resource = ConfigResource(ResourceType.TOPIC, topic)
     try:
         answers = connection.admin.describe_configs([resource], request_timeout=TIMEOUT_SECONDS)
-        policy = answers[resource].result()["cleanup.policy"].value
+        return answers[resource].result()["cleanup.policy"].value
     except KafkaException as error:
-        log.warning("cannot check that %s is not compacted: %s", topic, error.args[0].str())
-        return
-    if "compact" in policy:
-        raise KafkaUnavailable(
-            f"the topic {topic} is compacted, which would keep only each visitor's last record: "
-            "set its cleanup.policy to delete"
-        )
+        log.warning("cannot check the cleanup.policy of %s: %s", topic, error.args[0].str())
+        return None
 
 
 def _create(connection: Connection, name: str, partitions: int) -> int:
