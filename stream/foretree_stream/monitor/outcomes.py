@@ -30,7 +30,10 @@ class Served(Outcome):
 
 
 class Clicked(Outcome):
-    item: int
+    """A session record, by its first and last items."""
+
+    first: int
+    last: int
 
 
 class PrefetchUsed(Outcome):

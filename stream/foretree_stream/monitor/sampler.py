@@ -93,7 +93,8 @@ class Sampler:
             # `fingerprint`, spelled out, because this line runs for every record.
             visitor = xxh3_64_intdigest(str(who).encode(), SAMPLE_SEED)
             if visitor < limit and record.items and (time := _timestamp(message)) >= oldest:
-                self._send(visitor, Clicked(time, fingerprint(record.items[0], visitor)))
+                first, last = (fingerprint(record.items[end], visitor) for end in (0, -1))
+                self._send(visitor, Clicked(time, first, last))
 
     def close(self) -> None:
         self._producer.flush(SECONDS_TO_FLUSH)
