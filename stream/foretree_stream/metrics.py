@@ -23,6 +23,8 @@ from foretree import Model
 
 SOURCES = ("kafka", "http")
 OUTCOMES = ("model", "popular", "none", "error")
+REASONS = ("malformed", "invalid", "too_large")
+"""These start at 0, or Prometheus would miss their first rise."""
 LATENCY_BOUNDS = (1e-4, 2.5e-4, 5e-4, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 SNAPSHOT_BOUNDS = (0.01, 0.05, 0.25, 1, 5, 15, 60, 300)
 
@@ -82,7 +84,7 @@ class Metrics:
         self._lock = Lock()
         self._progress: defaultdict[str, Progress] = defaultdict(Progress)
         self._answers = {source: Answers() for source in SOURCES}
-        self._rejected = Counter({"malformed": 0})
+        self._rejected = Counter(dict.fromkeys(REASONS, 0))
         self._partial = 0
         self.registry = prometheus.CollectorRegistry()
         self.registry.register(self)

@@ -7,10 +7,6 @@ TOP = 10
 PATIENCE = 30 * 60
 """Seconds for which a prediction waits for a click, and the monitor remembers a visitor."""
 
-MINUTE_MS = 60_000
-TOPIC_CONFIG = {"retention.ms": str(60 * MINUTE_MS), "segment.ms": str(10 * MINUTE_MS)}
-"""Kafka deletes only closed segments, so short ones are what makes a short retention true."""
-
 
 class Outcome(Struct, tag=True, array_like=True):
     time: float

@@ -1,15 +1,15 @@
 """The service's side of the monitor: copies what a share of visitors were served and clicked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from time import time as now
-from typing import Any
 
-from confluent_kafka import KafkaException, Message, Producer
+from confluent_kafka import KafkaException, Message
 from prometheus_client import CollectorRegistry, Counter
 from xxhash import xxh3_64_intdigest
 
 from foretree.records import Item, Record, fingerprint
 from foretree.scorers.queries import Prediction
+from foretree_stream.kafka import Connection
 from foretree_stream.monitor import outcomes
 from foretree_stream.monitor.outcomes import PATIENCE, TOP, Clicked, Outcome, PrefetchUsed, Served
 
@@ -20,7 +20,6 @@ SAMPLE_SEED = 0x5A3B1E
 SECONDS_TO_FLUSH = 2
 
 PRODUCER_CONFIG = {
-    "partitioner": "murmur2_random",
     "enable.idempotence": False,  # its errors can be fatal, and the monitor drops repeats itself
     "max.in.flight": 1,
     "acks": 1,
@@ -39,21 +38,16 @@ class Sampler:
     """
 
     def __init__(
-        self,
-        config: Mapping[str, Any],
-        topic: str,
-        share: float,
-        scorer: str,
-        registry: CollectorRegistry,
+        self, connection: Connection, share: float, scorer: str, registry: CollectorRegistry
     ) -> None:
-        self.topic, self.scorer = topic, scorer
+        self.topic, self.scorer = connection.topics.outcomes, scorer
         self._limit = int(share * 2**64)
         self._dropped = Counter(
             "foretree_outcomes_dropped",
             "Copies for the monitor that Kafka did not take.",
             registry=registry,
         )
-        self._producer = Producer({**config, **PRODUCER_CONFIG, "on_delivery": self._report})
+        self._producer = connection.producer({**PRODUCER_CONFIG, "on_delivery": self._report})
 
     def served(
         self,

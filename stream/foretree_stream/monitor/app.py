@@ -1,0 +1,135 @@
+"""The Faust app: one agent that feeds the outcomes topic to a ledger in a changelog-backed table."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Iterator
+from tempfile import TemporaryDirectory
+from time import time
+
+import faust
+import msgspec
+from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
+from prometheus_client.core import Metric
+
+from foretree.errors import ForetreeError
+from foretree_stream.http.admin import admin_app
+from foretree_stream.http.listener import Listener
+from foretree_stream.kafka import Connection, ensure_topics
+from foretree_stream.monitor import outcomes
+from foretree_stream.monitor.credentials import credentials
+from foretree_stream.monitor.ledger import Ledger, Place
+
+TICK_SECONDS = 60
+
+log = logging.getLogger(__name__)
+
+
+class Monitor:
+    """Several may run: they share the partitions, and each exports the totals of its own."""
+
+    def __init__(self, connection: Connection, scratch: str) -> None:
+        source = connection.topics.outcomes
+        changelog, partitions = _prepare_topics(connection)
+        self.app = app = faust.App(
+            connection.group("monitor"),
+            broker=[f"kafka://{broker.strip()}" for broker in connection.brokers.split(",")],
+            broker_credentials=credentials(connection.settings),
+            broker_session_timeout=10,
+            broker_heartbeat_interval=1,
+            datadir=scratch,
+            key_serializer="raw",
+            value_serializer="raw",
+            producer_linger=0.02,
+            table_standby_replicas=0,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            topic_partitions=partitions,
+            web_enabled=False,
+        )
+        self.topic = app.topic(source)
+        table = app.Table(
+            "outcomes", key_type=bytes, value_type=bytes, changelog_topic=app.topic(changelog)
+        )
+        self.ledger = Ledger(table)
+        app.agent(self.topic, name="join")(self._join)
+        app.timer(TICK_SECONDS, name="tick")(self._tick)
+
+        self.registry = registry = CollectorRegistry()
+        registry.register(self)
+        ProcessCollector(registry=registry)
+        self._unreadable = Counter(
+            "foretree_monitor_unreadable", "Records that are no outcomes.", registry=registry
+        )
+        self._delay = Gauge(
+            "foretree_monitor_freshness_seconds",
+            "How long the newest outcome waited to be counted.",
+            registry=registry,
+        )
+
+    def unready(self) -> str | None:
+        if self.app.tables.recovery.completed.is_set() and not self.app.rebalancing:
+            return None
+        return "joining the group and reading the table"
+
+    def collect(self) -> Iterator[Metric]:
+        # Totals that are half restored would look like a counter's reset, and then a burst.
+        metrics = list(self.ledger.metrics(self._partitions()))
+        return iter(metrics) if not self.unready() else self.ledger.metrics([])
+
+    def _partitions(self) -> list[int]:
+        if self.unready():
+            return []
+        name = self.topic.get_topic_name()
+        return [each.partition for each in self.app.assignor.assigned_actives() if each[0] == name]
+
+    async def _join(self, stream: faust.StreamT) -> None:
+        async for event in stream.events():
+            message = event.message
+            try:
+                outcome = outcomes.decode(message.value or b"")
+            except (msgspec.DecodeError, UnicodeError):
+                self._unreadable.inc()
+                place = {name: getattr(message, name) for name in ("topic", "partition", "offset")}
+                log.warning("outcome is unreadable", extra=place)
+                continue
+            at = Place(message.offset, message.timestamp)
+            self.ledger.apply(message.partition, at, message.key or b"", outcome)
+            self._delay.set(max(time() - message.timestamp, 0))
+
+    async def _tick(self) -> None:
+        """Only an agent may change a table, so expiry has to arrive as a record."""
+        tick = outcomes.encode(outcomes.Tick(time()))
+        for partition in self._partitions():
+            await self.topic.send(value=tick, partition=partition)
+
+
+async def run(connection: Connection, admin: str) -> None:
+    """Run a monitor until the process is told to stop."""
+    # Faust wants a directory, though a table in memory leaves it empty.
+    with TemporaryDirectory() as scratch:
+        monitor = Monitor(connection, scratch)
+        app, stopping = monitor.app, asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+        with Listener(admin_app(monitor.registry, lambda: None, monitor.unready), admin) as http:
+            log.info("monitor started", extra={"admin": http.url})
+            app.finalize()
+            app.add_future(app.start())
+            await app.wait_for_stopped(stopping.wait())
+            await app.stop()
+        if app.crash_reason:
+            raise ForetreeError(f"the monitor stopped: {app.crash_reason!r}")
+
+
+def _prepare_topics(connection: Connection) -> tuple[str, int]:
+    """The changelog's name, and the number of partitions that it shares with its source."""
+    source = connection.topics.outcomes
+    changelog = f"{source}-table"
+    partitions = ensure_topics(connection, [source])[source]
+    if ensure_topics(connection, [changelog], partitions)[changelog] != partitions:
+        raise ForetreeError(
+            f"{changelog} must have {partitions} partitions, like {source}: "
+            "delete it, and the monitor makes it anew"
+        )
+    return changelog, partitions
