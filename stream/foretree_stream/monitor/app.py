@@ -1,4 +1,4 @@
-"""The Faust app: one agent that feeds the outcomes topic to a ledger in a changelog-backed table."""
+"""The Faust app: one agent feeds the outcomes topic to a ledger in a changelog-backed table."""
 
 import asyncio
 import logging
@@ -68,7 +68,8 @@ class Monitor:
         )
 
     def unready(self) -> str | None:
-        if self.app.tables.recovery.completed.is_set() and not self.app.rebalancing:
+        recovery = self.app.tables.recovery  # type: ignore[attr-defined]
+        if recovery.completed.is_set() and not self.app.rebalancing:
             return None
         return "joining the group and reading the table"
 

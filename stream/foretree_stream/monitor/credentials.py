@@ -15,7 +15,7 @@ def credentials(settings: Mapping[str, Any]) -> Credentials | None:
     protocol = settings.get("security.protocol", "PLAINTEXT").upper()
     context = _tls(settings) if protocol.endswith("SSL") else None
     if not protocol.startswith("SASL"):
-        return context and SSLCredentials(context)
+        return SSLCredentials(context) if context else None
     mechanism = settings.get("sasl.mechanism") or settings.get("sasl.mechanisms", "GSSAPI")
     if mechanism not in MECHANISMS:
         raise InputError(f"the monitor signs in with {', '.join(MECHANISMS)}, not {mechanism}")
