@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import signal
-from collections.abc import Iterator
 from tempfile import TemporaryDirectory
 from time import time
 
@@ -18,11 +17,14 @@ from foretree_stream.http.listener import Listener
 from foretree_stream.kafka import Connection, ensure_topics
 from foretree_stream.monitor import outcomes
 from foretree_stream.monitor.credentials import credentials
-from foretree_stream.monitor.ledger import Ledger, Place
+from foretree_stream.monitor.ledger import Ledger, Place, partition_of
 
 TICK_SECONDS = 60
+SCRAPE_SECONDS = 10
 
 log = logging.getLogger(__name__)
+# It warns each time that it makes the agent wait for the changelog, which is as it should be.
+logging.getLogger("faust.transport.producer").setLevel(logging.ERROR)
 
 
 class Monitor:
@@ -48,12 +50,13 @@ class Monitor:
             web_enabled=False,
         )
         self.topic = app.topic(source)
-        table = app.Table(
+        self.table = app.Table(
             "outcomes", key_type=bytes, value_type=bytes, changelog_topic=app.topic(changelog)
         )
-        self.ledger = Ledger(table)
+        self.ledger = Ledger(self.table)
         app.agent(self.topic, name="join")(self._join)
         app.timer(TICK_SECONDS, name="tick")(self._tick)
+        app.on_rebalance_complete.connect(self._drop_lost_partitions)
 
         self.registry = registry = CollectorRegistry()
         registry.register(self)
@@ -73,14 +76,16 @@ class Monitor:
             return None
         return "joining the group and reading the table"
 
-    def collect(self) -> Iterator[Metric]:
-        # Totals that are half restored would look like a counter's reset, and then a burst.
-        metrics = list(self.ledger.metrics(self._partitions()))
-        return iter(metrics) if not self.unready() else self.ledger.metrics([])
+    def collect(self) -> list[Metric]:
+        """Called on the listener's thread. The table is read on Faust's, between two records."""
+
+        async def read() -> list[Metric]:
+            # Totals that are half restored would look like a counter's reset, and then a burst.
+            return list(self.ledger.metrics([] if self.unready() else self._partitions()))
+
+        return asyncio.run_coroutine_threadsafe(read(), self.app.loop).result(SCRAPE_SECONDS)
 
     def _partitions(self) -> list[int]:
-        if self.unready():
-            return []
         name = self.topic.get_topic_name()
         return [each.partition for each in self.app.assignor.assigned_actives() if each[0] == name]
 
@@ -103,6 +108,12 @@ class Monitor:
         tick = outcomes.encode(outcomes.Tick(time()))
         for partition in self._partitions():
             await self.topic.send(value=tick, partition=partition)
+
+    async def _drop_lost_partitions(self, *_: object, **__: object) -> None:
+        """Faust keeps what this process wrote to them in memory, where no tick would expire it."""
+        kept = self._partitions()
+        for key in [key for key in self.table if partition_of(key) not in kept]:
+            del self.table.data[key]
 
 
 async def run(connection: Connection, admin: str) -> None:

@@ -11,13 +11,7 @@ from collections.abc import Iterable, Iterator, MutableMapping
 from msgspec import Struct, field, msgpack
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from foretree_stream.monitor.outcomes import (
-    PATIENCE,
-    Clicked,
-    Outcome,
-    PrefetchUsed,
-    Served,
-)
+from foretree_stream.monitor.outcomes import PATIENCE, Clicked, Outcome, PrefetchUsed, Served
 from foretree_stream.monitor.tally import Tally, counters
 from foretree_stream.monitor.visits import Visit
 
@@ -46,6 +40,10 @@ class TotalsEntry(Struct, array_like=True):
 
     def tally(self, outcome: Served | PrefetchUsed) -> Tally:
         return self.tallies.setdefault((outcome.scorer, outcome.group), Tally())
+
+
+def partition_of(key: bytes) -> int:
+    return int(key.partition(b"/")[0])
 
 
 class Ledger:

@@ -13,7 +13,6 @@ from foretree_stream.kafka import Connection
 from foretree_stream.monitor import outcomes
 from foretree_stream.monitor.outcomes import PATIENCE, TOP, Clicked, Outcome, PrefetchUsed, Served
 
-DEFAULT_SHARE = 0.05
 NO_GROUP = "none"
 SAMPLE_SEED = 0x5A3B1E
 """Makes the sample independent of the holdout groups, and of the hashes that the model keeps."""
@@ -23,6 +22,7 @@ PRODUCER_CONFIG = {
     "enable.idempotence": False,  # its errors can be fatal, and the monitor drops repeats itself
     "max.in.flight": 1,
     "acks": 1,
+    "allow.auto.create.topics": False,  # the broker's own would keep its records for too long
     "linger.ms": 50,
     "queue.buffering.max.messages": 50_000,
     "message.timeout.ms": 60_000,
