@@ -11,7 +11,7 @@ from tests.support import needs
 
 @pytest.fixture
 def metrics():
-    return Metrics(Model(shards=2))
+    return Metrics(Model("cpt", shards=2))
 
 
 def value(metrics, name, **labels):
@@ -38,7 +38,12 @@ def test_each_request_of_a_batch_counts_in_the_latency_histogram(metrics):
     metrics.answered("kafka", ["popular"], 60)
     bounds = ("0.0025", "0.005", "5.0", "+Inf")
     name = "request_duration_seconds"
-    assert [value(metrics, f"{name}_bucket", source="kafka", le=le) for le in bounds] == [0, 3, 3, 4]
+    assert [value(metrics, f"{name}_bucket", source="kafka", le=le) for le in bounds] == [
+        0,
+        3,
+        3,
+        4,
+    ]
     assert value(metrics, f"{name}_sum", source="kafka") == pytest.approx(60.015)
     assert value(metrics, "requests_total", source="kafka", outcome="model") == 2
     assert value(metrics, "requests_total", source="http", outcome="model") == 0
