@@ -29,7 +29,7 @@ class Trainer:
         with self.store.writing:
             held, taken = from_sessions(self.store.vocabulary, []), 0
             try:
-                for chunk in _chunks(sessions):
+                for chunk in chunks(sessions):
                     appends = self._encode(chunk, taken)
                     taken += len(appends.records)
                     held = held.then(appends)
@@ -126,7 +126,8 @@ class Trainer:
             yield shards[home], appends.where(homes == home)
 
 
-def _chunks(sessions: Sessions) -> Iterator[Batch | list[Sequence[Item]]]:
+def chunks(sessions: Sessions) -> Iterator[Batch | list[Sequence[Item]]]:
+    """Batches as they are, and item lists in groups."""
     if isinstance(sessions, Batch):
         yield sessions
         return

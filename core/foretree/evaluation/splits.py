@@ -11,7 +11,7 @@ from foretree.jit import Flags, Longs
 from foretree.records import Batch
 from foretree.store.appends import from_batch, from_sessions
 from foretree.store.vocabulary import Vocabulary
-from foretree.training import Sessions, _chunks
+from foretree.training import Sessions, chunks
 
 
 class Clicks(NamedTuple):
@@ -42,7 +42,7 @@ def collect(sessions: Sessions) -> Batch:
         from_batch(vocabulary, chunk)
         if isinstance(chunk, Batch)
         else from_sessions(vocabulary, chunk)
-        for chunk in _chunks(sessions)
+        for chunk in chunks(sessions)
     ]
     codes, records = map(np.concatenate, zip(*pieces))
     records = records[records["length"] > 0]

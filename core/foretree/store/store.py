@@ -52,7 +52,8 @@ class Store:
 
     def attach(self, name: str, shard: Shard) -> None:
         with self.writing, self.reading:
-            self.shards = dict(sorted({**self.shards, name: shard}.items()))
+            shards = {**self.shards, name: shard}
+            self.shards = {key: shards[key] for key in sorted(shards, key=lambda n: (len(n), n))}
             # A crash may have fallen between the snapshot of a log's shard, which had read a
             # `forget`, and the snapshot of a shard that has no log to read it from again.
             for untied in self._untied():

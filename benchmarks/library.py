@@ -1,0 +1,94 @@
+"""Storing and predicting in one process, beside PyPI's `cpt` with its default settings."""
+
+import time
+from functools import partial
+from itertools import zip_longest
+from random import Random
+
+from benchmarks.harness import Row, best_of, sessions
+from foretree import Model
+from foretree.records import Record
+from foretree.store.shard import Position, Shard
+
+SETS = "nasa", "fifa", "msnbc", "diginetica", "tmall"
+PEER = "PyPI cpt"
+PEER_CONTEXT = 5
+"""`cpt` gets a query's last five items, as it finds no match for more. foretree gets them all."""
+
+
+def rows(quick):
+    for name in SETS[:1] if quick else SETS:
+        yield from storing(name, repeats=1 if quick else 3)
+        yield from predicting(name, count=100 if quick else 3_000)
+    yield from in_other_ways("nasa", count=600 if quick else 20_000)
+
+
+def storing(name, repeats):
+    from cpt.cpt import Cpt
+
+    def fit_seconds(make):
+        # Read anew each time, so that no string has its hash cached.
+        fits = (partial(make().fit, sessions(name)) for _ in range(repeats))
+        return min(best_of(fit, 1, time.process_time) for fit in fits)
+
+    (stats,) = Model().fit(sessions(name)).stats().values()
+    ours, learning, theirs = map(fit_seconds, (partial(Model, frozen=True), Model, Cpt))
+    rates = stats.events / ours / 1e6, PEER, stats.events / theirs / 1e6
+    yield Row(f"Store {name}", "library", "M events/s", *rates, at_least=2)
+    yield Row(f"Learn weights, {name}", "library", "s", learning - ours, "budget", 1, at_most=1)
+    size = stats.bytes / stats.events
+    yield Row(f"Hold {name}", "library", "bytes/event", size, "budget", 24, at_most=1)
+
+
+def predicting(name, count):
+    from cpt.cpt import Cpt
+
+    train, queries = split(name, count)
+    model, peer = Model().fit(train), Cpt()
+    peer.fit(train)
+    short = [query[-PEER_CONTEXT:] for query in queries]
+    batch = partial(peer.predict_k, short, 10, multithreading=False)
+    theirs = count / best_of(batch, 1, time.process_time)
+    ours = one_by_one(model, queries)
+    work = f"`predict`, one query per call, {name}"
+    yield Row(work, "library", "queries/s", ours, f"{PEER}'s batch", theirs, at_least=25)
+
+
+def in_other_ways(name, count):
+    train, queries = split(name, count)
+    model = Model().fit(train)
+    rate = one_by_one(model, queries)
+    many = count / best_of(partial(model.predict_many, queries))
+    yield Row(f"`predict_many`, all cores, {name}", "library", "queries/s", many, "`predict`", rate)
+    clicked = one_by_one(click_by_click(train), queries)
+    work = f"`predict`, model built click by click, {name}"
+    yield Row(work, "library", "queries/s", clicked, "from sessions", rate, at_least=0.67)
+    sharded = one_by_one(Model(shards=12).fit(train), queries)
+    yield Row(f"`predict`, 12 shards, {name}", "library", "queries/s", sharded, "one shard", rate)
+
+
+def split(name, count):
+    """The first four fifths of a set, and random prefixes of the sessions in the rest."""
+    everything = sessions(name)
+    cut = len(everything) * 4 // 5
+    clicks = [(session, end) for session in everything[cut:] for end in range(1, len(session))]
+    return everything[:cut], [session[:end] for session, end in Random(1).sample(clicks, count)]
+
+
+def one_by_one(model, queries):
+    def ask():
+        for query in queries:
+            model.predict(query)
+
+    return len(queries) / best_of(ask, 3, time.process_time)
+
+
+def click_by_click(train, at_once=1_000):
+    """A model that saw a thousand sessions interleaved at any time."""
+    model = Model(shards=0)
+    model.store.attach("p0", Shard(Position(0)))
+    for first in range(0, len(train), at_once):
+        for step in zip_longest(*train[first : first + at_once]):
+            clicks = [Record([item], first + n) for n, item in enumerate(step) if item is not None]
+            model.trainer.learn("p0", clicks, Position(0))
+    return model
