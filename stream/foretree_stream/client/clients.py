@@ -78,6 +78,10 @@ class Client:
         """Have every replica erase the visitor's sessions."""
         self._link.forget(visitor).result()
 
+    def set_available(self, items: Collection[Item], available: bool) -> None:
+        """Keep items out of every answer, or let them back in."""
+        self._link.set_available(items, available).result()
+
     def close(self) -> None:
         self._link.close()
 
@@ -145,6 +149,9 @@ class AsyncClient:
 
     async def forget(self, visitor: Item) -> None:
         await _start(self._writes, partial(self._link.forget, visitor))
+
+    async def set_available(self, items: Collection[Item], available: bool) -> None:
+        await _start(self._writes, partial(self._link.set_available, items, available))
 
     async def close(self) -> None:
         """Wait for the writes that are under way, and disconnect."""

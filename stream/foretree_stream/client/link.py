@@ -10,8 +10,10 @@ from typing import Any, Generic, TypeVar
 
 from foretree.errors import InputError
 from foretree.records import Item, Record, check_item_list, checked, item_name
+from foretree_stream.catalogue import entry
 from foretree_stream.client.asker import Answer, Asker
-from foretree_stream.kafka import Connection, KafkaUnavailable, Sender
+from foretree_stream.kafka import Connection, KafkaUnavailable, Sender, ensure_topics
+from foretree_stream.kafka.sender import ANY_PARTITION
 from foretree_stream.wire import Request
 
 REPLY_SECONDS = 10.0
@@ -61,6 +63,7 @@ class Link:
     def __init__(self, connection: Connection, timeout: float = REPLY_SECONDS) -> None:
         if not 0 < timeout <= 86_400:
             raise InputError(f"timeout must be some seconds, up to a day, not {timeout!r}")
+        self._connection = connection
         self.sender = Lazy(lambda: Sender(connection))
         self.asker = Lazy(lambda: Asker(connection, timeout))
 
@@ -74,6 +77,12 @@ class Link:
     def forget(self, visitor: Item) -> Future[None]:
         record = checked(Record, forget=item_name(visitor))
         return self.sender().send([record])
+
+    def set_available(self, items: Collection[Item], available: bool) -> Future[None]:
+        entries = [entry(item, available) for item in _unordered(items, "items")]
+        sender, topic = self.sender(), self._connection.topics.catalogue
+        ensure_topics(self._connection, [topic])
+        return sender.deliver(topic, [(value, key, ANY_PARTITION) for key, value in entries])
 
     def predict(self, items: Sequence[Item], **fields: Any) -> Future[list[Answer]]:
         request = _request(items, **fields)
@@ -116,14 +125,14 @@ def _record(items: Sequence[Item], **fields: Any) -> Record:
 def _request(
     items: Sequence[Item], exclude: Collection[Item], only: Collection[Item] | None, **fields: Any
 ) -> Request:
-    allowed = None if only is None else _filter(only, "only")
+    allowed = None if only is None else _unordered(only, "only")
     names = _names(items, "a query")
     return checked(
-        Request, items=names, exclude=_filter(exclude, "exclude"), only=allowed, **fields
+        Request, items=names, exclude=_unordered(exclude, "exclude"), only=allowed, **fields
     )
 
 
-def _filter(items: Collection[Item], role: str) -> list[str]:
+def _unordered(items: Collection[Item], role: str) -> list[str]:
     return _names(list(items) if isinstance(items, set | frozenset) else items, role)
 
 
