@@ -12,6 +12,7 @@ from foretree.scorers.queries import Prediction
 from foretree_stream.kafka import Connection
 from foretree_stream.monitor import outcomes
 from foretree_stream.monitor.outcomes import PATIENCE, TOP, Clicked, Outcome, PrefetchUsed, Served
+from foretree_stream.wire import Scored
 
 NO_GROUP = "none"
 SAMPLE_SEED = 0x5A3B1E
@@ -53,7 +54,7 @@ class Sampler:
         self,
         who: Item | None,
         query: Sequence[Item],
-        predictions: Sequence[Prediction],
+        predictions: Sequence[Prediction | Scored],
         source: str,
         time: float,
         group: str = NO_GROUP,
