@@ -15,6 +15,7 @@ Flags = NDArray[np.bool_]
 Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Hashes = NDArray[np.uint64]
 Rows = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -1,0 +1,9 @@
+"""The default scorer: stored sessions vote, and a small network turns votes into probabilities.
+
+`transitions` and `neighbours` cast votes into a `table`, and `voting` runs them over the shards.
+`features` describes the best candidates to the `network`, and `ranking` joins the steps.
+"""
+
+from foretree.scorers.blend.scorer import Blend
+
+__all__ = ["Blend"]

@@ -1,0 +1,107 @@
+"""What the network is told: a row for each shortlisted item, and a last one for "none of these"."""
+
+import numpy as np
+
+from foretree.jit import Ints, Longs, Singles, kernel, lean_kernel
+from foretree.scorers.blend.shortlist import Shortlist
+from foretree.scorers.blend.table import KINDS, UNIT, Votes
+from foretree.scorers.blend.voting import EVENTS, SESSIONS, trail_of
+
+# The first `KINDS` columns are the item's share of each vote. Then its part in the query:
+IS_LAST, IS_PREVIOUS, NEARNESS, TIMES, FRESH_TIMES, FOLLOWED, FOLLOWED_TWO, PRECEDED = range(8, 16)
+# Its part in the store, and the mark of the last row:
+COUNT, REPEATS, IS_NONE = range(16, 19)
+# The rest is the same in every row. The totals of the votes take the last `KINDS` columns.
+BIAS, LENGTH, REVISITS, LAST_COUNT, LAST_SHARE, TOTALS = range(19, 25)
+FEATURES = TOTALS + KINDS
+
+FULL = 255
+"""Stands for a share of 1. Through the logarithm, shares well under 1 / FULL all look alike."""
+YES = 15
+FRESHNESS = 0.8
+
+ONE_AS_BITS = np.float32(1).view(np.int32)
+BITS_PER_DOUBLING = 1 << 23
+DOUBLINGS_PER_UNIT = 4
+
+
+@kernel
+def describe(query: Ints, votes: Votes, chosen: Shortlist, counts: Longs, sessions: int) -> Singles:
+    """`counts` is the shortlist's census, in a model of this many `sessions`."""
+    features = np.zeros((len(chosen.rows) + 1, FEATURES), np.float32)
+    trail = trail_of(query)
+    _describe_votes(features, votes, chosen)
+    _describe_history(features, trail, chosen.items)
+    for place in range(len(counts)):
+        events, holders = counts[place, EVENTS], counts[place, SESSIONS]
+        features[place, COUNT] = events
+        features[place, REPEATS] = YES * (events - holders) / (holders + 1)
+    none = features[-1]
+    none[IS_NONE] = none[BIAS] = YES
+    none[LENGTH] = len(trail) - 1
+    none[REVISITS] = YES * _revisits(trail) / len(trail)
+    none[LAST_COUNT] = counts[0, EVENTS]
+    none[LAST_SHARE] = FULL * counts[0, SESSIONS] / max(1, sessions)
+    for kind in range(KINDS):
+        none[TOTALS + kind] = chosen.totals[kind]
+    for place in range(len(counts)):
+        for column in range(BIAS, FEATURES):
+            features[place, column] = features[-1, column]
+    _take_logarithms(features.ravel())
+    return features
+
+
+@lean_kernel
+def _describe_votes(features: Singles, votes: Votes, chosen: Shortlist) -> None:
+    for kind in range(KINDS):
+        worth, covered = FULL / (chosen.totals[kind] + 1), 0
+        for place, row in enumerate(chosen.rows):
+            features[place, kind] = votes.amounts[row, kind] / UNIT * worth
+            covered += votes.amounts[row, kind]
+        features[-1, kind] = (chosen.totals[kind] - covered / UNIT) * worth
+
+
+@lean_kernel
+def _describe_history(features: Singles, trail: Ints, items: Ints) -> None:
+    """Visitors go back to what they saw, and repeat the moves that they made."""
+    freshness = 1.0
+    for step, item in enumerate(trail):
+        for place in range(min(step + 1, len(items))):
+            if items[place] == item:
+                row = features[place]
+                followed = step + 1 < len(trail) and trail[step + 1] == trail[0]
+                followed_two = followed and step + 2 < len(trail) and trail[step + 2] == trail[1]
+                row[IS_LAST] += YES * (step == 0)
+                row[IS_PREVIOUS] += YES * (step == 1)
+                row[NEARNESS] = max(row[NEARNESS], FULL / (step + 1))
+                row[TIMES] += YES
+                row[FRESH_TIMES] += YES * freshness
+                row[FOLLOWED] += YES * followed
+                row[FOLLOWED_TWO] += YES * followed_two
+                row[PRECEDED] += YES * (step > 0 and trail[step - 1] == trail[0])
+                break
+        freshness *= FRESHNESS
+
+
+@lean_kernel
+def _revisits(trail: Ints) -> int:
+    revisits = 0
+    for step in range(len(trail)):
+        is_revisit = False
+        for other in range(step):
+            is_revisit |= trail[other] == trail[step]
+        revisits += is_revisit
+    return revisits
+
+
+@lean_kernel
+def _take_logarithms(values: Singles) -> None:
+    """Replace x with about log2(1 + x), scaled down.
+
+    Read as an integer, a float is its own logarithm, exact at the powers of two and straight
+    between them. That is close enough for a network, and it compiles to vector instructions.
+    """
+    scale = np.float32(1 / (BITS_PER_DOUBLING * DOUBLINGS_PER_UNIT))
+    for place in range(len(values)):
+        bits = np.float32(values[place] + np.float32(1)).view(np.int32)
+        values[place] = np.float32(np.int32(bits - ONE_AS_BITS)) * scale

@@ -1,0 +1,80 @@
+"""The table in which one query's votes add up: a row for each item, a column for each vote."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foretree.jit import Ints, Longs, inlined, kernel
+
+NEXT, AFTER_TWO, AFTER_MORE, IN_CONTEXT, LATER, EARLIER, NEARBY, TOGETHER = range(8)
+KINDS = 8
+
+UNIT = 1 << 16
+"""One whole vote. Amounts are integers, so that their sum is the same in any order."""
+
+EMPTY = 0
+GOLDEN_RATIO = 0x9E3779B1
+
+
+class Votes(NamedTuple):
+    """The first rows are the query's own distinct items, the latest first."""
+
+    items: Ints
+    amounts: Longs
+
+
+class Table(NamedTuple):
+    items: Ints
+    amounts: Longs
+    slots: Ints
+    """A hash table of row numbers, counted from 1."""
+    voters: Ints
+    """The sessions that were read."""
+    filled: Longs
+    """How many `ROWS` and `VOTERS` there are so far."""
+
+
+ROWS, VOTERS = range(2)
+
+
+@kernel
+def empty_table(capacity: int) -> Table:
+    slots = 1
+    while slots <= capacity:
+        slots *= 2
+    return Table(
+        np.empty(capacity, np.int32),
+        np.empty((capacity, KINDS), np.int64),
+        np.zeros(2 * slots, np.int32),
+        np.empty(capacity, np.int32),
+        np.zeros(2, np.int64),
+    )
+
+
+@inlined
+def row_of(table: Table, item: int) -> int:
+    """The item's row, which is added if it has none."""
+    mask = len(table.slots) - 1
+    slot = (item * GOLDEN_RATIO >> 15) & mask
+    while table.slots[np.uint64(slot)] != EMPTY:
+        row = table.slots[np.uint64(slot)] - 1
+        if table.items[np.uint64(row)] == item:
+            return row
+        slot = (slot + 1) & mask
+    row = table.filled[ROWS]
+    table.items[row] = item
+    for kind in range(KINDS):
+        table.amounts[row, kind] = 0
+    table.slots[slot] = table.filled[ROWS] = row + 1
+    return row
+
+
+@inlined
+def cast(table: Table, row: int, kind: int, amount: float) -> None:
+    table.amounts[np.uint64(row), kind] += int(amount * UNIT)
+
+
+@inlined
+def note_voter(table: Table, session: int) -> None:
+    table.voters[table.filled[VOTERS]] = session
+    table.filled[VOTERS] += 1
