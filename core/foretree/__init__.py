@@ -7,14 +7,37 @@ from foretree.errors import ForetreeError, InputError, SnapshotError
 
 if TYPE_CHECKING:
     from foretree.answering import Explanation
+    from foretree.mining.queries import TooManyResultsError
+    from foretree.mining.results import Itemset, Pattern, Rule
     from foretree.model import Model
     from foretree.records import Prediction
 
-__all__ = ["Explanation", "ForetreeError", "InputError", "Model", "Prediction", "SnapshotError"]
+__all__ = [
+    "Explanation",
+    "ForetreeError",
+    "InputError",
+    "Itemset",
+    "Model",
+    "Pattern",
+    "Prediction",
+    "Rule",
+    "SnapshotError",
+    "TooManyResultsError",
+]
+
+_HOMES = {
+    "Explanation": "answering",
+    "Itemset": "mining.results",
+    "Model": "model",
+    "Pattern": "mining.results",
+    "Prediction": "records",
+    "Rule": "mining.results",
+    "TooManyResultsError": "mining.queries",
+}
 
 
 def __getattr__(name: str) -> Any:
     # Loading numba takes a while, and clients and `--help` have no need of it.
-    if name in __all__:
-        return getattr(import_module("foretree.model"), name)
+    if name in _HOMES:
+        return getattr(import_module(f"foretree.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'foretree' has no attribute {name!r}")

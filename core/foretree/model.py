@@ -9,6 +9,7 @@ from foretree import answering
 from foretree.answering import Explanation, Wish
 from foretree.errors import InputError
 from foretree.limits import DEFAULT_MAX_EVENTS, MAX_SHARDS
+from foretree.mining.methods import Mining
 from foretree.options import Options
 from foretree.records import Item, Prediction, Record, check_item_list, checked, item_name
 from foretree.scorers.popular import Popular
@@ -23,7 +24,7 @@ from foretree.training import Sessions, Trainer
 from foretree.tutor import Tutor
 
 
-class Model:
+class Model(Mining):
     """Learns sessions and predicts the next item. Any thread may call any method.
 
     >>> model = Model().fit([["home", "shoes", "cart"], ["home", "shoes", "cart"], ["home", "faq"]])
