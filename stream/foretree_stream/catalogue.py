@@ -10,7 +10,8 @@ from msgspec import Struct
 from foretree.errors import InputError
 from foretree.records import Item, item_name
 from foretree_stream import wire
-from foretree_stream.kafka import Connection, ensure_topics, take
+from foretree_stream.kafka import Connection, KafkaUnavailable, ensure_topics, take
+from foretree_stream.kafka.topics import cleanup_policy
 
 if TYPE_CHECKING:
     from foretree import Model
@@ -42,6 +43,11 @@ class Catalogue:
         self._topic = connection.topics.catalogue
         self.loaded = Event()
         self._partitions = ensure_topics(connection, [self._topic])[self._topic]
+        if "delete" in (cleanup_policy(connection, self._topic) or ""):
+            raise KafkaUnavailable(
+                f"the topic {self._topic} deletes old records, which would bring unavailable items "
+                "back: set its cleanup.policy to compact"
+            )
 
     def run(self, stopping: Event) -> None:
         unread = set(range(self._partitions))

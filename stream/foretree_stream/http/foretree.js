@@ -29,6 +29,8 @@
     stores && attempt(() => (window[area].foretree = JSON.stringify(value)));
   const pathOf = (url) => url.pathname + url.search;
   const plain = (path) => attempt(() => decodeURI(path));
+  const announce = (name, detail) =>
+    document.dispatchEvent(new CustomEvent(`foretree:${name}`, { detail }));
 
   // A body of plain text needs no preflight request.
   const post = (route, body, more) =>
@@ -113,15 +115,16 @@
     const left = new Promise((resolve) => addEventListener("pagehide", resolve, { once: true }));
     const answer = await Promise.race([ask(visit.trail), left]).catch(() => ({}));
     const { predictions, source, pages = [] } = answer;
+    const facts = { group, predictions, source, used, wait: timing?.responseStart };
+    // A listener may add links for the predictions, in time to have them prefetched.
+    announce("predicted", { ...facts, trail: visit.trail });
     const chosen = choose(pages);
     if (group === "live") {
       visit.fetched = chosen.map(({ url }) => url);
       attempt(() => prefetch(visit.fetched));
       save("sessionStorage", visit);
     }
-    const facts = { group, predictions, source, used, wait: timing?.responseStart };
-    const detail = { ...facts, trail: visit.trail, chosen };
-    document.dispatchEvent(new CustomEvent("foretree", { detail }));
+    announce("chosen", { ...facts, trail: visit.trail, chosen });
     if (!isNew) return;
     const session = load("sessionStorage")?.id;
     await report({ ...facts, page: location.origin + page, session, chosen: chosen.length });
