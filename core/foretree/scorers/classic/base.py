@@ -45,6 +45,10 @@ class Classic(Scorer):
     def vote(self, search: Search, query: Query, table: CountTable) -> Iterator[Rows]:
         """Fill the table. Yield who voted: for the whole query, then for each sub-query."""
 
+    def simplified(self, query: Query) -> Query:
+        """The query without whatever makes no difference to this scorer."""
+        return query
+
     def scores(self, votes: Floats) -> Floats:
         """The scores that sums of votes stand for."""
         return votes
@@ -52,13 +56,20 @@ class Classic(Scorer):
     def rank(self, store: Store, queries: Queries, filters: Filters, k: int) -> Ranking:
         ranking, sets = empty_ranking(queries, k), self._sets_of(store)
         ids = len(store.vocabulary.names)
-        table, stamps = empty_table(ids), np.zeros(ids, np.int32)
+        table, bits = empty_table(ids), np.zeros(ids, np.uint64)
         filters = filters._replace(fingerprints=np.zeros(ids, np.uint64))
         ranking.scores.fill(0)
+        first_rows: dict[object, int] = {}
         for row, (start, end) in enumerate(pairwise(queries.bounds.tolist())):
             query = queries.items[start:end]
-            if known := self._known(sets, query):
-                deque(self.vote(Search(sets, stamps), known, table), maxlen=0)
+            known = self._known(sets, query)
+            # The queries that cost most, of a few frequent items, are also those that recur.
+            twin = first_rows.setdefault((known, frozenset(query.tolist())), row)
+            if twin < row:
+                for column in ranking:
+                    column[row] = column[twin]
+            elif known:
+                deque(self.vote(Search(sets, bits), known, table), maxlen=0)
                 best = ranking.items[row], ranking.scores[row]
                 count = cut(store.forest, filters, query, table, sets.split_length, *best)
                 ranking.counts[row] = count
@@ -68,7 +79,7 @@ class Classic(Scorer):
         if not len(items):
             return []
         sets, ids = self._sets_of(store), len(store.vocabulary.names)
-        table, search = empty_table(ids), Search(sets, np.zeros(ids, np.int32))
+        table, search = empty_table(ids), Search(sets, np.zeros(ids, np.uint64))
         rounds = self.vote(search, self._known(sets, query), table)
         first = next(rounds)
         whole = self.scores(table.scores[items])
@@ -82,7 +93,7 @@ class Classic(Scorer):
         ]
 
     def _known(self, sets: SessionSets, query: Ints) -> Query:
-        return tuple(filter(sets.support, query[-self.settings.window :].tolist()))
+        return self.simplified(tuple(filter(sets.support, query[-self.settings.window :].tolist())))
 
     def _sets_of(self, store: Store) -> SessionSets:
         sets = self._sets

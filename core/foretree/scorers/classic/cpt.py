@@ -35,6 +35,10 @@ class Cpt(Classic):
             min_matches=min_matches,
         )
 
+    def simplified(self, query: Query) -> Query:
+        # Order only decides between noisy items that are equally rare.
+        return tuple(dict.fromkeys(query) if self.settings.min_matches else sorted(set(query)))
+
     def vote(self, search: Search, query: Query, table: CountTable) -> Iterator[Rows]:
         support, matched = search.sets.support, 0
 
@@ -46,7 +50,7 @@ class Cpt(Classic):
         def too_few() -> bool:
             return matched < self.settings.min_matches
 
-        for items in search.subqueries(tuple(dict.fromkeys(query)), without_noise, too_few):
+        for items in search.subqueries(query, without_noise, too_few):
             matches = search.matches(items)
             matched += len(matches)
             add_votes(search.forest, matches, ONE_EACH, table)

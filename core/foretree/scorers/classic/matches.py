@@ -4,15 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretree.jit import Ints, Longs, Rows, inlined, kernel, lean_kernel
+from foretree.jit import Hashes, Ints, Longs, Rows, inlined, kernel, lean_kernel
 from foretree.scorers.classic.bounds import SUPPORT_SAMPLE
 from foretree.store.arrays import row_type
 from foretree.store.tree import Forest, Tree, sessions_with
 
-MATCH = row_type(shard="i4", session="i4", start="u4", end="u4")
-"""A similar session. Its consequent is the cells `start` to `end` of its shard's trie."""
+MATCH = row_type(shard="i4", session="i4", first="u4", start="u4", end="u4")
+"""A similar session: the cells `first` to `end` of a trie, with its consequent from `start`."""
 
-UNSEEN = -(2**31)
+WORD = 64
+"""This many items are looked for at a time, one bit each."""
 AFTER_ALL = -1
 
 
@@ -33,13 +34,13 @@ def find_matches(
     shortlist: Shortlist,
     anchor: int,
     split_length: int,
-    stamps: Ints,
+    bits: Hashes,
     allowance: int,
 ) -> tuple[Rows, int]:
     """The sessions that hold all of `items`, rarest first, and what is left of the allowance.
 
     A consequent starts after the last `anchor`, or with `AFTER_ALL` once every item was seen.
-    `stamps` has a zero for each item id, before and after.
+    `bits` has a zero for each item id, before and after.
     """
     room = 0
     for shard, tree in enumerate(forest):
@@ -48,13 +49,12 @@ def find_matches(
     for shard, tree in enumerate(forest):
         candidates = _candidates(tree, shard, items, shortlist)
         share = allowance // (len(forest) - shard)
-        count, read = _scan(tree, candidates, items, split_length, stamps, share, matches[found:])
-        for match in matches[found : found + count]:
-            match.shard = shard
-            if anchor != AFTER_ALL:
-                match.start = match.end
-                while tree.trie.items[match.start - 1] != anchor:
-                    match.start -= 1
+        count, read = _look_up(tree, shard, candidates, split_length, share, matches[found:])
+        for at in range(0, len(items), WORD):
+            some = items[at : at + WORD]
+            count = _keep_holders(tree.trie.items, some, bits, matches[found : found + count])
+        if anchor != AFTER_ALL:
+            _start_after_last(tree.trie.items, anchor, matches[found : found + count])
         found, allowance = found + count, max(0, allowance - read)
     return matches[:found], allowance
 
@@ -77,19 +77,20 @@ def consequents(forest: Forest, matches: Rows) -> Ints:
 
 
 @kernel
-def count_sessions(forest: Forest, item: int, split_length: int) -> tuple[int, int]:
-    """How many sessions hold `item` anywhere, and how many in their last `split_length` items."""
-    anywhere = support = 0
+def count_holders(forest: Forest, item: int, split_length: int) -> int:
+    """How many sessions have `item` in their last `split_length` items, or with 0 anywhere."""
+    holders = 0
     for tree in forest:
         sessions = sessions_with(tree, item)
-        anywhere += len(sessions)
         if split_length and len(sessions):
             sample = sessions[-max(1, SUPPORT_SAMPLE // (split_length * len(forest))) :]
             holding = 0
             for session in sample:
                 holding += place_in_tail(tree, session, item, split_length) >= 0
-            support += holding * len(sessions) // len(sample)
-    return anywhere, support if split_length else anywhere
+            holders += holding * len(sessions) // len(sample)
+        else:
+            holders += len(sessions)
+    return holders
 
 
 @lean_kernel
@@ -119,33 +120,43 @@ def _candidates(tree: Tree, shard: int, items: Ints, shortlist: Shortlist) -> In
 
 
 @lean_kernel
-def _scan(
-    tree: Tree,
-    candidates: Ints,
-    items: Ints,
-    split_length: int,
-    stamps: Ints,
-    allowance: int,
-    matches: Rows,
+def _look_up(
+    tree: Tree, shard: int, candidates: Ints, split_length: int, allowance: int, matches: Rows
 ) -> tuple[int, int]:
-    """Read candidates, newest first. Return how many matched, and how many events were read."""
-    # A wanted item's stamp names the last session that showed it, and stays below the other
-    # items' zeros. So one comparison tells whether an item is both wanted and new.
+    """List the newest candidates. Return how many they are, and how many events they hold."""
+    count = events = 0
+    while count < len(candidates) and events < allowance:
+        match, session = matches[np.uint64(count)], candidates[-1 - count]
+        first, end = tail_of(tree, session, split_length)
+        match.shard, match.session = shard, session
+        match.first, match.start, match.end = first, first, end
+        count, events = count + 1, events + end - first
+    return count, events
+
+
+@lean_kernel
+def _keep_holders(cells: Ints, items: Ints, bits: Hashes, matches: Rows) -> int:
+    """Move the matches that hold all of `items` to the front, and return how many they are."""
+    wanted, kept = np.uint64(0), 0
+    for place, item in enumerate(items):
+        bits[item] = np.uint64(1) << np.uint64(place)
+        wanted |= bits[item]
+    for match in matches:
+        position, held = np.uint64(match.first), np.uint64(0)
+        while held != wanted and position < match.end:
+            held |= bits[np.uint32(cells[position])]
+            position += np.uint64(1)
+        match.start = max(match.start, position)
+        matches[np.uint64(kept)] = match
+        kept += held == wanted
     for item in items:
-        stamps[item] = UNSEEN
-    cells, stamp, found, read = tree.trie.items, UNSEEN, 0, 0
-    for session in candidates[::-1]:
-        if read >= allowance:
-            break
-        position, end = tail_of(tree, session, split_length)
-        read, stamp, missing = read + end - position, stamp + 1, len(items)
-        while missing and position < end:
-            item = np.uint32(cells[np.uint64(position)])
-            missing -= stamps[item] < stamp
-            stamps[item] = max(stamps[item], stamp)
-            position += 1
-        matches[found].session, matches[found].start, matches[found].end = session, position, end
-        found += missing == 0
-    for item in items:
-        stamps[item] = 0
-    return found, read
+        bits[item] = 0
+    return kept
+
+
+@lean_kernel
+def _start_after_last(cells: Ints, anchor: int, matches: Rows) -> None:
+    for match in matches:
+        match.start = match.end
+        while cells[match.start - 1] != anchor:
+            match.start -= 1

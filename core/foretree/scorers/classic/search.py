@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from foretree.jit import Ints, Rows
+from foretree.jit import Hashes, Rows
 from foretree.scorers.classic.bounds import MAX_READ, MAX_SUBQUERIES
 from foretree.scorers.classic.matches import AFTER_ALL, find_matches
 from foretree.scorers.classic.sets import SessionSets
@@ -14,9 +14,9 @@ Query = tuple[int, ...]
 
 
 class Search:
-    def __init__(self, sets: SessionSets, stamps: Ints) -> None:
+    def __init__(self, sets: SessionSets, bits: Hashes) -> None:
         self.sets, self.forest = sets, sets.store.forest
-        self._stamps, self._allowance = stamps, MAX_READ
+        self._bits, self._allowance = bits, MAX_READ
 
     def matches(self, query: Query, anchor: int = AFTER_ALL) -> Rows:
         """The sessions that hold all of the query's items, by shard and then newest first."""
@@ -27,7 +27,7 @@ class Search:
             self.sets.shortlist(items),
             anchor,
             self.sets.split_length,
-            self._stamps,
+            self._bits,
             self._allowance,
         )
         return matches

@@ -1,14 +1,16 @@
 """The sessions of each item as roaring bitmaps, whose intersection spares reading most of them."""
 
 import weakref
+from bisect import bisect
 from collections.abc import Iterable
+from functools import cache, reduce
 from itertools import accumulate
+from operator import and_
 
 import numpy as np
-from pyroaring import FrozenBitMap
 
 from foretree.scorers.classic.bounds import MAX_BITMAP
-from foretree.scorers.classic.matches import EVERY_SESSION, Shortlist, count_sessions
+from foretree.scorers.classic.matches import EVERY_SESSION, Shortlist, count_holders
 from foretree.store.store import Store
 
 FEW_SESSIONS = 32
@@ -27,9 +29,11 @@ class SessionSets:
         self.store, self.split_length = store, split_length
         self.sessions = self.end = 0
         """How many sessions there are, and a number above all of theirs."""
+        self.support = cache(lambda item: count_holders(store.forest, item, split_length))
+        """How many sessions hold an item, in the part of them that counts."""
+        self._postings = cache(lambda item: count_holders(store.forest, item, 0))
+        self._bitmaps = cache(lambda item: [shard.bitmap(item) for shard in store.voters()])
         self._revision: object = None
-        self._counts: dict[int, tuple[int, int]] = {}
-        self._bitmaps: dict[int, list[FrozenBitMap]] = {}
         self._watches: list[object] = []
 
     def refresh(self) -> None:
@@ -44,34 +48,19 @@ class SessionSets:
             self._watches = [weakref.ref(each.meter, self._clear) for each in lookups]
             self._revision = self.store.era, changes
 
-    def support(self, item: int) -> int:
-        """How many sessions hold the item, in the part of them that counts."""
-        return self._count(item)[1]
-
     def rarest_first(self, items: Iterable[int]) -> list[int]:
-        return sorted(set(items), key=self._count)
+        return sorted(set(items), key=self._postings)
 
     def shortlist(self, rarest_first: list[int]) -> Shortlist:
         """Sessions that may hold all of the items, if bitmaps can tell at less cost."""
-        items = [item for item in rarest_first[:MOST_BITMAPS] if self._count(item)[0] <= MAX_BITMAP]
-        if len(items) < 2 or self._count(items[0])[0] <= FEW_SESSIONS * len(self.store.shards):
+        items = rarest_first[:MOST_BITMAPS]
+        del items[bisect(items, MAX_BITMAP, key=self._postings) :]
+        if len(items) < 2 or self._postings(items[0]) <= FEW_SESSIONS * len(self.store.shards):
             return EVERY_SESSION
-        common = [
-            FrozenBitMap.intersection(*bitmaps).to_array()
-            for bitmaps in zip(*map(self._bitmaps_of, items))
-        ]
+        common = [reduce(and_, bitmaps).to_array() for bitmaps in zip(*map(self._bitmaps, items))]
         sessions = np.frombuffer(bytearray().join(common), np.int32)
         return Shortlist(sessions, np.array([0, *accumulate(map(len, common))]))
 
-    def _count(self, item: int) -> tuple[int, int]:
-        if not (counts := self._counts.get(item)):
-            counts = self._counts[item] = count_sessions(self.store.forest, item, self.split_length)
-        return counts
-
-    def _bitmaps_of(self, item: int) -> list[FrozenBitMap]:
-        if not (bitmaps := self._bitmaps.get(item)):
-            bitmaps = self._bitmaps[item] = [shard.bitmap(item) for shard in self.store.voters()]
-        return bitmaps
-
     def _clear(self, _: object = None) -> None:
-        self._counts, self._bitmaps = {}, {}
+        for cached in (self.support, self._postings, self._bitmaps):
+            cached.cache_clear()
