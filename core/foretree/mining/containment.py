@@ -4,33 +4,34 @@ import numpy as np
 
 from foretree.jit import Flags, Ints, Longs, lean_kernel
 from foretree.mining.queries import SessionQuery
-from foretree.mining.results import Found
+from foretree.mining.results import Found, Results, Spans
 from foretree.mining.search import Effort
 from foretree.records import Batch
 
 SLICE_COMPARISONS = 1 << 21
 
 
-def matching_sessions(batch: Batch, query: SessionQuery) -> Batch:
+def matching_sessions(batch: Batch, query: SessionQuery) -> Results[list[str]]:
     codes = {name: code for code, name in enumerate(batch.names)}
     pattern = np.array([codes.get(str(item), -1) for item in query.pattern], np.int32)
     reach = 0 if query.max_gap is None else query.max_gap + 1
     held = np.zeros(len(batch.lengths), np.bool_)
     mark_holders(batch.codes, batch.lengths, pattern, reach, np.zeros_like(pattern), held)
-    return Batch(batch.names, batch.codes[held.repeat(batch.lengths)], batch.lengths[held])
+    sessions = Spans.end_to_end(batch.names, batch.codes, batch.lengths)
+    return Results(lambda at: map(list, sessions.spell(at)), np.flatnonzero(held))
 
 
 def closed_flags(found: Found, effort: Effort) -> Flags:
     """False for each pattern that lies inside a longer one with the very same sessions."""
-    order = np.lexsort((-found.lengths, found.supports, found.signatures))
+    _, items, starts, lengths = found.spans
+    order = np.lexsort((-lengths, found.supports, found.signatures))
     signatures, supports = found.signatures[order], found.supports[order]
     opens = np.ones(len(order), np.bool_)
     opens[1:] = (signatures[1:] != signatures[:-1]) | (supports[1:] != supports[:-1])
     closed = np.zeros(len(order), np.bool_)
     kept, done, count = np.zeros_like(order), 0, 0
     while done < len(order):
-        spans = found.items, found.starts, found.lengths
-        done, count = mark_closed(*spans, order, opens, closed, kept, done, count)
+        done, count = mark_closed(items, starts, lengths, order, opens, closed, kept, done, count)
         effort.report(done / len(order), len(order))
     return closed
 

@@ -6,7 +6,7 @@ from foretree.mining import database
 from foretree.mining.containment import closed_flags
 from foretree.mining.goal import UNBOUNDED, goal_of
 from foretree.mining.queries import PatternQuery, TooManyResultsError, support_count
-from foretree.mining.results import Pattern, Results
+from foretree.mining.results import Pattern, Results, rows
 from foretree.mining.search import Effort, search
 from foretree.records import Batch
 
@@ -33,7 +33,8 @@ class PatternMiner:
         order = found.ranking()
         if self.query.closed:
             order = order[closed_flags(found, self.effort)[order]]
-        return Results(Pattern, lambda at: (found.spell(at), found.supports[at].tolist()), order)
+        spans, supports, _ = found
+        return Results(lambda at: rows(Pattern, spans.spell(at), supports[at].tolist()), order)
 
     def top(self, k: int, least: int) -> Results[Pattern]:
         """At least the k first patterns, if there are as many with the support `least`.

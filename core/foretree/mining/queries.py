@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from fractions import Fraction
 from math import ceil
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from msgspec import Meta, Struct
 
@@ -33,6 +33,8 @@ class TooManyResultsError(ForetreeError):
 
 
 class PatternQuery(Struct, kw_only=True, forbid_unknown_fields=True):
+    noun: ClassVar[str] = "patterns"
+
     min_support: Support | None = None
     top: Count | None = None
     min_length: Length = 1
@@ -54,6 +56,8 @@ class PatternQuery(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class ItemsetQuery(Struct, kw_only=True, forbid_unknown_fields=True):
+    noun: ClassVar[str] = "itemsets"
+
     min_support: Support
     max_length: Length | None = None
     excludes: Items = []
@@ -61,11 +65,15 @@ class ItemsetQuery(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class RuleQuery(ItemsetQuery, kw_only=True):
+    noun: ClassVar[str] = "rules"
+
     min_confidence: Annotated[float, Meta(ge=0, le=1)] = 0.5
     min_lift: Annotated[float, Meta(ge=0)] = 0
 
 
 class SessionQuery(Struct, kw_only=True, forbid_unknown_fields=True):
+    noun: ClassVar[str] = "sessions"
+
     pattern: Annotated[list[Item], Meta(min_length=1, max_length=MAX_SESSION_LENGTH)]
     max_gap: Gap | None = None
 

@@ -1,7 +1,7 @@
 """Results stay in flat arrays, and become Python objects only as they are read."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from itertools import chain, repeat
 from operator import eq
 from typing import Any, NamedTuple, Self, TypeVar, overload
 
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 CHUNK = 1 << 10
 SHOWN = 10
 
-Result = TypeVar("Result", bound=tuple[Any, ...])
+Result = TypeVar("Result")
+Row = TypeVar("Row", bound=tuple[Any, ...])
 Indexes = NDArray[np.int64]
 
 
@@ -39,20 +40,17 @@ class Rule(NamedTuple):
     lift: float
 
 
-class Found(NamedTuple):
-    """What a search found. A pattern is `items[start : start + length]`, as positions in names."""
+class Spans(NamedTuple):
+    """Item lists, each of them `items[start : start + length]`, as positions in `names`."""
 
     names: NDArray[np.object_]
     items: NDArray[np.int32]
     starts: Indexes
     lengths: NDArray[np.int32]
-    supports: NDArray[np.int32]
-    signatures: NDArray[np.uint64]
-    """Equal for patterns that the same sessions hold. Set only by a search for closed ones."""
 
-    def ranking(self) -> Indexes:
-        """Most frequent first, then shortest first, then in the order of the search."""
-        return np.lexsort((self.lengths, -self.supports))
+    @classmethod
+    def end_to_end(cls, names: Sequence[str], items: NDArray[Any], lengths: NDArray[Any]) -> Self:
+        return cls(np.array(names, object), items, lengths.cumsum() - lengths, lengths)
 
     def spell(self, indexes: Indexes) -> list[tuple[str, ...]]:
         lengths = self.lengths[indexes]
@@ -66,31 +64,43 @@ class Found(NamedTuple):
         return list(map(tuple, map(sorted, self.spell(indexes))))
 
 
-class Results(Sequence[Result]):
-    """A read-only list. `columns` gives the fields of the results with some indexes."""
+class Found(NamedTuple):
+    """What a search found."""
 
-    def __init__(
-        self,
-        kind: type[Result],
-        columns: Callable[[Indexes], Iterable[Iterable[Any]]],
-        order: Indexes,
-    ) -> None:
-        self._kind, self._columns, self._order = kind, columns, order
+    spans: Spans
+    supports: NDArray[np.int32]
+    signatures: NDArray[np.uint64]
+    """Equal for patterns that the same sessions hold. Set only by a search for closed ones."""
+
+    def ranking(self) -> Indexes:
+        """Most frequent first, then shortest first, then in the order of the search."""
+        return np.lexsort((self.spans.lengths, -self.supports))
+
+
+def rows(kind: type[Row], *columns: Iterable[Any]) -> Iterator[Row]:
+    """Named tuples, in half the time that calling their class takes."""
+    return map(tuple.__new__, repeat(kind), zip(*columns))
+
+
+class Results(Sequence[Result]):
+    """A read-only list. `make` builds the results that have some of the indexes in `order`."""
+
+    def __init__(self, make: Callable[[Indexes], Iterable[Result]], order: Indexes) -> None:
+        self._make, self._order = make, order
 
     def __len__(self) -> int:
         return len(self._order)
 
     def __iter__(self) -> Iterator[Result]:
-        make: Any = partial(tuple.__new__, self._kind)  # Twice as fast as calling the class.
-        for start in range(0, len(self), CHUNK):
-            yield from map(make, zip(*self._columns(self._order[start : start + CHUNK])))
+        chunks = (self._order[start : start + CHUNK] for start in range(0, len(self), CHUNK))
+        return chain.from_iterable(map(self._make, chunks))
 
     @overload
     def __getitem__(self, index: int) -> Result: ...
     @overload
     def __getitem__(self, index: slice) -> Self: ...
     def __getitem__(self, index: int | slice) -> Result | Self:
-        part = type(self)(self._kind, self._columns, np.atleast_1d(self._order[index]))
+        part = type(self)(self._make, np.atleast_1d(self._order[index]))
         return part if isinstance(index, slice) else next(iter(part))
 
     def __eq__(self, other: object) -> bool:

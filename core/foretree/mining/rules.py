@@ -1,12 +1,12 @@
 """Association rules, read off the total support tree."""
 
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
 from foretree.jit import Longs
 from foretree.mining.queries import RuleQuery, TooManyResultsError
-from foretree.mining.results import Results, Rule
+from foretree.mining.results import Results, Rule, rows
 from foretree.mining.search import Effort
 from foretree.mining.ttree import TotalSupportTree
 from foretree.records import Batch
@@ -15,20 +15,19 @@ from foretree.records import Batch
 def mine_rules(batch: Batch, query: RuleQuery, effort: Effort) -> Results[Rule]:
     """Most confident first, then by support, then by lift."""
     tree = TotalSupportTree.grow(batch, query, effort)
-    found = tree.found
     splits = np.zeros((3, 0), np.int64)
     for size in range(2, len(tree.levels) + 1):
         splits = np.hstack([splits, confident_splits(tree, size, query, splits.shape[1], effort)])
     _, antecedents, consequents = splits
-    supports, given, expected = found.supports[splits].astype(np.int64)
+    supports, given, expected = tree.supports[splits].astype(np.int64)
     confidences, lifts = supports / given, supports * len(batch.lengths) / (given * expected)
     order = np.lexsort((-lifts, -supports, -confidences))
 
-    def columns(at: Longs) -> list[Any]:
-        sides = found.spell_sorted(antecedents[at]), found.spell_sorted(consequents[at])
-        return [*sides, *(measure[at].tolist() for measure in (supports, confidences, lifts))]
+    def make(at: Longs) -> Iterator[Rule]:
+        sides = tree.spans.spell_sorted(antecedents[at]), tree.spans.spell_sorted(consequents[at])
+        return rows(Rule, *sides, *(each[at].tolist() for each in (supports, confidences, lifts)))
 
-    return Results(Rule, columns, order[lifts[order] >= query.min_lift])
+    return Results(make, order[lifts[order] >= query.min_lift])
 
 
 def confident_splits(
@@ -39,7 +38,7 @@ def confident_splits(
     Moving an item to the consequent never raises the confidence, so only the consequents that
     passed, and the empty ones, are tried with each further item.
     """
-    supports, everything = tree.found.supports, (1 << size) - 1
+    supports, everything = tree.supports, (1 << size) - 1
     wholes = antecedents = tree.levels[size - 1]
     empty, consequents = len(wholes), np.zeros_like(wholes)
     for place in range(size):

@@ -18,7 +18,7 @@ from foretree.mining.goal import Goal
 from foretree.mining.ppic import FINDING, METER, NODE, Space
 from foretree.mining.projection import NO_SLOT
 from foretree.mining.queries import Progress, TooManyResultsError
-from foretree.mining.results import Found
+from foretree.mining.results import Found, Spans
 from foretree.store.arrays import zeros
 
 MAX_CELLS = 1 << 30
@@ -102,8 +102,7 @@ class Run:
         pieces = [nothing, *(piece for task in self.pieces for piece in task if len(piece[0]))]
         findings, items = map(np.concatenate, zip(*pieces))
         lengths, supports, signatures = (findings[field].copy() for field in FINDING.names or ())
-        names = np.array(self.database.names, object)
-        return Found(names, items, lengths.cumsum() - lengths, lengths, supports, signatures)
+        return Found(Spans.end_to_end(self.database.names, items, lengths), supports, signatures)
 
     def _tally(self, status: int, found: int, items: int) -> None:
         with self.tallying:

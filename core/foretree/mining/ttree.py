@@ -5,13 +5,15 @@ frequent item, which takes gigabytes in a large catalogue. Here only the filled 
 in one sorted array, and many paths are followed at once.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from foretree.jit import Ints, Longs
 from foretree.mining import database
 from foretree.mining.goal import goal_of
 from foretree.mining.queries import ItemsetQuery, PatternQuery, support_count
-from foretree.mining.results import Found, Itemset, Results
+from foretree.mining.results import Found, Itemset, Results, rows
 from foretree.mining.search import Effort, search
 from foretree.records import Batch
 
@@ -22,13 +24,14 @@ class TotalSupportTree:
     """Its nodes are the itemsets of `found`, which are in depth-first order."""
 
     def __init__(self, found: Found) -> None:
-        self.found = found
-        sizes = range(1, found.lengths.max(initial=0) + 1)
-        self.levels = [np.flatnonzero(found.lengths == size) for size in sizes]
-        parents = np.full(len(found.lengths), ROOT)
+        self.found, self.spans, self.supports = found, found.spans, found.supports
+        _, items, starts, lengths = found.spans
+        sizes = range(1, lengths.max(initial=0) + 1)
+        self.levels = [np.flatnonzero(lengths == size) for size in sizes]
+        parents = np.full(len(lengths), ROOT)
         for upper, lower in zip(self.levels, self.levels[1:]):
             parents[lower] = upper[upper.searchsorted(lower) - 1]
-        slots = self._slots(parents, found.items[found.starts + found.lengths - 1])
+        slots = self._slots(parents, items[starts + lengths - 1])
         self._nodes = slots.argsort()
         self._filled = slots[self._nodes]
 
@@ -44,21 +47,19 @@ class TotalSupportTree:
         return cls(search(sets, goal, query.limit, effort))
 
     def itemsets(self) -> Results[Itemset]:
-        found = self.found
-        return Results(
-            Itemset,
-            lambda at: (found.spell_sorted(at), found.supports[at].tolist()),
-            found.ranking(),
-        )
+        def make(at: Longs) -> Iterator[Itemset]:
+            return rows(Itemset, self.spans.spell_sorted(at), self.supports[at].tolist())
+
+        return Results(make, self.found.ranking())
 
     def subsets(self, nodes: Longs, places: Longs, size: int) -> Longs:
         """For itemsets of one size, the nodes of their items at the bits set in `places`."""
-        reached, starts = np.full(len(nodes), ROOT), self.found.starts[nodes]
+        reached, starts = np.full(len(nodes), ROOT), self.spans.starts[nodes]
         for place in range(size):
             moving = np.flatnonzero(places >> place & 1)
-            slots = self._slots(reached[moving], self.found.items[starts[moving] + place])
+            slots = self._slots(reached[moving], self.spans.items[starts[moving] + place])
             reached[moving] = self._nodes[self._filled.searchsorted(slots)]
         return reached
 
     def _slots(self, parents: Longs, items: Ints) -> Longs:
-        return parents * len(self.found.names) + items
+        return parents * len(self.spans.names) + items

@@ -1,0 +1,1 @@
+"""What the commands `patterns` and `rules` share."""
