@@ -39,13 +39,12 @@ groups:
           summary: "A snapshot of shard {{ $labels.shard }} could not be written."
           action: The log names the cause. Most often the disk is full.
 
-      # A gap is usually found at start-up, before the first scrape, where increase() would miss it.
       - alert: ForetreeLogGap
-        expr: time() - (foretree_log_gap_timestamp_seconds > 0) < 3600
+        expr: foretree_halted == 1
         labels: { severity: critical }
         annotations:
-          summary: "Records of shard {{ $labels.shard }} left the topic before they were learned."
-          action: The log names the offsets. Send those sessions again from their source, and raise the topic's retention.
+          summary: "Shard {{ $labels.shard }} has stopped learning at a gap in its log."
+          action: The status page says what is missing. Accept the loss with foretree resume, and raise the topic's retention.
 
       - alert: ForetreeRejectsRising
         expr: >-

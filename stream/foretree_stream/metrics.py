@@ -27,6 +27,8 @@ REASONS = ("malformed", "invalid", "too_large")
 """These start at 0, or Prometheus would miss their first rise."""
 LATENCY_BOUNDS = (1e-4, 2.5e-4, 5e-4, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 SNAPSHOT_BOUNDS = (0.01, 0.05, 0.25, 1, 5, 15, 60, 300)
+IDLE_SECONDS = 30
+"""A shard that has had nothing to learn for so long is fresh, however old its last record."""
 
 SHARD_METRICS = {
     "sessions": (Level, "sessions", "Sessions that the shard holds."),
@@ -37,12 +39,12 @@ SHARD_METRICS = {
     "forgotten": (Total, "records_forgotten", "Records dropped because their visitor was erased."),
     "evicted": (Total, "sessions_evicted", "Sessions that left for their age or for room."),
     "lag": (Level, "lag_records", "Records in the shard's partition that are yet to be read."),
-    "delay": (Level, "freshness_seconds", "How long the newest record waited to be learned."),
+    "delay": (Level, "freshness_seconds", "How long records wait to be learned, or 0 if idle."),
     "unsaved": (Level, "unsaved_seconds", "Age of the oldest change that no snapshot holds."),
     "saved_at": (Level, "snapshot_timestamp_seconds", "When the last snapshot was written, or 0."),
     "failures": (Total, "snapshot_failures", "Snapshots that could not be written."),
     "missed": (Total, "log_gap_records", "Offsets that left the log before they were read."),
-    "gap_at": (Level, "log_gap_timestamp_seconds", "When the last gap was found, or 0."),
+    "halted": (Level, "halted", "1 while the shard waits at a gap in its log."),
 }
 """For each field of `ShardStats` and `Progress`: the metric's type, name and help."""
 
@@ -52,15 +54,23 @@ class Progress:
     """How a shard stands against its log and its snapshots."""
 
     lag: int = 0
-    delay: float = 0
+    sent_at: float = 0
+    """The newest record's timestamp."""
+    learned_at: float = 0
     changed_at: float = 0
     saved_at: float = 0
     failures: int = 0
     missed: int = 0
-    gap_at: float = 0
+    halted: bool = False
 
     def figures(self) -> dict[str, float]:
-        return {**vars(self), "unsaved": self.changed_at and time() - self.changed_at}
+        now, delay = time(), 0.0
+        if self.lag and self.sent_at:
+            delay = now - self.sent_at
+        elif now - self.learned_at < IDLE_SECONDS:
+            delay = self.learned_at - self.sent_at
+        unsaved = self.changed_at and now - self.changed_at
+        return {**vars(self), "delay": max(delay, 0), "unsaved": unsaved}
 
 
 class Answers:
@@ -99,11 +109,10 @@ class Metrics:
     def learned(self, shard: str, lag: int, timestamp: float | None = None) -> None:
         """A batch is in. `timestamp` is its last record's. Without one, only the lag is news."""
         progress = self._progress[shard]
-        progress.lag = max(lag, 0)
+        progress.lag, progress.halted = max(lag, 0), False
         if timestamp is not None:
-            now = time()
-            progress.delay = max(now - timestamp, 0)
-            progress.changed_at = progress.changed_at or now
+            progress.sent_at, progress.learned_at = timestamp, time()
+            progress.changed_at = progress.changed_at or progress.learned_at
 
     def rejected(self, reason: str, records: int = 1) -> None:
         """`reason` is one of a few fixed codes, never text from the record."""
@@ -121,12 +130,9 @@ class Metrics:
             self._partial += partial
 
     def log_gap(self, shard: str, records: int = 0) -> None:
-        """Records left the log unread. `records` is 0 if nobody can say how many."""
+        """The shard halts until it learns again. `records` is 0 if nobody can say how many left."""
         self._progress[shard].missed += records
-        self._progress[shard].gap_at = time()
-
-    def restored(self, shard: str, saved_at: float) -> None:
-        self._progress[shard].saved_at = saved_at
+        self._progress[shard].halted = True
 
     @contextmanager
     def snapshot(self, shard: str) -> Iterator[None]:

@@ -66,10 +66,21 @@ def test_changes_stay_unsaved_until_a_snapshot_succeeds(metrics):
     assert value(metrics, "snapshot_duration_seconds_count") == 1
 
 
-def test_a_gap_of_unknown_size_still_sets_the_time_that_the_alert_reads(metrics):
-    metrics.log_gap("0")
-    assert value(metrics, "log_gap_timestamp_seconds", shard="0") > 0
-    assert value(metrics, "log_gap_timestamp_seconds", shard="1") == 0
+def test_a_shard_is_halted_from_a_gap_until_it_learns_again(metrics):
+    metrics.log_gap("0", 12)
+    assert [value(metrics, "halted", shard=shard) for shard in "01"] == [1, 0]
+    metrics.learned("0", lag=5)
+    assert value(metrics, "halted", shard="0") == 0
+    assert value(metrics, "log_gap_records_total", shard="0") == 12
+
+
+def test_a_stalled_shard_grows_stale_and_an_idle_one_does_not(metrics, monkeypatch):
+    now = time.time()
+    metrics.learned("0", lag=5, timestamp=now - 100)
+    metrics.learned("1", lag=0, timestamp=now - 100)
+    monkeypatch.setattr("foretree_stream.metrics.time", lambda: now + 3600)
+    freshness = [value(metrics, "freshness_seconds", shard=shard) for shard in "01"]
+    assert freshness == pytest.approx([3700, 0])
 
 
 def test_promtool_accepts_the_metrics_and_they_name_no_item_or_visitor(metrics):

@@ -53,7 +53,7 @@ def _figures(service: "Service") -> dict[str, Any]:
     return {
         "time": time(),
         "scorer": service.model.options.scorer,
-        "troubles": [*service.faults(), *service.unready()],
-        "phases": {name: state.phase for name, state in service.shards().items()},
+        "unready": service.unready(),
+        "shards": {name: state._asdict() for name, state in service.shards().items()},
         "samples": samples,
     }

@@ -90,9 +90,9 @@ const charts = [
 function showShards(figures) {
   const headings = ["Shard", "State", "Sessions", "Events", "Memory", "Evicted", "Lag", "Freshness", "Snapshot"];
   const byNumber = new Intl.Collator("en", { numeric: true }).compare;
-  const rows = Object.keys(figures.phases).sort(byNumber).map((shard) => {
+  const rows = Object.keys(figures.shards).sort(byNumber).map((shard) => {
     const of = (name) => values(figures, name, { shard })[0];
-    const [phase, savedAt] = [figures.phases[shard], of("snapshot_timestamp_seconds")];
+    const [phase, savedAt] = [figures.shards[shard].phase, of("snapshot_timestamp_seconds")];
     return [
       shard,
       element("span", phase, phase),
@@ -102,7 +102,7 @@ function showShards(figures) {
       exact(of("sessions_evicted_total")),
       exact(of("lag_records")),
       duration(of("freshness_seconds") || NaN),
-      savedAt ? `${duration(Math.max(1, Math.round(figures.time - savedAt)))} ago` : "none yet",
+      savedAt ? `${duration(Math.max(1, Math.round(figures.time - savedAt)))} ago` : "–",
     ];
   });
   document.querySelector("#shards").replaceChildren(...tableRows(headings, rows));
@@ -127,7 +127,11 @@ function showState(state, troubles) {
 
 function show(figures) {
   period.add(figures);
-  showState(figures.troubles.length ? "Not ready" : "Ready", [...figures.troubles, ...warnings(figures)]);
+  const halts = Object.entries(figures.shards)
+    .filter(([, { problem }]) => problem)
+    .map(([name, { problem }]) => `Shard ${name} has stopped learning: ${problem}`);
+  const state = figures.unready.length ? "Not ready" : halts.length ? "Halted" : "Ready";
+  showState(state, [...figures.unready, ...halts, ...warnings(figures)]);
   const sizes = ["sessions", "events", "items"].map((name) => `${exact(total(figures, name))} ${name}`);
   document.querySelector("#summary").textContent = [`scorer ${figures.scorer}`, ...sizes].join(" · ");
   charts.forEach((chart) => chart.add(figures.time, period));

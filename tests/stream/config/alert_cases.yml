@@ -1,5 +1,5 @@
 # For `promtool test rules`. Each case has a moment when no alert fires, and one when only its own does.
-rule_files: [../../config/prometheus/alerts.yml]
+rule_files: [../../../config/prometheus/alerts.yml]
 evaluation_interval: 1m
 
 tests:
@@ -81,16 +81,15 @@ tests:
         eval_time: 13m
         exp_samples: [{ labels: '{alertname="ForetreeSnapshotFailing"}', value: 1 }]
 
-  - name: a gap was found before the first scrape, and an hour passes
+  - name: a shard halts at a gap, and is resumed two hours later
     interval: 1m
     input_series:
-      - { series: 'foretree_log_gap_timestamp_seconds{shard="p0"}', values: _x9 590x80 }
-      - { series: 'foretree_log_gap_timestamp_seconds{shard="p1"}', values: 0x90 }
+      - { series: 'foretree_halted', values: 1x120 0x10 }
     promql_expr_test:
       - expr: *firing
-        eval_time: 75m
+        eval_time: 125m
       - expr: *firing
-        eval_time: 12m
+        eval_time: 115m
         exp_samples: [{ labels: '{alertname="ForetreeLogGap"}', value: 1 }]
 
   - name: rejects rise from a trickle to a tenth

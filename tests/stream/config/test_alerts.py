@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tests.support import needs
 
-PROMETHEUS = Path(__file__).parents[2] / "config" / "prometheus"
+PROMETHEUS = Path(__file__).parents[3] / "config" / "prometheus"
 CASES = Path(__file__).with_name("alert_cases.yml")
 
 
