@@ -1,5 +1,6 @@
 """The messages on the topics. Each is a msgpack map or a JSON object: its first byte tells."""
 
+import re
 from codecs import BOM_UTF8
 from contextlib import suppress
 from typing import Annotated, Any, Generic, Literal, TypeVar
@@ -21,6 +22,7 @@ CORRELATION_ID = "kafka_correlationId"
 REPLY_TOPIC = "kafka_replyTopic"
 REPLY_PARTITION = "kafka_replyPartition"
 
+TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
@@ -168,6 +170,7 @@ def request_id(value: bytes | None) -> Item | None:
 
 def record_key(record: Record) -> bytes | None:
     key = record.session if record.visitor is None else record.visitor
+    key = record.id if key is None else key  # A resent record must meet the shard that saw it.
     return None if key is None else str(key).encode()
 
 

@@ -54,6 +54,7 @@ class Topics(NamedTuple):
     outcomes: str
     catalogue: str
     votes: str
+    users: str
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,8 @@ CONFIGS = {
     "outcomes-table": _kept_for(DAY)
     | {"cleanup.policy": "compact,delete", "segment.ms": str(10 * MINUTE)},
     "catalogue": {"cleanup.policy": "compact"},
+    "bridge": _kept_for(7 * DAY),
+    "users": {"cleanup.policy": "compact", "max.compaction.lag.ms": str(DAY)},
     "votes": _kept_for(10 * MINUTE),
 }
 EMBEDDED_PARTITIONS = 4
@@ -76,7 +78,7 @@ def cleanup_policy(connection: Connection, topic: str) -> str | None:
 
 
 def _create(connection: Connection, name: str, partitions: int) -> int:
-    role = name.removeprefix(f"{connection.prefix}.")
+    role = name.removeprefix(f"{connection.prefix}.").partition(".")[0]
     topic = NewTopic(name, 1 if role in UNDIVIDED else partitions, config=CONFIGS[role])
     with connection.explained(f"create the missing topic {name}"):
         try:

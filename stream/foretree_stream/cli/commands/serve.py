@@ -1,0 +1,100 @@
+import gc
+import logging
+import signal
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from foretree.limits import MAX_SHARDS
+from foretree_stream.cli import options
+from foretree_stream.cli.options import DURATION
+from foretree_stream.settings import MODEL_DEFAULTS, Settings
+
+if TYPE_CHECKING:
+    from foretree_stream.kafka import Connection
+    from foretree_stream.service import Service
+
+SWITCH_SECONDS = 0.0002
+"""How long an answer waits for the interpreter while learning has it. The default is 5 ms."""
+
+log = logging.getLogger(__name__)
+
+
+def setting(flag: str, help: str, **details: Any) -> options.Decorator:
+    """An option whose default is that of its field in `Settings`."""
+    default = getattr(Settings, flag.removeprefix("--").replace("-", "_"))
+    return click.option(flag, help=help, **{"default": default, **details})
+
+
+@click.command()
+@options.kafka_options
+@options.state_option
+@options.model_options(**MODEL_DEFAULTS)
+@setting("--partitions", "Of the topics that it creates.", type=click.IntRange(1, MAX_SHARDS))
+@setting("--snapshot-interval", "Time between snapshots.", type=DURATION)
+@setting("--request-ttl", "Older requests are not answered.", type=DURATION)
+@setting("--split", "Share the shards with the other processes that have this flag.", is_flag=True)
+@setting("--vote-deadline", "With --split, how long to wait for a shard.", type=DURATION)
+@setting("--outcomes-share", "Of visitors, copied for the monitor.", type=click.FloatRange(0, 1))
+@setting("--admin", "Serves metrics and status.", default="127.0.0.1:9464", metavar="HOST:PORT")
+@setting("--token", "Opens the admin routes. Best given as FORETREE_TOKEN.")
+@setting("--http", "Serves predictions to browsers and shops.", metavar="HOST:PORT")
+@setting(
+    "--origin",
+    "A site whose pages may call --http, such as https://shop.example. Beacons need one.",
+    multiple=True,
+    metavar="URL",
+)
+@setting(
+    "--keep-query",
+    "A query parameter that tells pages apart. All others are dropped from beacons.",
+    multiple=True,
+    metavar="NAME",
+)
+@setting(
+    "--no-prefetch",
+    "More paths that must never be prefetched, such as '/account/*'.",
+    multiple=True,
+    metavar="GLOB",
+)
+@setting("--proxy", "A proxy whose X-Forwarded-For is believed.", multiple=True, metavar="CIDR")
+@setting(
+    "--rate-limit",
+    "Requests a second that --http takes from one client. 0 is no limit.",
+    type=click.FloatRange(min=0),
+)
+@options.log_options
+def serve(connection: "Connection", model_options: dict[str, Any], **settings: Any) -> None:
+    """Learn sessions from Kafka, and answer requests."""
+    from foretree_stream.service import Service
+
+    sys.setswitchinterval(SWITCH_SECONDS)
+    service = Service(connection, Settings(model=model_options, **settings))
+    with service:
+        _stop_on_signals(service)
+        _announce(service)
+        service.stopping.wait()
+        log.info("stopping")
+
+
+def _stop_on_signals(service: "Service") -> None:
+    def stop(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
+        service.stopping.set()
+
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, stop)
+
+
+def _announce(service: "Service") -> None:
+    log.info("starting", extra={"brokers": service.connection.brokers})
+    seconds = 0.0
+    while (reasons := service.unready()) and not service.stopping.wait(0.125):
+        if (seconds := seconds + 0.125) % 5 == 2:
+            log.info("not ready yet", extra={"reason": "; ".join(reasons)})
+    if not reasons:
+        # A full collection would walk all that numba has loaded, while requests wait.
+        gc.freeze()
+        sessions = sum(shard.sessions for shard in service.model.stats().values())
+        log.info("ready", extra={"shards": len(service.shards()), "sessions": sessions})

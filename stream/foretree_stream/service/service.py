@@ -1,0 +1,197 @@
+"""One process of the service: its parts, their threads, and the order of starting and stopping."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from threading import Event, Thread
+from time import monotonic, perf_counter
+from typing import Self
+
+from foretree import Model
+from foretree.errors import ForetreeError, InputError
+from foretree.records import Record
+from foretree.snapshots.directory import StateDirectory
+from foretree_stream.catalogue import Catalogue
+from foretree_stream.http.listeners import Listeners
+from foretree_stream.kafka import Connection, KafkaUnavailable, Sender, ensure_topics
+from foretree_stream.kafka.topics import cleanup_policy
+from foretree_stream.metrics import Metrics
+from foretree_stream.monitor.sampler import Sampler
+from foretree_stream.service.answers import LocalShards, queries_of, replies_to
+from foretree_stream.service.feeds import ShardState
+from foretree_stream.service.keeper import Keeper
+from foretree_stream.service.learner import Learner
+from foretree_stream.service.rejects import Rejects
+from foretree_stream.service.responder import Responder
+from foretree_stream.service.warmup import warm_up
+from foretree_stream.settings import MODEL_DEFAULTS, Settings
+from foretree_stream.wire import Reply, Request
+
+TICK_SECONDS = 0.02
+
+log = logging.getLogger(__name__)
+
+
+class Service:
+    """`start` returns once the topics and listeners are there, and the shards load behind it."""
+
+    def __init__(self, connection: Connection, settings: Settings) -> None:
+        self.connection, self.settings = connection, settings
+        self.model = Model(shards=0, **{**MODEL_DEFAULTS, **settings.model})
+        self.metrics = Metrics(self.model, lambda: not self.unready())
+        self.keeper = Keeper(self.model, StateDirectory(settings.state), self.metrics)
+        self.warm = Event()
+        """Set once the kernels are compiled and the shards have caught up for the first time."""
+        self.stopping = Event()
+        self._is_compiled = False
+        self._failures: list[Exception] = []
+        self._parts = ExitStack()
+
+    def start(self) -> Self:
+        with ExitStack() as parts:
+            self._prepare_topics()
+            if not self.settings.split:
+                parts.enter_context(self.keeper.state.lock())
+            self._connect(parts)
+            self.listeners = Listeners(self)
+            self.listeners.start()
+            parts.callback(self.listeners.stop)
+            parts.callback(self.keeper.try_to_save)
+            self._spawn(parts, self._learn)
+            self._spawn(parts, self._catalogue.run)
+            self._spawn(parts, self._keep)
+            self._spawn(parts, self._respond)
+            self._parts = parts.pop_all()
+        return self
+
+    def stop(self) -> None:
+        """Finish the work in hand and take a last snapshot. Raises what made the service fail."""
+        self._parts.close()
+        if self._failures:
+            raise self._failures[0]
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def answer(
+        self, requests: Sequence[Request], source: str = "http", times: Sequence[float] = ()
+    ) -> list[Reply]:
+        """Reply to valid requests, which came through the door `source` and date from `times`."""
+        began = perf_counter()
+        shards = LocalShards(self.model)
+        queries = queries_of(shards, requests)
+        replies = replies_to(shards, requests, queries, self.model.options.min_visitors)
+        outcomes: list[str] = [reply.source for reply in replies]
+        self.metrics.answered(
+            source, outcomes, perf_counter() - began, shards.partial * len(replies)
+        )
+        for request, query, reply, time in zip(requests, queries, replies, times):
+            if (who := request.session if request.visitor is None else request.visitor) is not None:
+                self.sampler.served(who, query, reply.predictions, reply.source, time)
+        return replies
+
+    def send(self, records: Iterable[Record]) -> Future[None]:
+        """Every change to a running model goes through the topic."""
+        return self._sender.send(records)
+
+    def snapshot(self) -> int:
+        """Save every shard now, and return the bytes written."""
+        return self.keeper.save()
+
+    def shards(self) -> dict[str, ShardState]:
+        return self._learner.feeds.states()
+
+    def require_whole(self, feature: str) -> None:
+        if self.settings.split:
+            raise InputError(
+                f"{feature} needs every shard in one process, and this service runs with --split"
+            )
+
+    def faults(self) -> list[str]:
+        return [str(failure) or repr(failure) for failure in self._failures]
+
+    def unready(self) -> list[str]:
+        """Why the service is not ready. Empty if it is."""
+        if self.stopping.is_set():
+            return self.faults() or ["stopping"]
+        joining = [] if self._responder.has_joined else ["joining the group of responders"]
+        return self._unloaded() or joining
+
+    def wait_until_ready(self, timeout: float = 600) -> Self:
+        deadline = monotonic() + timeout
+        while reasons := self.unready():
+            if self.stopping.wait(TICK_SECONDS) or monotonic() > deadline:
+                raise ForetreeError(
+                    f"the service is not ready: {'; '.join(self.faults() or reasons)}"
+                )
+        return self
+
+    def _prepare_topics(self) -> None:
+        topics, partitions = self.connection.topics, self.settings.partitions
+        ensure_topics(
+            self.connection, [topics.sessions, topics.requests, topics.replies], partitions
+        )
+        if "compact" in (cleanup_policy(self.connection, topics.sessions) or ""):
+            raise KafkaUnavailable(
+                f"the topic {topics.sessions} is compacted, which would keep only each visitor's "
+                "last record: set its cleanup.policy to delete"
+            )
+        for optional in [topics.rejected] + [topics.outcomes] * (self.settings.outcomes_share > 0):
+            try:
+                ensure_topics(self.connection, [optional], partitions)
+            except KafkaUnavailable as error:
+                log.warning("going on without a topic", extra={"topic": optional, "reason": error})
+
+    def _connect(self, parts: ExitStack) -> None:
+        share, scorer = self.settings.outcomes_share, self.model.options.scorer
+        sampler = Sampler(self.connection, share, scorer, self.metrics.registry)
+        self.sampler = parts.enter_context(closing(sampler))
+        self.rejects = parts.enter_context(closing(Rejects(self.connection)))
+        self._sender = parts.enter_context(closing(Sender(self.connection)))
+        self._catalogue = Catalogue(self.connection, self.model)
+        self._learner = parts.enter_context(closing(Learner(self)))
+        self._responder = Responder(self)
+
+    def _spawn(self, parts: ExitStack, work: Callable[[Event], None]) -> None:
+        """Run `work` until the service stops. If it fails, the whole service does."""
+
+        def run() -> None:
+            try:
+                work(self.stopping)
+            except Exception as error:
+                self._failures.append(error)
+                self.stopping.set()
+
+        thread = Thread(target=run, name=f"foretree-{work.__name__.strip('_')}", daemon=True)
+        thread.start()
+        parts.callback(thread.join)
+        parts.callback(self.stopping.set)
+
+    def _learn(self, stopping: Event) -> None:
+        warm_up(self.model)
+        self._is_compiled = True
+        self.keeper.restore_weights()
+        self._learner.run(stopping)
+
+    def _keep(self, stopping: Event) -> None:
+        self.keeper.run(stopping, self.settings.snapshot_interval)
+
+    def _respond(self, stopping: Event) -> None:
+        """Join the responders only when caught up: until then, other processes answer better."""
+        with closing(self._responder):
+            while self._unloaded():
+                if stopping.wait(TICK_SECONDS):
+                    return
+            self.warm.set()
+            self._responder.run(stopping)
+
+    def _unloaded(self) -> list[str]:
+        if not self._is_compiled:
+            return ["loading kernels, which the first start has to compile"]
+        return self._learner.unready() + ["reading the catalogue"] * (
+            not self._catalogue.loaded.is_set()
+        )
