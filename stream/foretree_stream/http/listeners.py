@@ -12,6 +12,7 @@ from foretree.readers.hygiene import KEY_VARIABLE, address_key
 from foretree_stream.http.admin import admin_app
 from foretree_stream.http.control import control_routes
 from foretree_stream.http.listener import Listener, parse_address
+from foretree_stream.http.mining import mining_routes
 from foretree_stream.http.public import public_app
 from foretree_stream.settings import Settings
 from foretree_stream.status import status_routes
@@ -50,7 +51,7 @@ def _admin_app(service: "Service") -> web.Application:
         lambda: "\n".join(service.faults()),
         lambda: "\n".join(service.unready()),
         service.settings.token,
-        [*control_routes(service), *status_routes(service)],
+        [*control_routes(service), *status_routes(service), *mining_routes(service)],
     )
 
 
