@@ -6,10 +6,8 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from urllib.request import ProxyHandler, build_opener
 
-from prometheus_client.parser import text_string_to_metric_families
-
+from tests.support.scrapes import fetch, total
 from tests.support.system import free_port, wait_for
 
 FORETREE = (sys.executable, "-m", "foretree_stream")
@@ -116,23 +114,11 @@ class Server(Process):
         super().__init__("serve", *where, *flags, env=env)
 
     def get(self, path):
-        """The body of an admin page, or None unless it answers with success."""
-        try:
-            with build_opener(ProxyHandler({})).open(
-                f"http://{self.admin}{path}", None, 30
-            ) as page:
-                return page.read().decode()
-        except OSError:
-            return None
+        return fetch(self.admin, path)
 
     def wait_until_ready(self):
         self.wait_for(lambda: self.get("/readyz") is not None, "/readyz")
         return self
 
     def metric(self, name, **labels):
-        """The sum of the samples that have this name and these labels."""
-        families = text_string_to_metric_families(self.get("/metrics") or "")
-        samples = (sample for family in families for sample in family.samples)
-        return sum(
-            s.value for s in samples if s.name == name and labels.items() <= s.labels.items()
-        )
+        return total(self.admin, name, **labels)
