@@ -1,0 +1,45 @@
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from foretree_stream.cli.inputs import Inputs, reads_files
+from foretree_stream.cli.options import kafka_options
+from foretree_stream.cli.output import json_flag, print_json
+
+if TYPE_CHECKING:
+    from foretree_stream.kafka import Connection
+
+SHOP_VISITS = 60_000
+SUMMARY = """\
+Sent {sessions:,} sessions and {clicks:,} clicks through Kafka in {seconds:.1f} s.
+Asked before {predictions:,} of the clicks. One round trip took {median_round_trip_ms:.1f} ms.
+The click was in foretree's top {k} {hit_rate:.1%} of the time, \
+and in the {k} most popular {popular_hit_rate:.1%}."""
+
+
+@click.command()
+@click.option("--feed", is_flag=True, help="Send the traffic to your own service at --brokers.")
+@json_flag
+@reads_files(required=False)
+@kafka_options
+def demo(inputs: Inputs, feed: bool, connection: "Connection", as_json: bool) -> None:
+    """Watch the whole system learn, with nothing else installed.
+
+    It runs the real service on an embedded broker, and acts out the FILEs, or else visits to an
+    invented shop. Visitors ask for a prediction before each click that they teach. As the
+    traffic grows, a falling share of them ask. Nothing is kept.
+    """
+    from foretree.records import Record
+    from foretree_stream.demo import run, shop
+
+    if inputs.paths:
+        title = ", ".join(Path(path).name for path in inputs.paths)
+        sessions = inputs.records(progress=False)
+    else:
+        title = "an invented outdoor shop"
+        visits = islice(shop.visits(), None if feed else SHOP_VISITS)
+        sessions = (Record([product.name for product in visit]) for visit in visits)
+    figures = run.feed(sessions, title, connection) if feed else run.demonstrate(sessions, title)
+    print_json(figures) if as_json else click.echo(SUMMARY.format(**figures))

@@ -1,0 +1,116 @@
+"""Sessions acted out as visitors, who ask the service before each click that they teach it."""
+
+import secrets
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from foretree.records import Item, Record
+from foretree_stream.client import Answer
+from foretree_stream.client.link import Link
+from foretree_stream.wire import Request
+
+K = 5
+RECENT_GUESSES = 2_000
+
+
+class Guess(NamedTuple):
+    trail: list[Item]
+    answer: Answer
+    clicked: Item
+    hit: bool
+    popular_hit: bool
+    """Whether the click was among the most frequent items so far."""
+
+
+@dataclass
+class Tally:
+    sessions: int = 0
+    clicks: int = 0
+    guesses: int = 0
+    hits: int = 0
+    popular_hits: int = 0
+    recent: deque[Guess] = field(default_factory=lambda: deque(maxlen=RECENT_GUESSES))
+    round_trips: deque[float] = field(default_factory=lambda: deque(maxlen=RECENT_GUESSES))
+    began: float = field(default_factory=time.monotonic)
+
+    def note(self, guess: Guess) -> None:
+        self.guesses += 1
+        self.hits += guess.hit
+        self.popular_hits += guess.popular_hit
+        self.recent.append(guess)
+
+
+@dataclass
+class Visit:
+    record: Record
+    clicks: int = 0
+
+
+class Crowd:
+    def __init__(
+        self, sessions: Iterable[Record], link: Link, teach: Callable[[list[Record]], None]
+    ) -> None:
+        self.tally = Tally()
+        self._sessions, self._link, self._teach = iter(sessions), link, teach
+        self._visits: list[Visit] = []
+        self._frequency: Counter[Item] = Counter()
+        self._popular: list[Item] = []
+
+    def step(self, size: int, unasked: int = 0) -> bool:
+        """Let up to `size` visitors click once. False means that nobody is left.
+
+        With each visitor who arrives, `unasked` more sessions are taught whole.
+        """
+        self._ask()
+        records = self._admit(size, unasked)
+        for visit in self._visits:
+            records.append(replace(visit.record, items=[visit.record.items[visit.clicks]]))
+            visit.clicks += 1
+        self._visits = [visit for visit in self._visits if visit.clicks < len(visit.record.items)]
+        self._teach(records)
+        self._count([item for record in records for item in record.items])
+        return bool(records)
+
+    def _ask(self) -> None:
+        if not self._visits:
+            return
+        trails = [visit.record.items[: visit.clicks] for visit in self._visits]
+        requests = [
+            Request(
+                items=trail[-1:], k=K, session=visit.record.session, visitor=visit.record.visitor
+            )
+            for visit, trail in zip(self._visits, trails)
+        ]
+        # The first goes alone, so that its time is that of one request.
+        start = time.perf_counter()
+        answers = self._link.ask_all(requests[:1])
+        self.tally.round_trips.append(time.perf_counter() - start)
+        answers += self._link.ask_all(requests[1:])
+        for visit, trail, answer in zip(self._visits, trails, answers):
+            clicked = visit.record.items[visit.clicks]
+            hit = any(prediction.item == clicked for prediction in answer)
+            self.tally.note(Guess(trail, answer, clicked, hit, clicked in self._popular))
+
+    def _admit(self, size: int, unasked: int) -> list[Record]:
+        """Fill the crowd up, and return the sessions that pass it by."""
+        whole = []
+        while len(self._visits) < size and (record := next(self._sessions, None)):
+            name = secrets.token_hex(8)
+            visitor = record.visitor or name
+            self._visits.append(Visit(Record(record.items, session=name, visitor=visitor)))
+            passing = [other for _, other in zip(range(unasked), self._sessions)]
+            whole += passing
+            self.tally.sessions += 1 + len(passing)
+        return whole
+
+    def _count(self, items: list[Item]) -> None:
+        self.tally.clicks += len(items)
+        self._frequency.update(items)
+        # Only an item that was just clicked can have joined the most frequent.
+        rivals = dict.fromkeys([*self._popular, *items])
+        self._popular = sorted(rivals, key=self._frequency.__getitem__, reverse=True)[:K]

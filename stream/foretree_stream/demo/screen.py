@@ -1,0 +1,106 @@
+"""The demo's live picture, and its closing figures."""
+
+import time
+from statistics import fmean, median
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.panel import Panel
+from rich.progress_bar import ProgressBar
+from rich.table import Column, Table
+from rich.text import Text
+
+from foretree_stream.cli.output import printable
+from foretree_stream.demo.crowd import Guess, K, Tally
+
+OURS, RIVAL = "green", "yellow"
+WIDTH = 100
+SPARKS = "▁▂▃▄▅▆▇█"
+CURVE_POINTS = 50
+SAMPLES, SAMPLE_SECONDS = 3, 1.5
+SHOWN_CLICKS = 2
+
+
+def summary(tally: Tally) -> dict[str, Any]:
+    seconds = time.monotonic() - tally.began
+    return {
+        "sessions": tally.sessions,
+        "clicks": tally.clicks,
+        "seconds": seconds,
+        "clicks_per_second": tally.clicks / seconds,
+        "predictions": tally.guesses,
+        "median_round_trip_ms": 1000 * median(tally.round_trips or [0]),
+        "k": K,
+        "hit_rate": tally.hits / max(tally.guesses, 1),
+        "popular_hit_rate": tally.popular_hits / max(tally.guesses, 1),
+    }
+
+
+class Screen:
+    def __init__(self, title: str) -> None:
+        self._title = Text.assemble(("foretree", f"bold {OURS}"), f" · {printable(title)}")
+        self._curve: list[float] = []
+        self._samples: list[Guess] = []
+        self._sampled_at = 0.0
+
+    def draw(self, tally: Tally) -> RenderableType:
+        hit_rate = fmean([guess.hit for guess in tally.recent] or [0])
+        popular = fmean([guess.popular_hit for guess in tally.recent] or [0])
+        self._curve.append(hit_rate)
+        if time.monotonic() > self._sampled_at + SAMPLE_SECONDS and tally.recent:
+            self._samples, self._sampled_at = list(tally.recent)[-SAMPLES:], time.monotonic()
+        heading = f"\nThe next click was in the top {K}, of the last {len(tally.recent):,} asked"
+        parts: list[RenderableType] = [
+            _figures(summary(tally)),
+            Text(heading, style="bold"),
+            self._race(hit_rate, popular),
+            Text(),
+            _sample_table(self._samples),
+        ]
+        return Panel(
+            Group(*parts), title=self._title, width=WIDTH, border_style="dim", padding=(0, 2)
+        )
+
+    def _race(self, hit_rate: float, popular: float) -> Table:
+        grid = Table.grid(Column(width=12), Column(), Column(justify="right"), padding=(0, 2))
+        for name, rate, colour in ("foretree", hit_rate, OURS), ("most popular", popular, RIVAL):
+            bar = ProgressBar(1, rate, CURVE_POINTS, complete_style=colour, finished_style=colour)
+            grid.add_row(name, bar, Text(f"{rate:.1%}", style=f"bold {colour}"))
+        shown = min(len(self._curve), CURVE_POINTS)
+        points = (self._curve[len(self._curve) * at // shown] for at in range(shown))
+        sparks = "".join(SPARKS[round(rate * (len(SPARKS) - 1))] for rate in points)
+        grid.add_row(Text("over time", style="dim"), Text(sparks, style=OURS, no_wrap=True))
+        return grid
+
+
+def _figures(figures: dict[str, Any]) -> Table:
+    shown = {
+        "sessions": f"{figures['sessions']:,}",
+        "clicks": f"{figures['clicks']:,}",
+        "clicks a second": f"{figures['clicks_per_second']:,.0f}",
+        "predictions": f"{figures['predictions']:,}",
+        "round trip": f"{figures['median_round_trip_ms']:.1f} ms",
+    }
+    grid = Table.grid(*(Column(justify="center", ratio=1) for _ in shown), expand=True)
+    grid.add_row(*shown.values(), style="bold cyan")
+    grid.add_row(*shown, style="dim")
+    return grid
+
+
+def _sample_table(guesses: list[Guess]) -> Table:
+    names = "After", "foretree expected", "The visitor chose"
+    columns = (Column(name, ratio=1, no_wrap=True) for name in names)
+    table = Table(*columns, box=None, expand=True, pad_edge=False)
+    for trail, answer, clicked, hit, _ in guesses:
+        # Three lines each: the best two, and then the one that was right if it came later.
+        rest = [each for each in answer[2:] if each.item == clicked] or answer[2:3]
+        expected = [
+            Text(f"{score:4.2f} {printable(item)}", style=OURS if item == clicked else "")
+            for item, score in answer[:2] + rest
+        ]
+        table.add_row(
+            Text("\n→ ".join(map(printable, trail[-SHOWN_CLICKS:]))),
+            Text("\n").join([*expected, *[Text()] * (4 - len(expected))]),
+            Text(f"{'✓' if hit else '✗'} {printable(clicked)}", style=OURS if hit else "red"),
+        )
+    return table
