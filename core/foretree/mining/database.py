@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from foretree.errors import InputError
 from foretree.jit import Ints, Longs, Rows, lean_kernel
 from foretree.mining.goal import UNBOUNDED, Goal, successors
 from foretree.records import Batch, Item
@@ -15,6 +16,8 @@ Cells = NDArray[np.uint32]
 """Each is an item shifted left by one, plus `LAST` at the item's last position in its session."""
 
 LAST = 1
+MAX_EVENTS = 1 << 30
+"""Positions are 32-bit numbers, and a thread keeps a few copies of the cells."""
 
 SUFFIX = row_type(session="u4", start="u4", end="u4")
 """The cells of a session that come after a pattern."""
@@ -28,6 +31,8 @@ class Database(NamedTuple):
 
 def item_supports(batch: Batch, excludes: Collection[Item]) -> Longs:
     """How many sessions hold each item, or 0 if it is excluded."""
+    if len(batch.codes) > MAX_EVENTS:
+        raise InputError(f"mining takes at most {MAX_EVENTS:,} events")
     supports = np.zeros(len(batch.names), np.int64)
     count_sessions(batch.codes, batch.lengths, supports, np.full(len(supports), -1))
     if banned := set(map(str, excludes)):
@@ -40,17 +45,19 @@ def frequent_items(batch: Batch, supports: Longs, min_support: int) -> list[int]
     return sorted(np.flatnonzero(supports >= min_support).tolist(), key=batch.names.__getitem__)
 
 
-def encode(batch: Batch, chosen: list[int], goal: Goal, as_sets: bool = False) -> Database:
-    """Number the `chosen` items from 0. `as_sets` sorts each session and drops its repeats."""
-    hole = len(chosen)
-    numbers = np.full(len(batch.names), hole, np.uint32)
-    numbers[chosen] = np.arange(hole)
+def numbering(batch: Batch, chosen: list[int]) -> Cells:
+    """Each code's position in `chosen`. All the others get the number after, the hole."""
+    numbers = np.full(len(batch.names), len(chosen), np.uint32)
+    numbers[chosen] = np.arange(len(chosen))
+    return numbers
+
+
+def encode(batch: Batch, chosen: list[int], goal: Goal) -> Database:
+    hole, numbers = len(chosen), numbering(batch, chosen)
     cells, suffixes = np.empty(len(batch.codes), np.uint32), np.empty(len(batch.lengths), SUFFIX)
     # Under a gap limit the other items still take up room, so they stay as holes.
     dropped = hole if goal.reach == UNBOUNDED else -1
     cells = cells[: renumber(batch.codes, batch.lengths, numbers, dropped, cells, suffixes)]
-    if as_sets:
-        sort_sessions(cells, suffixes)
     if goal.required or len(goal.follow) > 2:
         trim(goal, cells, suffixes)
     mark_last_positions(cells, suffixes, np.full(hole + 1, -1))
@@ -81,18 +88,6 @@ def renumber(
         suffix.end = end
         start += length
     return end
-
-
-@lean_kernel
-def sort_sessions(cells: Cells, suffixes: Rows) -> None:
-    for suffix in suffixes:
-        items = cells[suffix.start : suffix.end]
-        sort(items)
-        distinct = min(1, len(items))
-        for item in items[1:]:
-            items[distinct] = item
-            distinct += item != items[distinct - 1]
-        suffix.end = suffix.start + distinct
 
 
 @lean_kernel

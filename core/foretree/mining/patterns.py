@@ -5,9 +5,10 @@ from itertools import count
 from foretree.mining import database
 from foretree.mining.containment import closed_flags
 from foretree.mining.goal import UNBOUNDED, goal_of
+from foretree.mining.ppic import pattern_search
 from foretree.mining.queries import PatternQuery, TooManyResultsError, support_count
 from foretree.mining.results import Pattern, Results, rows
-from foretree.mining.search import Effort, search
+from foretree.mining.search import Effort, Run
 from foretree.records import Batch
 
 TRIAL_RESULTS_PER_PATTERN = 20
@@ -29,7 +30,8 @@ class PatternMiner:
         chosen = database.frequent_items(self.batch, self.supports, support)
         goal = goal_of(self.query, support, [self.batch.names[code] for code in chosen])
         goal = goal._replace(max_tied_length=max_tied_length)
-        found = search(database.encode(self.batch, chosen, goal), goal, limit, self.effort)
+        search = pattern_search(database.encode(self.batch, chosen, goal), goal)
+        found = Run(search, limit, self.effort).finish()
         order = found.ranking()
         if self.query.closed:
             order = order[closed_flags(found, self.effort)[order]]

@@ -4,14 +4,19 @@ All projections live in one array, a pattern owns a window of it, and backtracki
 window back. The stack is an array too, so the search can pause after any pattern.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
-from foretree.jit import Ints, Longs, Rows, lean_kernel
+import numpy as np
+
+from foretree.jit import Longs, Rows, lean_kernel
 from foretree.mining import projection
-from foretree.mining.database import Cells, sort
+from foretree.mining.database import SUFFIX, Cells, Database, sort
+from foretree.mining.expression import START
 from foretree.mining.goal import UNBOUNDED, Goal, items_needed, successors
 from foretree.mining.projection import NO_SLOT
-from foretree.store.arrays import row_type
+from foretree.mining.search import DONE, METER, PAUSED, TOO_DEEP, Search, Walk, goes_on, record
+from foretree.store.arrays import row_type, zeros
 
 NODE = row_type(
     item="i8",
@@ -24,26 +29,18 @@ NODE = row_type(
     cells="i8",  # how many cells and suffixes are in use while it is visited
     suffixes="i8",
 )
-METER = row_type(nodes="i8", next_root="i8", work="i8", rounds="i8", found="i8", items="i8")
-FINDING = row_type(length="i4", support="i4", signature="u8")
 
-PAUSED, DONE, OUT_OF_ROOM = range(3)
-SLICE_WORK = 1 << 22
-"""Cells to read before a pause: some hundredths of a second."""
-NODE_WORK = 32
-ANY = -1
+COPIES, SPARE_SUFFIXES, SPARE_NODES = 3, 1 << 24, 1 << 20
+ANY = NO_ROOM = -1
 
 
 class Space(NamedTuple):
-    """One thread's memory. `meter` has one row, and the arrays from `counts` on one per item."""
+    """One thread's memory. The arrays from `counts` on have an entry for each item."""
 
     meter: Rows
     cells: Cells
     suffixes: Rows
     nodes: Rows
-    path: Ints
-    findings: Rows
-    found_items: Ints
     counts: Longs
     slots: Longs
     streaks: Longs
@@ -51,35 +48,60 @@ class Space(NamedTuple):
     children: Cells
 
 
+def pattern_search(database: Database, goal: Goal) -> Search:
+    """Extend the empty pattern here. The threads share the outcome, and only read it."""
+    names, cells, suffixes = database
+    roots = new_space(database, np.zeros(1, METER))._replace(cells=cells)
+    roots.suffixes[: len(suffixes)] = suffixes
+    empty = roots.nodes[0]
+    empty.state, empty.missing, empty.cells = START, goal.required, len(cells)
+    empty.stop = empty.suffixes = len(suffixes)
+    extend(goal, roots)
+
+    def walker(walk: Walk) -> partial[int]:
+        return partial(advance, goal, roots, new_space(database, walk.meter), walk)
+
+    longest = int((suffixes["end"] - suffixes["start"]).max(initial=0))
+    return Search(names, goal.min_support, int(roots.meter[0].nodes), longest, walker)
+
+
+def new_space(database: Database, meter: Rows) -> Space:
+    """The large arrays take memory only as far as the search gets into them."""
+    items, room = len(database.names) + 2, COPIES * len(database.cells)
+    return Space(
+        meter,
+        cells=zeros(room, np.uint32),
+        suffixes=zeros(len(database.suffixes) + room + SPARE_SUFFIXES, SUFFIX),
+        nodes=zeros(COPIES * items + SPARE_NODES, NODE),
+        counts=np.zeros(items, np.int64),
+        slots=np.full(items, NO_SLOT),
+        streaks=np.zeros(items, np.int64),
+        met=np.zeros(items, np.uint32),
+        children=np.zeros(items, np.uint32),
+    )
+
+
 @lean_kernel
-def advance(goal: Goal, roots: Space, stop: int, space: Space) -> int:
-    """Search on below the one-item patterns from `meter.next_root` to `stop`, for one slice."""
-    meter = space.meter[0]
-    meter.work = meter.found = meter.items = 0
-    while meter.work < SLICE_WORK and meter.items + len(space.path) <= len(space.found_items):
+def advance(goal: Goal, roots: Space, space: Space, walk: Walk) -> int:
+    meter, signature = walk.meter[0], np.uint64(0)
+    while goes_on(walk):
         if not meter.nodes:
-            if meter.next_root == stop:
+            if meter.root == meter.stop:
                 return DONE
-            adopt(roots, roots.nodes[roots.meter[0].nodes - 1 - meter.next_root], space)
-            meter.next_root += 1
+            adopt(roots, roots.nodes[roots.meter[0].nodes - 1 - meter.root], space)
+            meter.root += 1
         meter.nodes -= 1
         node = space.nodes[meter.nodes]
         length, support = node.length, node.support
-        space.path[length - 1] = node.item
+        walk.path[length - 1] = node.item
         wanted = length >= goal.min_length and node.state & goal.final and not node.missing
-        finding = space.findings[meter.found]
         if wanted and goal.closed:
-            _, finding.signature = projection.sessions_of(space.suffixes[node.first : node.stop])
+            _, signature = projection.sessions_of(space.suffixes[node.first : node.stop])
         best = extend(goal, space) if length < goal.max_length else 0
-        if best < 0:
-            return OUT_OF_ROOM
+        if best == NO_ROOM:
+            return TOO_DEEP
         if wanted and not (goal.skip_unclosed and best == support):
-            finding.length, finding.support = length, support
-            for place in range(length):
-                space.found_items[meter.items + place] = space.path[place]
-            meter.found += 1
-            meter.items += length
-        meter.work += NODE_WORK
+            record(walk, length, support, signature)
     return PAUSED
 
 
@@ -100,13 +122,14 @@ def adopt(roots: Space, root: Any, space: Space) -> None:
     node.first, node.stop, node.cells = 0, root.stop - root.first, used
     node.suffixes = node.stop
     space.meter[0].nodes = 1
+    space.meter[0].work += used
 
 
 @lean_kernel
 def extend(goal: Goal, space: Space) -> int:
     """Put the children of the node just off the stack in its place.
 
-    Returns how often the commonest next item was counted, or -1 if there is no room.
+    Returns how often the commonest next item was counted, or `NO_ROOM`.
     """
     meter, counts = space.meter[0], space.counts
     node = space.nodes[meter.nodes]
@@ -145,7 +168,7 @@ def extend(goal: Goal, space: Space) -> int:
                 needed += counts[item]
                 best = max(best, counts[item])
     if free + needed > len(space.suffixes) or meter.nodes + children >= len(space.nodes):
-        return -1
+        return NO_ROOM
 
     cells = node.cells
     if children and not gapped and children < met and cells + size < len(space.cells):

@@ -1,7 +1,9 @@
-"""Runs the search on several threads, in slices, so that it can be watched and stopped."""
+"""Runs a depth-first search on several threads, in slices, so it can be watched and stopped."""
 
 import os
+from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import suppress
 from itertools import pairwise
 from queue import Empty, SimpleQueue
 from threading import Event, Lock
@@ -9,29 +11,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretree.errors import InputError
-from foretree.jit import Ints, Rows
-from foretree.mining import ppic
-from foretree.mining.database import SUFFIX, Database
-from foretree.mining.expression import START
-from foretree.mining.goal import Goal
-from foretree.mining.ppic import FINDING, METER, NODE, Space
-from foretree.mining.projection import NO_SLOT
+from foretree.jit import Ints, Rows, lean_kernel
 from foretree.mining.queries import Progress, TooManyResultsError
 from foretree.mining.results import Found, Spans
-from foretree.store.arrays import zeros
+from foretree.store.arrays import row_type, zeros
 
-MAX_CELLS = 1 << 30
-"""Positions are 32-bit numbers, and a thread keeps up to `COPIES` copies of the cells."""
-COPIES = 3
-SPARE_SUFFIXES = 1 << 24
-SPARE_NODES = 1 << 20
+PAUSED, DONE, TOO_DEEP = range(3)
+SLICE_WORK = 1 << 22
+"""Cells to read before a pause: some hundredths of a second."""
+NODE_WORK = 32
 SLICE_ITEMS = 1 << 17
 ITEMS_PER_RESULT = 32
 """Results that are longer than this on average reach the limit sooner."""
 LEAST_ITEMS = 1 << 20
-TASKS = 100
+TASKS_PER_THREAD = 32
 TICK_SECONDS = 0.1
+
+METER = row_type(root="i8", stop="i8", nodes="i8", rounds="i8", work="i8", found="i8", items="i8")
+FINDING = row_type(length="i4", support="i4", signature="u8")
 
 
 class Effort(NamedTuple):
@@ -45,107 +42,104 @@ class Effort(NamedTuple):
             self.progress(done, found)
 
 
-def search(database: Database, goal: Goal, limit: int, effort: Effort) -> Found:
-    """Every pattern that meets the goal, in depth-first order whatever the number of threads."""
-    if len(database.cells) > MAX_CELLS:
-        raise InputError(f"mining takes at most {MAX_CELLS:,} events of frequent items")
-    run = Run(database, goal, limit)
-    threads = max(1, min(effort.threads or os.cpu_count() or 1, len(run.pieces)))
-    effort.report(0, 0)
-    with ThreadPoolExecutor(threads, "foretree-mining") as pool:
-        try:
-            working = {pool.submit(run.work) for _ in range(threads)}
-            while working:
-                finished, working = wait(working, TICK_SECONDS, FIRST_EXCEPTION)
-                for worker in finished:
-                    worker.result()
-                effort.report(run.tasks_done / max(1, len(run.pieces)), run.found)
-        finally:
-            run.stopped.set()
-    return run.result()
+class Walk(NamedTuple):
+    """Where one thread stands, and what it has found in this slice."""
+
+    meter: Rows
+    """One row. The roots from `root` to `stop` are still to do, and `nodes` are on the stack."""
+    path: Ints
+    findings: Rows
+    items: Ints
+
+
+class Search(NamedTuple):
+    names: list[str]
+    min_support: int
+    roots: int
+    """How many one-item results there are to start from."""
+    longest: int
+    walker: Callable[[Walk], Callable[[], int]]
+    """Called once on each thread, for a function that does one slice and returns its status."""
+
+
+@lean_kernel
+def goes_on(walk: Walk) -> bool:
+    meter = walk.meter[0]
+    meter.work += NODE_WORK
+    return meter.work < SLICE_WORK and meter.items < SLICE_ITEMS
+
+
+@lean_kernel
+def record(walk: Walk, length: int, support: int, signature: np.uint64) -> None:
+    """The first `length` items of the path are a result."""
+    meter = walk.meter[0]
+    finding = walk.findings[meter.found]
+    finding.length, finding.support, finding.signature = length, support, signature
+    for place in range(length):
+        walk.items[meter.items + place] = walk.path[place]
+    meter.found += 1
+    meter.items += length
 
 
 class Run:
-    """A task is a range of one-item patterns with all that begins with them."""
+    """A task is a range of roots with all that lies below them."""
 
-    def __init__(self, database: Database, goal: Goal, limit: int) -> None:
-        self.database, self.goal, self.limit = database, goal, limit
-        self.roots = self._plant()
-        count = int(self.roots.meter[0].nodes)
-        bounds = np.linspace(0, count, min(count, TASKS) + 1).round().astype(int).tolist()
+    def __init__(self, search: Search, limit: int, effort: Effort) -> None:
+        self.search, self.limit, self.effort = search, limit, effort
+        self.threads = max(1, min(effort.threads or os.cpu_count() or 1, search.roots))
+        tasks = max(1, min(search.roots, TASKS_PER_THREAD * self.threads))
+        bounds = [search.roots * task // tasks for task in range(tasks + 1)]
         self.tasks: SimpleQueue[tuple[int, tuple[int, int]]] = SimpleQueue()
         for task in enumerate(pairwise(bounds)):
             self.tasks.put(task)
-        self.pieces: list[list[tuple[Rows, Ints]]] = [[] for _ in bounds[1:]]
+        self.pieces: list[list[tuple[Rows, Ints]]] = [[] for _ in range(tasks)]
         self.tasks_done = self.found = self.items = 0
         self.stopped, self.tallying = Event(), Lock()
 
-    def work(self) -> None:
-        space = self._space()
-        meter = space.meter[0]
-        while True:
+    def finish(self) -> Found:
+        """Every result, in depth-first order whatever the number of threads."""
+        with ThreadPoolExecutor(self.threads, "foretree-mining") as pool:
             try:
-                task, (meter.next_root, stop) = self.tasks.get_nowait()
-            except Empty:
-                return
-            status = ppic.PAUSED
-            while status == ppic.PAUSED:
-                if self.stopped.is_set():
-                    return
-                status = ppic.advance(self.goal, self.roots, stop, space)
-                findings, items = space.findings[: meter.found], space.found_items[: meter.items]
-                self.pieces[task].append((findings.copy(), items.copy()))
-                self._tally(status, len(findings), len(items))
-
-    def result(self) -> Found:
-        nothing = np.zeros(0, FINDING), np.zeros(0, np.int32)
-        pieces = [nothing, *(piece for task in self.pieces for piece in task if len(piece[0]))]
+                working = {pool.submit(self._work) for _ in range(self.threads)}
+                while working:
+                    finished, working = wait(working, TICK_SECONDS, FIRST_EXCEPTION)
+                    for worker in finished:
+                        worker.result()
+                    self.effort.report(self.tasks_done / len(self.pieces), self.found)
+            finally:
+                self.stopped.set()
+        pieces = (piece for task in self.pieces for piece in task)
         findings, items = map(np.concatenate, zip(*pieces))
         lengths, supports, signatures = (findings[field].copy() for field in FINDING.names or ())
-        return Found(Spans.end_to_end(self.database.names, items, lengths), supports, signatures)
+        return Found(Spans.end_to_end(self.search.names, items, lengths), supports, signatures)
+
+    def _work(self) -> None:
+        longest = self.search.longest
+        buffers = zeros(SLICE_ITEMS, FINDING), zeros(SLICE_ITEMS + longest, np.int32)
+        walk = Walk(np.zeros(1, METER), np.zeros(longest, np.int32), *buffers)
+        advance, meter, status = self.search.walker(walk), walk.meter[0], DONE
+        with suppress(Empty):
+            while not self.stopped.is_set():
+                if status == DONE:
+                    task, (meter.root, meter.stop) = self.tasks.get_nowait()
+                meter.work = meter.found = meter.items = 0
+                status = advance()
+                findings, items = walk.findings[: meter.found], walk.items[: meter.items]
+                if len(findings) or status == DONE:
+                    self.pieces[task].append((findings.copy(), items.copy()))
+                self._tally(status, len(findings), len(items))
 
     def _tally(self, status: int, found: int, items: int) -> None:
         with self.tallying:
-            self.tasks_done += status == ppic.DONE
+            self.tasks_done += status == DONE
             self.found += found
             self.items += items
-        advice = f"Raise the minimum support from {self.goal.min_support:,}, set a maximum length"
-        if status == ppic.OUT_OF_ROOM:
-            raise TooManyResultsError(f"the patterns grow too long to search. {advice}, or both")
+        advice = f"Raise the minimum support from {self.search.min_support:,}, set a maximum length"
+        if status == TOO_DEEP:
+            raise TooManyResultsError(f"the results grow too long to search. {advice}, or both")
         most_items = max(self.limit * ITEMS_PER_RESULT, LEAST_ITEMS)
         if self.found > self.limit or self.items > most_items:
             size = f"{self.limit:,} results" if self.found > self.limit else f"{most_items:,} items"
             raise TooManyResultsError(
                 f"stopped at the limit of {size}. {advice}, or raise the limit"
             )
-
-    def _plant(self) -> Space:
-        """Extend the empty pattern. The threads share the outcome, and only read it."""
-        _, cells, suffixes = self.database
-        space = self._space()._replace(cells=cells)
-        space.suffixes[: len(suffixes)] = suffixes
-        root = space.nodes[0]
-        root.state, root.missing, root.cells = START, self.goal.required, len(cells)
-        root.stop = root.suffixes = len(suffixes)
-        ppic.extend(self.goal, space)
-        return space
-
-    def _space(self) -> Space:
-        """The large arrays take memory only as far as the search gets into them."""
-        _, cells, suffixes = self.database
-        items = len(self.goal.terms) + 1
-        longest = int((suffixes["end"] - suffixes["start"]).max(initial=0))
-        return Space(
-            meter=np.zeros(1, METER),
-            cells=zeros(COPIES * len(cells), np.uint32),
-            suffixes=zeros(len(suffixes) + COPIES * len(cells) + SPARE_SUFFIXES, SUFFIX),
-            nodes=zeros(COPIES * items + SPARE_NODES, NODE),
-            path=np.zeros(longest, np.int32),
-            findings=zeros(SLICE_ITEMS + longest, FINDING),
-            found_items=zeros(SLICE_ITEMS + longest, np.int32),
-            counts=np.zeros(items, np.int64),
-            slots=np.full(items, NO_SLOT),
-            streaks=np.zeros(items, np.int64),
-            met=np.zeros(items, np.uint32),
-            children=np.zeros(items, np.uint32),
-        )

@@ -6,15 +6,16 @@ in one sorted array, and many paths are followed at once.
 """
 
 from collections.abc import Iterator
+from typing import Self
 
 import numpy as np
 
 from foretree.jit import Ints, Longs
-from foretree.mining import database
-from foretree.mining.goal import goal_of
-from foretree.mining.queries import ItemsetQuery, PatternQuery, support_count
+from foretree.mining.bitmaps import DEEPEST, itemset_search
+from foretree.mining.database import frequent_items, item_supports
+from foretree.mining.queries import ItemsetQuery, support_count
 from foretree.mining.results import Found, Itemset, Results, rows
-from foretree.mining.search import Effort, search
+from foretree.mining.search import Effort, Run
 from foretree.records import Batch
 
 ROOT = -1
@@ -36,15 +37,12 @@ class TotalSupportTree:
         self._filled = slots[self._nodes]
 
     @classmethod
-    def grow(cls, batch: Batch, query: ItemsetQuery, effort: Effort) -> "TotalSupportTree":
-        """Once each session is sorted rarest item first, its itemsets are sequential patterns."""
+    def grow(cls, batch: Batch, query: ItemsetQuery, effort: Effort) -> Self:
         support = support_count(query.min_support, len(batch.lengths))
-        supports = database.item_supports(batch, query.excludes)
-        chosen = sorted(database.frequent_items(batch, supports, support), key=supports.item)
-        paths = PatternQuery(min_support=support, max_length=query.max_length)
-        goal = goal_of(paths, support, [batch.names[code] for code in chosen])
-        sets = database.encode(batch, chosen, goal, as_sets=True)
-        return cls(search(sets, goal, query.limit, effort))
+        supports = item_supports(batch, query.excludes)
+        ranked = sorted(frequent_items(batch, supports, support), key=supports.item, reverse=True)
+        search = itemset_search(batch, ranked, supports, support, query.max_length or DEEPEST)
+        return cls(Run(search, query.limit, effort).finish())
 
     def itemsets(self) -> Results[Itemset]:
         def make(at: Longs) -> Iterator[Itemset]:
