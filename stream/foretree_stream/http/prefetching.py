@@ -8,24 +8,26 @@ from urllib.parse import unquote
 from foretree.readers.hygiene import Dropped, Site
 
 # Fetching these may act. A page that is wrongly denied only loads at its usual speed.
-ACTIONS_ANYWHERE = """
+ACTIONS_ANYWHERE = r"""
     log.?(out|off) sign.?(out|off) check.?out unsubscribe opt.?out delete destroy nonce
-    (to|my|shopping|view|add|empty|clear)(cart|basket) wishlist
+    (to|my|shopping|view|add|empty|clear)(cart|basket) (\bto|\bmy|shopping).?bag wishlist
     abmelden ausloggen warenkorb d[eé]connexion panier cerrar.?sesi[oó]n carrito
 """
 ACTION_WORDS = r"""
-    carts? baskets? bag admin\w* login signin auth oauth sso api add remove clear cancel confirm
-    verify activate deactivate reset approve accept decline revoke toggle vote upvote downvote like
-    unlike follow unfollow subscribe buy pay download export
+    carts? baskets? admin\w* login signin auth oauth sso remove cancel confirm verify activate
+    deactivate reset approve decline revoke toggle vote upvote downvote unlike unfollow subscribe
 """
+LEADING_WORDS = "accept add api bag buy clear download export follow like pay"
+"""These are common in names, as in `/sleeping-bag`, and count only where a segment starts."""
 UNWANTED_LINKS = (
     "[rel~=nofollow i],[download],[data-method],[data-turbo-method],[role=button],"
     "[data-no-prefetch],[data-no-prefetch] *"
 )
 
-_ACTION = re.compile(
-    rf"{'|'.join(ACTIONS_ANYWHERE.split())}|\b({'|'.join(ACTION_WORDS.split())})\b", re.I
+_ANYWHERE, _WORD, _LEADING = (
+    "|".join(words.split()) for words in (ACTIONS_ANYWHERE, ACTION_WORDS, LEADING_WORDS)
 )
+_ACTION = re.compile(rf"{_ANYWHERE}|\b({_WORD})\b|[/?&=]({_LEADING})\b", re.I)
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[_\d]")
 _PATTERN_SYNTAX = re.compile(r"[\\:*?+(){}]")
 

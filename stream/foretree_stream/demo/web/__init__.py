@@ -1,0 +1,1 @@
+"""`foretree demo --web`: a shop to click around in, beside what foretree makes of each click."""

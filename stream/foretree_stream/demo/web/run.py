@@ -1,0 +1,42 @@
+"""Runs the shop, the service and the simulated visitors until it is interrupted."""
+
+import os
+import secrets
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+from foretree.readers.hygiene import KEY_VARIABLE
+from foretree.records import Record
+from foretree_stream.cli.output import console
+from foretree_stream.demo.run import embedded_service
+from foretree_stream.demo.web.pages import trails
+from foretree_stream.demo.web.storefront import Storefront
+from foretree_stream.http.listener import Listener
+from foretree_stream.service import Service
+
+EARLIER_VISITS = 3_000
+VISITS_PER_SECOND = 4
+
+
+def run_web_demo(port: int) -> None:
+    os.environ.setdefault(KEY_VARIABLE, secrets.token_hex())  # The demo leaves no file behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    storefront, crowd = Storefront(), trails()
+    with (
+        suppress(KeyboardInterrupt),
+        Listener(storefront.app, f":{port}") as shop,
+        embedded_service(http=":0", origin=[shop.url]) as service,
+    ):
+        storefront.service = service
+        _admit(service, crowd, EARLIER_VISITS)
+        console().print(f"The shop is open at {shop.url}/\nPress Ctrl-C to close it.")
+        while True:
+            _admit(service, crowd, 1)
+            time.sleep(1 / VISITS_PER_SECOND)
+
+
+def _admit(service: Service, crowd: Iterator[list[str]], visitors: int) -> None:
+    service.send([Record(list(trail)) for trail in islice(crowd, visitors)]).result()
