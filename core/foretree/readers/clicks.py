@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from foretree.errors import InputError
 from foretree.limits import MAX_ITEM_LENGTH
 from foretree.readers import hygiene
-from foretree.readers.columns import ADDRESS_NAMES, Layout, plain
+from foretree.readers.columns import ADDRESS_NAMES, URL_NAMES, Layout, is_called, plain
 from foretree.readers.hygiene import Dropped, Site
 from foretree.readers.options import Options
 from foretree.readers.report import Broken
@@ -46,11 +46,22 @@ class Interpreter:
         self._events = frozenset(map(plain, options.event))
         self._only_page_views = not infers
 
-    def interpret(self, sieve: Sieve) -> None:
-        """Leave the clicks in the sieve, with an empty string for an id that is missing."""
+    def name_owners(self, sieve: Sieve) -> None:
+        """Check the ids of sessions and visitors, and put a keyed hash in place of an address."""
+        for role in ("session", "visitor"):
+            if is_called(sieve.layout, role, ADDRESS_NAMES):
+                sieve.convert(role, lambda address: address and hygiene.hash_address(address))
+            else:
+                sieve.convert(role, _owner, unless=PLAIN_ID)
+
+    def keep_clicks(self, sieve: Sieve) -> None:
+        """Leave only the clicks in the sieve, with their items named and their times read."""
+        _complete_urls(sieve)
         self._keep_views(sieve)
         self._name_items(sieve)
-        self._name_owners(sieve)
+        sieve.convert("id", _checked, unless=PLAIN_ID)
+        nobody = pc.and_(pc.equal(sieve["session"], ""), pc.equal(sieve["visitor"], ""))
+        sieve.drop(nobody, Broken("no session and no visitor"))
         self._read_times(sieve)
 
     def describe(self, layout: Layout) -> dict[str, str]:
@@ -80,15 +91,11 @@ class Interpreter:
         return event not in IMPRESSIONS
 
     def _name_items(self, sieve: Sieve) -> None:
-        if "host" in sieve:
-            item, host = sieve["item"], sieve["host"]
-            relative = pc.and_(pc.starts_with(item, "/"), pc.match_substring_regex(host, r"\w"))
-            url = pc.binary_join_element_wise("http://", host, item, "")
-            sieve["item"] = pc.if_else(relative, url, item)
         if not self._site_is_settled and sieve.has_urls():
             self._settle_site(sieve)
-        requests = "method" in sieve and sieve.has_urls()
-        sieve.convert("item", self._page if requests else self._item, unless=PLAIN_ID)
+        only_urls = is_called(sieve.layout, "item", f"{URL_NAMES} request")
+        sieve.drop(pc.equal(sieve["item"], ""), Broken("no item"))
+        sieve.convert("item", self._page if only_urls else self._item, unless=PLAIN_ID)
 
     def _settle_site(self, sieve: Sieve) -> None:
         """With no `--site`, the site is the host of nearly all the first pages."""
@@ -111,19 +118,7 @@ class Interpreter:
         return lru_cache(1 << 17)(lambda url: _checked(site.page(_checked(url, longest=1 << 14))))
 
     def _item(self, item: str) -> str:
-        if not item:
-            raise Broken("no item")
         return self._page(item) if hygiene.is_url(item) else _checked(item)
-
-    def _name_owners(self, sieve: Sieve) -> None:
-        for role in ("session", "visitor"):
-            if role in sieve and _names_addresses(sieve.layout[role][0]):
-                sieve.convert(role, lambda address: address and hygiene.hash_address(address))
-            else:
-                sieve.convert(role, _owner, unless=PLAIN_ID)
-        sieve.convert("id", _checked, unless=PLAIN_ID)
-        nobody = pc.and_(pc.equal(sieve["session"], ""), pc.equal(sieve["visitor"], ""))
-        sieve.drop(nobody.to_numpy(zero_copy_only=False), Broken("no session and no visitor"))
 
     def _read_times(self, sieve: Sieve) -> None:
         if "order" in sieve and "session" in sieve:
@@ -150,8 +145,20 @@ def _is_failure(status: str) -> bool:
     return status.removesuffix(".0") not in hygiene.SHOWN_STATUSES
 
 
-def _names_addresses(column: str) -> bool:
-    return plain(column.rpartition(".")[2]) in ADDRESS_NAMES.split()
+def _complete_urls(sieve: Sieve) -> None:
+    """Tables also have a page as a whole request line, without its scheme, or beside its host."""
+    if is_called(sieve.layout, "item", "request"):
+        sieve["method"] = pc.replace_substring_regex(sieve["item"], " .*", "")
+        sieve["item"] = pc.replace_substring_regex(sieve["item"], r"^[A-Z]+ | HTTP/[\d.]+$", "")
+    if is_called(sieve.layout, "item", URL_NAMES):
+        sieve["item"] = pc.replace_substring_regex(
+            sieve["item"], r"^[\w-]+\.[\w.-]+/", r"http://\0"
+        )
+    if "host" in sieve:
+        item, host = sieve["item"], sieve["host"]
+        relative = pc.and_(pc.starts_with(item, "/"), pc.match_substring_regex(host, r"\w"))
+        url = pc.binary_join_element_wise("http://", host, item, "")
+        sieve["item"] = pc.if_else(relative, url, item)
 
 
 def _owner(name: str) -> str:

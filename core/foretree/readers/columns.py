@@ -11,12 +11,13 @@ from foretree.errors import InputError
 from foretree.readers.options import NO_COLUMN, Options
 
 ID_NAMES = "item items itemid product productid sku aid articleid contentid movieid videoid pageid"
-URL_NAMES = "pagelocation pageurl url requesturi uri csuristem pagepath pageurlpath path page"
+URL_NAMES = "pagelocation pageurl url requesturi"
+PAGE_NAMES = f"{URL_NAMES} uri csuristem pagepath pageurlpath path page request"
 USER_NAMES = "userid user customerid customer"
 ADDRESS_NAMES = "clientip remoteaddr remoteip ip ipaddress useripaddress cip remotehost host"
 
 USUAL_NAMES = {
-    "item": f"{ID_NAMES} {URL_NAMES}",
+    "item": f"{ID_NAMES} {PAGE_NAMES}",
     "session": "sessionid session usersession visitid visit domainsessionid gasessionid "
     "paramgasessionid sessionkey sid",
     "visitor": "visitorid visitor anonymousid domainuserid userpseudoid fullvisitorid clientid "
@@ -126,6 +127,11 @@ def used_columns(layout: Layout) -> list[str]:
     return list(dict.fromkeys(name for columns in layout.values() for name in columns))
 
 
+def is_called(layout: Layout, role: str, names: str) -> bool:
+    """Whether the column of this role has one of these names."""
+    return role in layout and plain(layout[role][0].rpartition(".")[2]) in names.split()
+
+
 def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
@@ -134,7 +140,7 @@ def _usual_layout(names: Sequence[str], named: dict[str, str]) -> Layout:
     taken = {plain(name) for role, name in named.items() if role in ("item", "session", "time")}
     free = [name for name in names if plain(name) not in taken]
     layout = {role: _matches(free, usual)[:1] for role, usual in USUAL_NAMES.items()}
-    items = _matches(free, ID_NAMES) + _matches(free, URL_NAMES)[:1]
+    items = _matches(free, ID_NAMES) + _matches(free, PAGE_NAMES)[:1]
     if len(items) > 1 and "item" not in named:
         raise InputError(f"the item could be {' or '.join(map(repr, items))}: choose with --item")
     if layout["user"] != layout["visitor"]:
@@ -196,4 +202,4 @@ def require_owner(layout: Layout, names: Sequence[str]) -> None:
 
 
 def _listing(names: Sequence[str]) -> str:
-    return f"The columns are: {', '.join(name[:40] for name in names[:60])}"
+    return f"The columns are: {', '.join(repr(name[:40]) for name in names[:60])}"

@@ -51,6 +51,9 @@ def find_header(head: list[str], options: Options) -> Header | None:
         for delimiter in DELIMITERS
         if delimiter in line
     ]
+    widths = [len(line.split(" ")) for line in head]
+    if len(head) > 2 and set(widths) == {columns.count_known(head[0].split(" "), options)}:
+        candidates.append(Header(1, " ", head[0].split(" ")))
     best = max(candidates, key=lambda c: columns.count_known(c.names, options), default=None)
     return best if best and columns.count_known(best.names, options) >= 2 else None
 

@@ -1,5 +1,7 @@
 """Events as documents, flat or nested: JSON Lines, Parquet, and messages on a topic."""
 
+import gzip
+import secrets
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -45,7 +47,7 @@ def read_parquet(source: Source, options: Options) -> Iterator[Rows]:
     import pyarrow.parquet
 
     with tempfile.TemporaryFile() as copy:  # Parquet is read from its end, which a pipe has not.
-        if not source.stream.seekable() or source.name.endswith(".gz"):
+        if not source.stream.seekable() or isinstance(source.stream, gzip.GzipFile):
             shutil.copyfileobj(source.stream, copy)
         try:
             file = pyarrow.parquet.ParquetFile(copy if copy.tell() else source.stream)
@@ -101,9 +103,10 @@ def _read_documents(
     if whole:
         layout["session"] = (OWN_SESSION,)
     columns.require_owner(layout, names)
+    file = secrets.token_hex(4)
     for documents in chain([first], blocks):
         if whole:
-            documents = [(n, doc | {OWN_SESSION: f"{id(source)}-{n}"}) for n, doc in documents]
+            documents = [(n, doc | {OWN_SESSION: f"{file}-{n}"}) for n, doc in documents]
         yield to_rows(documents, layout)
 
 

@@ -88,7 +88,8 @@ class Reading:
             return
         for rows in islice(read_rows(source, format, self._options), limit):
             sieve = Sieve(rows)
-            interpreter.interpret(sieve)
+            interpreter.name_owners(sieve)
+            interpreter.keep_clicks(sieve)
             understood |= interpreter.describe(rows.layout)
             self.report.add_drops(sieve.dropped, sieve.broken, source.name)
             cutter.add(sieve.table("item", "session", "visitor", "id", "time", "order"))

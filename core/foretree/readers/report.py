@@ -43,7 +43,9 @@ class Report:
         return "\n".join(lines)
 
     def __str__(self) -> str:
-        return (
-            f"Kept {self.kept:,} rows: {self.events:,} events in {self.sessions:,} sessions. "
-            + self.describe_drops()
-        )
+        found = f"{counted(self.events, 'event')} in {counted(self.sessions, 'session')}"
+        return f"Kept {counted(self.kept, 'row')}: {found}. {self.describe_drops()}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
 from foretree.readers.columns import Rows
 from foretree.readers.hygiene import Dropped, is_url
@@ -51,8 +52,8 @@ class Sieve:
         items = self["item"].filter(pc.not_equal(self["item"], ""))
         return any(map(is_url, items[:URL_SAMPLE].to_pylist()))
 
-    def drop(self, rows: np.ndarray, reason: Dropped | Broken) -> None:
-        self._remove(rows.astype(np.int64) - 1, [reason])
+    def drop(self, rows: ArrayLike, reason: Dropped | Broken) -> None:
+        self._remove(np.where(rows, 0, -1), [reason])
 
     def drop_if(self, role: str, reason: str, test: Callable[[str], bool]) -> None:
         if role in self:

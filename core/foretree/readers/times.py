@@ -43,10 +43,12 @@ class TimeParser:
     def parse_regular(self, column: pa.Array) -> np.ndarray | None:
         """All at once, if the whole column is numbers, ISO 8601 or an access log's times."""
         first = column[0].as_py()
-        if "%" in self._format or _COMPACT.fullmatch(first) or "E" in first:
+        if "%" in self._format or _COMPACT.fullmatch(first):
             return None
         try:
             if _NUMBER.fullmatch(first):
+                if pc.any(pc.match_substring(column, "E")).as_py():
+                    return None
                 seconds = self._from_numbers(column.cast(pa.float64()).to_numpy())
             elif _LOG_TIME.fullmatch(first):
                 seconds = pc.strptime(column, _LOG_FORMAT, "s").cast(pa.int64()).to_numpy() / 1

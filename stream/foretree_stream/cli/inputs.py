@@ -2,8 +2,8 @@
 
 import dataclasses
 import json
-import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from functools import wraps
 from itertools import islice
 from pathlib import Path
@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from foretree.readers.options import FORMATS, PRESETS, Options
+from foretree_stream.cli import output
+from foretree_stream.cli.options import Command, flags
 
 if TYPE_CHECKING:
     from foretree.readers.reading import Reading
@@ -20,7 +22,6 @@ if TYPE_CHECKING:
 PREVIEW_SESSIONS = 5
 PREVIEW_ITEMS = 12
 
-Command = Callable[..., Any]
 T = TypeVar("T")
 
 FIELD_FLAGS = [
@@ -71,16 +72,12 @@ class Inputs:
         return self._read(lambda reading: reading.sessions(), progress)
 
     def _read(self, view: Callable[["Reading"], Iterable[T]], progress: bool) -> Iterator[T]:
-        from rich.console import Console
-        from rich.progress import Progress
-
         from foretree.readers.reading import Reading
 
         sizes = [0 if path == "-" else Path(path).stat().st_size for path in self.paths]
-        hidden = not (progress and sys.stderr.isatty())
-        with Progress(console=Console(stderr=True), transient=True, disable=hidden) as bar:
-            task = bar.add_task("Reading", total=sum(sizes) if all(sizes) else None)
-            reading = Reading(self.paths, self.options, lambda size: bar.advance(task, size))
+        bar = output.progress("Reading", sum(sizes) if all(sizes) else None)
+        with bar if progress else nullcontext(lambda size: None) as advance:
+            reading = Reading(self.paths, self.options, advance)
             yield from view(reading)
         click.echo(reading.report, err=True)
 
@@ -97,7 +94,8 @@ class Inputs:
         click.echo("First sessions:")
         for items in first:
             more = f" and {len(items) - PREVIEW_ITEMS:,} more" if items[PREVIEW_ITEMS:] else ""
-            click.echo(f"  {json.dumps(items[:PREVIEW_ITEMS], ensure_ascii=False)}{more}")
+            shown = json.dumps(items[:PREVIEW_ITEMS], ensure_ascii=False)
+            click.echo(output.printable(f"  {shown}{more}"))
         click.echo(f"From the start of the input:\n{reading.report}")
 
 
@@ -106,10 +104,10 @@ def reads_files(required: bool = True) -> Callable[[Command], Command]:
 
     def decorate(command: Command) -> Command:
         @wraps(command)
-        def run(*args: Any, files: tuple[str, ...], preview: bool, **flags: Any) -> Any:
-            inputs = Inputs(files, take_options(flags))
+        def run(*args: Any, files: tuple[str, ...], preview: bool, **others: Any) -> Any:
+            inputs = Inputs(files, take_options(others))
             if not preview:
-                return command(*args, inputs=inputs, **flags)
+                return command(*args, inputs=inputs, **others)
             if not files:
                 raise click.UsageError("--preview needs a FILE.")
             return inputs.preview()
@@ -117,27 +115,18 @@ def reads_files(required: bool = True) -> Callable[[Command], Command]:
         path = click.Path(exists=True, dir_okay=False, allow_dash=True)
         metavar = "FILE..." if required else "[FILE]..."
         files = click.argument("files", metavar=metavar, nargs=-1, required=required, type=path)
-        return with_flags([files, *FILE_FLAGS, *FIELD_FLAGS])(run)
+        return flags(files, *FILE_FLAGS, *FIELD_FLAGS)(run)
 
     return decorate
 
 
-def with_flags(flags: Iterable[Callable[[Command], Command]]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for flag in reversed(list(flags)):
-            command = flag(command)
-        return command
-
-    return decorate
-
-
-def take_options(flags: dict[str, Any]) -> Options:
+def take_options(arguments: dict[str, Any]) -> Options:
     """Remove the reader flags from a command's arguments."""
-    names = flags.keys() & {field.name for field in dataclasses.fields(Options)}
-    return Options(**{name: flags.pop(name) for name in names})
+    names = arguments.keys() & {field.name for field in dataclasses.fields(Options)}
+    return Options(**{name: arguments.pop(name) for name in names})
 
 
 def show_understood(name: str, understood: dict[str, str]) -> None:
     click.echo(name)
     for role, column in understood.items():
-        click.echo(f"  {role:<8} {column}")
+        click.echo(output.printable(f"  {role:<8} {column}"))

@@ -1,0 +1,179 @@
+import gzip
+from datetime import UTC, datetime
+
+import pytest
+
+from foretree.errors import InputError
+from foretree.readers import read
+
+TABLE = """\
+user_id,item_id,timestamp
+u1,007,2024-01-31 10:00:05
+u2,café,2024-01-31 10:00:01
+u1,7,2024-01-31 10:00:00
+u2,NA,2024-01-31 10:10:00
+u1,hat,2024-01-31 13:00:00
+"""
+SESSIONS = [["7", "007"], ["café", "NA"], ["hat"]]
+HEADER, ROWS = TABLE.split("\n", 1)
+
+SAVED_AS = {
+    "plain": TABLE,
+    "windows": "\ufeff" + TABLE.replace("\n", "\r\n"),
+    "old mac": TABLE.replace("\n", "\r"),
+    "unicode text": TABLE.replace(",", "\t").encode("utf-16"),
+    "semicolons": "sep=;\n" + TABLE.replace(",", ";"),
+    "title": "Clicks, January\n\n" + TABLE,
+    "words": "User ID, Item ID, Timestamp\n" + ROWS.replace(",", ", "),
+    "quoted": '"' + TABLE.strip().replace(",", '","').replace("\n", '"\n"') + '"',
+    "empty rows and columns": TABLE.replace("\n", ",\n\n") + ",,,\n",
+    "joined files": TABLE.replace("u1,7,", f"{HEADER}\nu1,7,"),
+    "spaces": TABLE.replace(" ", "T").replace(",", " "),
+    "gzip": gzip.compress(TABLE.encode()),
+}
+
+
+@pytest.mark.parametrize("name", ["clicks.csv", "clicks"])
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_table_reads_the_same_however_it_was_saved(load, form, name):
+    sessions, report = load(SAVED_AS[form], name)
+    assert sessions == SESSIONS
+    assert (report.kept, report.dropped.total()) == (5, 0)
+
+
+def test_text_in_another_encoding_is_named_and_a_flag_reads_it(load):
+    _, report = load(TABLE.encode("cp1252"))
+    assert ":3: " in report.broken[0] and "--encoding" in report.broken[0]
+    assert load(TABLE.encode("cp1252"), encoding="cp1252")[0] == SESSIONS
+
+
+def test_columns_can_be_named_and_without_a_header_numbered(load):
+    assert load("wer,was,wann\n" + ROWS, visitor="wer", item="Was", time="wann")[0] == SESSIONS
+    assert load(ROWS, visitor="1", item="2", time="3")[0] == SESSIONS
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("session,sku,url\ns,1,/a\n", "'sku' or 'url': choose with --item"),
+        ("session,item,item\ns,1,2\n", "--item"),
+        ("session,session,item\ns,1,2\n", "two columns are called 'session'"),
+        ("session,name\ns,1\n", "name it with --item"),
+        ("item,time\na,1\n", "--session or --visitor"),
+        ("session,item,seen_at\ns,a,1\n", "'seen_at' may be the time.*--time none"),
+        ("session,item,time\ns,a,01/02/2024\n", "day and month.*--time-format day-first"),
+        ("session,item,time\ns,a,45322.5\n", "--time-format spreadsheet"),
+        ("session,url\ns,http://a.example/\ns,http://b.example/\n", "several hosts.*--site"),
+        ("1,a,5\n1,b,6\n", "no known column names.*--format lines"),
+        ("session,item\n", "no sessions"),
+        (b"PK\x03\x04", "save it as CSV"),
+        (gzip.compress(TABLE.encode())[:-12], "ended before"),
+    ],
+)
+def test_an_ambiguous_file_is_refused_with_the_cause_and_the_cure(load, content, message):
+    with pytest.raises(InputError, match=message) as refusal:
+        load(content, "export")
+    assert "export" in str(refusal.value)
+
+
+def test_broken_rows_are_counted_and_named_by_line_and_their_neighbours_kept(load):
+    sessions, report = load(
+        "session,item,time,note\n"
+        's,a,1,"two\nlines"\n'
+        "s,short\n"
+        "\n"
+        "s,b,soon,\n"
+        "s,,3,\n"
+        ",c,4,\n"
+        "s,1.23457E+12,5,\n"
+        's,d,6,"never closed\n'
+        "s,e,7,\n"
+        "s,f,8,,surplus\n"
+    )
+    assert sessions == [["a", "e"]]
+    assert sorted(int(row.split(":")[1]) for row in report.broken) == [4, 6, 7, 8, 9, 10, 12]
+    assert report.dropped == {"broken": 7}
+
+
+def test_lines_are_counted_across_blocks_and_quoted_line_breaks(load, small_parts):
+    rows = "".join(f's,{n},{n},"a note\nthat goes on"\n' for n in range(300))
+    sessions, report = load(f"session,item,time,note\n{rows}s,x,never,\n")
+    assert sessions == [[str(n) for n in range(300)]]
+    assert [row.split(":")[1] for row in report.broken] == ["602"]
+
+
+@pytest.mark.parametrize(
+    ("text", "time_format"),
+    [
+        ("1706709600", None),
+        ("1706709600000", None),
+        ("1706709600000000", None),
+        ("1.7067096e9", None),
+        ("20240131140000", None),
+        ("2024-01-31T14:00:00Z", None),
+        ("2024-01-31T15:00:00.000+01:00", None),
+        ("2024-01-31 14:00:00.000000000 UTC", None),
+        ("2024/01/31 14:00", None),
+        ("31/01/2024 14:00", None),
+        ("1/31/24 2:00 PM", None),
+        ("31.01.2024 14:00:00", None),
+        ("31 Jan 2024 14:00", None),
+        ("31/Jan/2024:09:00:00 -0500", None),
+        ("Wed Jan 31 2024 15:00:00 GMT+0100", None),
+        ("45322.58333333", "spreadsheet"),
+        ("14h 31 01 2024", "%Hh %d %m %Y"),
+    ],
+)
+def test_every_way_to_write_a_time_gives_the_same_moment(write, text, time_format):
+    (record,) = read(write(f"user,item,time\nu,a,{text}\n"), time_format=time_format).records()
+    assert record.time == datetime(2024, 1, 31, 14, tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize(
+    "text", ["14:00", "Jan 31", "2024-01-31 14:00 IST", "1.70671E+12", "nan", "-5", "9999-01-01"]
+)
+def test_a_time_that_could_only_be_guessed_breaks_its_row(load, text):
+    sessions, report = load(f"user,item,time\nu,a,1706709600\nu,b,{text}\n")
+    assert (sessions, report.dropped) == ([["a"]], {"broken": 1})
+
+
+def test_the_flag_settles_day_and_month(load):
+    table = "session,item,time\ns,a,01/02/2024\ns,b,02/01/2024\n"
+    assert load(table, time_format="day-first")[0] == [["b", "a"]]
+    assert load(table, time_format="month-first")[0] == [["a", "b"]]
+
+
+def test_a_date_column_and_a_time_of_day_are_one_time(load):
+    table = "user,item,date,time\nu,b,2024-02-01,00:01\nu,a,2024-01-31,23:59\n"
+    assert load(table)[0] == [["a", "b"]]
+
+
+def test_only_views_of_the_sites_own_pages_count(load):
+    rows = [f"u,page_view,https://shop.example/{n}?token=1" for n in range(9)]
+    others = ["u,scroll,https://shop.example/8", "u,page_view,http://localhost/9"]
+    sessions, report = load("\n".join(["user,event_name,page_location", *rows, *others]))
+    assert sessions == [[f"/{n}" for n in range(9)]]
+    assert report.dropped == {"other event": 1, "foreign host": 1}
+
+
+def test_no_value_of_a_url_column_escapes_hygiene(load):
+    urls = ["shop.example/a?token=1", "b.html?token=1", "file:///C:/Users/ann/a.html", ""]
+    sessions, report = load("user,url\n" + "".join(f"u,{url}\n" for url in urls))
+    assert sessions == [["/a", "/b.html"]]
+    assert report.dropped == {"invalid URL": 1, "broken": 1}
+
+
+def test_a_request_line_gives_the_method_and_the_page(load):
+    table = "remote_addr,request\n::1,GET /a?token=1 HTTP/2.0\n::1,POST /b HTTP/1.1\n"
+    assert load(table)[0] == [["/a"]]
+
+
+def test_product_events_count_unless_they_are_impressions_or_not_asked_for(load):
+    table = "user,event,sku,status\nu,view_item_list,a,new\nu,view_item,b,new\nu,purchase,c,paid\n"
+    assert load(table)[0] == [["b", "c"]]
+    assert load(table, event=["purchase"])[0] == [["c"]]
+
+
+def test_an_address_is_hashed_in_any_visitor_column(write):
+    (record,) = read(write("user,item\n203.0.113.9,a\n")).records()
+    assert record.visitor and "203.0" not in record.visitor
