@@ -1,0 +1,55 @@
+"""Which visitor ids belong to a user id, since deletion requests name only the latter.
+
+The links lie in a compacted topic, under a hash of the user id.
+"""
+
+from contextlib import closing
+from hashlib import sha256
+
+from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, TopicPartition
+
+from foretree.records import Record, item_name
+from foretree_stream.kafka import Connection, KafkaUnavailable, Sender, take
+
+PATIENCE_SECONDS = 30
+
+
+def link_key(user: str, visitor: str) -> bytes:
+    return sha256(user.encode()).hexdigest()[:32].encode() + visitor.encode()
+
+
+def forget_user(connection: Connection, user: str) -> list[str]:
+    """Erase the visitor of this id and all that the bridge saw with it, and return their ids."""
+    linked = _linked_visitors(connection, item_name(user))
+    visitors = [user, *sorted(set(linked.values()))]
+    with closing(Sender(connection)) as sender:
+        sender.send([Record(forget=visitor) for visitor in visitors]).result()
+    # The links go last, so that a call that fails halfway can be repeated.
+    producer = connection.producer()
+    for partition, key in linked:
+        producer.produce(connection.topics.users, None, key, partition)
+    if producer.flush(PATIENCE_SECONDS):
+        raise KafkaUnavailable(f"cannot remove the links in {connection.topics.users}")
+    return visitors
+
+
+def _linked_visitors(connection: Connection, user: str) -> dict[tuple[int, bytes], str]:
+    topic, wanted = connection.topics.users, link_key(user, "")
+    unread = set(range(connection.partitions(topic)))
+    linked: dict[tuple[int, bytes], bytes | None] = {}
+    with (
+        connection.explained(f"read {topic}"),
+        closing(connection.consumer({"enable.partition.eof": True})) as consumer,
+    ):
+        consumer.assign([TopicPartition(topic, number, OFFSET_BEGINNING) for number in unread])
+        while unread:
+            if not (messages := take(consumer, 10_000, PATIENCE_SECONDS)):
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
+            for message in messages:
+                if message.error() and message.error().code() != KafkaError._PARTITION_EOF:
+                    raise KafkaException(message.error())
+                if message.error():
+                    unread.discard(message.partition())
+                elif (message.key() or b"").startswith(wanted):
+                    linked[message.partition(), message.key()] = message.value()
+    return {link: visitor.decode() for link, visitor in linked.items() if visitor}
