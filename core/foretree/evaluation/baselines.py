@@ -12,6 +12,7 @@ from foretree.evaluation.splits import collect
 from foretree.jit import Floats, Ints, Longs, Rows, kernel
 from foretree.records import Item, item_name
 from foretree.scorers.queries import Prediction
+from foretree.store.appends import from_batch
 from foretree.store.arrays import resized, row_type, zeros
 from foretree.store.vocabulary import Vocabulary
 from foretree.training import Sessions
@@ -45,7 +46,7 @@ class Baseline:
     def fit(self, sessions: Sessions) -> Self:
         """Add whole sessions to what is there."""
         batch = collect(sessions)
-        items = self._vocabulary.encode(batch.names, len(batch.names))[batch.codes]
+        items = from_batch(self._vocabulary, batch).items
         nodes, links = self._counts
         most = _size(links) + len(items) * (1 + self._order * len(self._gaps))
         if most >= len(nodes):
@@ -98,9 +99,9 @@ def _count(counts: Counts, items: Ints, lengths: Ints, order: int, gaps: Floats)
         for first in range(end - length, end):
             node = _add(counts, ROOT, items[first], 1.0)
             for position in range(first + 1, min(end, first + 1 + order)):
+                context, node = node, _add(counts, node, items[position], gaps[0])
                 for gap in range(1, min(len(gaps), end - position)):
-                    _add(counts, node, items[position + gap], gaps[gap])
-                node = _add(counts, node, items[position], gaps[0])
+                    _add(counts, context, items[position + gap], gaps[gap])
 
 
 @kernel
