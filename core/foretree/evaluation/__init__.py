@@ -1,7 +1,10 @@
-"""How well the scorers predict your clicks, beside simple baselines."""
+"""How well the scorers predict your clicks, beside simple baselines. Start with `evaluate`."""
 
 from foretree.evaluation.baselines import BASELINES, Baseline
+from foretree.evaluation.comparison import evaluate
 from foretree.evaluation.metrics import Estimate, Outcomes, ask, estimate
+from foretree.evaluation.report import html_report
+from foretree.evaluation.results import Evaluation
 from foretree.evaluation.splits import Clicks, collect, sample_clicks, split
 
 __all__ = [
@@ -9,10 +12,13 @@ __all__ = [
     "Baseline",
     "Clicks",
     "Estimate",
+    "Evaluation",
     "Outcomes",
     "ask",
     "collect",
     "estimate",
+    "evaluate",
+    "html_report",
     "sample_clicks",
     "split",
 ]

@@ -8,6 +8,7 @@ from time import perf_counter
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from msgspec import Struct
 
 from foretree.answering import QUERIES_PER_TASK
 from foretree.evaluation.splits import Clicks
@@ -24,7 +25,7 @@ class Predictor(Protocol):
     def predict_many(self, queries: list[list[str]], /, k: int) -> list[list[Prediction]]: ...
 
 
-class Estimate(NamedTuple):
+class Estimate(Struct, frozen=True):
     """A mean with its 95% confidence interval."""
 
     value: float
@@ -32,7 +33,7 @@ class Estimate(NamedTuple):
     high: float
 
 
-class Bin(NamedTuple):
+class Bin(Struct, frozen=True):
     """Clicks with like top scores: their mean score, and how often that prediction was right."""
 
     score: float
@@ -40,7 +41,7 @@ class Bin(NamedTuple):
     clicks: int
 
 
-class Threshold(NamedTuple):
+class Threshold(Struct, frozen=True):
     """What acting only on a top score of at least `score` covers, and how often it is right."""
 
     score: float
@@ -147,8 +148,8 @@ def estimate(values: np.ndarray, sessions: Longs) -> Estimate:
 def lead(ahead: Outcomes, behind: Outcomes, k: int) -> Estimate:
     """The difference in MRR, click by click, which is far surer than either figure alone."""
     gains = ahead.reciprocal_ranks(k) - behind.reciprocal_ranks(k)
-    value, low, high = (2 * each - 1 for each in estimate((gains + 1) / 2, ahead.sessions))
-    return Estimate(value, low, high)
+    scaled = estimate((gains + 1) / 2, ahead.sessions)
+    return Estimate(2 * scaled.value - 1, 2 * scaled.low - 1, 2 * scaled.high - 1)
 
 
 def _clustered_variance(values: np.ndarray, sessions: Longs) -> tuple[float, int]:

@@ -1,0 +1,145 @@
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from foretree.limits import MAX_K, SCORERS
+from foretree_stream.cli.inputs import Inputs, reads_files
+from foretree_stream.cli.options import _typed
+from foretree_stream.cli.output import json_flag, print_json, print_table, printable, progress
+
+if TYPE_CHECKING:
+    from foretree.evaluation import Estimate, Evaluation
+
+COLUMNS = ("Predictor", "Hit rate", "MRR", "Coverage", "Answered", "µs/query")
+STREAM_STEPS = 40
+
+
+@click.command()
+@click.option(
+    "--scorer",
+    "scorers",
+    metavar="NAME[,KEY=VALUE...]",
+    multiple=True,
+    help="A scorer to try, such as cpt,window=3 or blend,min_visitors=3.  [default: all four]",
+)
+@click.option(
+    "-k", "ks", type=click.IntRange(1, MAX_K), multiple=True, default=[10], help="Judge the top k."
+)
+@click.option(
+    "--train-share",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    help="The oldest sessions, to learn first.  [default: 0.8, or none with --stream]",
+)
+@click.option(
+    "--test",
+    "tests",
+    type=click.Path(exists=True, dir_okay=False),
+    multiple=True,
+    help="Learn all of FILE..., and predict this file.",
+)
+@click.option("--stream", is_flag=True, help="Learn the test sessions too, once predicted.")
+@click.option(
+    "--steps",
+    type=click.IntRange(min=2),
+    help=f"Stream in this many steps.  [default: {STREAM_STEPS} with --stream]",
+)
+@click.option(
+    "--clicks", type=click.IntRange(min=0), default=10_000, help="How many to predict: 0 is all."
+)
+@click.option("--seed", default=1, help="Draws the clicks.")
+@click.option(
+    "--html",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    help="Also write a report with plots to this file.",
+)
+@json_flag
+@reads_files()
+def evaluate(
+    inputs: Inputs,
+    scorers: tuple[str, ...],
+    tests: tuple[str, ...],
+    stream: bool,
+    steps: int | None,
+    clicks: int,
+    html: Path | None,
+    as_json: bool,
+    **plan: Any,
+) -> None:
+    """Measure how well each scorer predicts your clicks, beside five baselines.
+
+    Each predictor learns the oldest sessions, and is asked for clicks of the newer ones.
+    """
+    from foretree import evaluation
+
+    if html:
+        _check_target(html, [*inputs.paths, *tests])
+    models = {text: _keywords(text) for text in scorers or SCORERS}
+    test = dataclasses.replace(inputs, paths=tests).batches(progress=False) if tests else None
+    with progress("Evaluating", len(models) + len(evaluation.BASELINES)) as advance:
+        found = evaluation.evaluate(
+            inputs.batches(progress=False),
+            test,
+            models=models,
+            steps=steps or (STREAM_STEPS if stream else None),
+            clicks=clicks or None,
+            learning_curve=bool(html),
+            done=lambda name: advance(1),
+            **plan,
+        )
+    if as_json:
+        print_json(found)
+    else:
+        _print_tables(found)
+    if html:
+        title = ", ".join(printable(Path(path).name) for path in [*inputs.paths, *tests])
+        try:
+            html.write_text(evaluation.html_report(found, title), encoding="utf-8")
+        except OSError as error:
+            raise click.FileError(str(html), error.strerror) from error
+        click.echo(f"Wrote {printable(html)}", err=True)
+
+
+def _keywords(text: str) -> dict[str, Any]:
+    """The keywords for a `Model` in `NAME,KEY=VALUE,...`."""
+    scorer, *assignments = map(str.strip, text.split(","))
+    pairs = [assignment.partition("=") for assignment in assignments]
+    if scorer not in SCORERS or not all(equals for _, equals, _ in pairs):
+        raise click.BadParameter(
+            f"{text!r} is not one of {', '.join(SCORERS)}, with options as in cpt,window=3",
+            param_hint="--scorer",
+        )
+    return {key.strip(): _typed(value) for key, _, value in pairs} | {"scorer": scorer}
+
+
+def _check_target(html: Path, paths: list[str]) -> None:
+    """Fail before the work is done, not after."""
+    if not html.parent.is_dir():
+        raise click.BadParameter(f"there is no folder {html.parent}", param_hint="--html")
+    if html.exists() and any(path != "-" and html.samefile(path) for path in paths):
+        raise click.BadParameter(f"{html} is one of the input files", param_hint="--html")
+
+
+def _print_tables(found: "Evaluation") -> None:
+    click.echo(f"{found.method()}\n")
+    for k in found.results[0].mrr:
+        rows = [
+            (
+                result.name,
+                _with_margin(result.hit_rate[k]),
+                _with_margin(result.mrr[k]),
+                result.coverage[k],
+                result.answered.value,
+                round(result.seconds_per_query * 1e6),
+            )
+            for result in found.results
+        ]
+        print_table(COLUMNS, rows, title=f"Top {k}, with 95% margins")
+        click.echo()
+    click.echo(printable(found.verdict()))
+
+
+def _with_margin(estimate: "Estimate") -> str:
+    margin = max(estimate.high - estimate.value, estimate.value - estimate.low)
+    return f"{estimate.value:.3f} ±{f'{margin:.3f}'.removeprefix('0')}"

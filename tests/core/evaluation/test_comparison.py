@@ -1,0 +1,100 @@
+from random import Random
+
+import pytest
+
+from foretree import InputError
+from foretree.evaluation import BASELINES, evaluate, html_report
+from foretree.limits import SCORERS
+from tests.support.browsers import browser  # noqa: F401
+
+CPT = {"cpt": {"scorer": "cpt", "window": 1}}
+
+
+def pairs(stride, count):
+    """Sessions of two clicks, the second of which is a function of the first."""
+    firsts = Random(stride).choices(range(10), k=count)
+    return [[first, (first + stride) % 10] for first in firsts]
+
+
+def by_name(evaluation):
+    return {result.name: result for result in evaluation.results}
+
+
+def test_every_scorer_and_baseline_is_tried_at_each_k_and_listed_best_first():
+    found = evaluate(pairs(1, 500), ks=[5, 1], clicks=60)
+    results = by_name(found)
+    assert results.keys() == {*SCORERS, *BASELINES}
+    assert (found.train.sessions, found.test.events, found.clicks, found.k) == (400, 200, 60, 5)
+    assert results["markov"].hit_rate[1].value == results["cpt"].mrr[5].value == 1
+    assert found.results[-1].name == "popular"
+    assert results["popular"].coverage == {1: 0.1, 5: 0.5}
+    assert results["cpt"].calibration_error is None
+    assert results["markov"].calibration_error == 0
+
+
+def test_nothing_is_learned_from_the_test_sessions():
+    found = evaluate(pairs(1, 100), pairs(3, 400), models=CPT, learning_curve=True, ks=[1])
+    for name in "cpt", "markov":
+        assert {point.mrr.value for point in by_name(found)[name].learning_curve} == {0}
+    assert found.verdict().startswith("cpt loses to the best baseline, popular")
+
+
+def test_a_stream_predicts_each_session_before_it_learns_it():
+    unique = [[f"{number}a", f"{number}b"] for number in range(30)]
+    found = evaluate(unique, models=CPT, steps=1_000)
+    assert (found.steps, found.clicks) == (30, 30)
+    assert {result.mrr[10].value for result in found.results} == {0}
+    assert found.verdict().startswith("These clicks cannot tell")
+
+
+def test_a_streams_curve_shows_a_change_of_traffic_and_the_recovery():
+    found = evaluate(pairs(1, 200) + pairs(3, 800), models=CPT, steps=10, ks=[1])
+    curve = by_name(found)["markov"].learning_curve
+    assert [point.events for point in curve] == list(range(0, 2_000, 200))
+    assert [curve[step].mrr.value for step in (0, 1, 2, 9)] == [0, 1, 0, 1]
+
+
+def test_the_learning_curve_ends_at_the_reported_figure():
+    sessions = [[first, first + 1] for first in Random(0).choices(range(300), k=1_000)]
+    result = by_name(evaluate(sessions, models=CPT, learning_curve=True))["cpt"]
+    assert [point.events for point in result.learning_curve] == [50, 100, 200, 400, 800, 1_600]
+    assert result.learning_curve[0].mrr.high < result.mrr[10].low
+    assert result.learning_curve[-1].mrr == result.mrr[10]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"ks": [0]}, "ks"),
+        ({"clicks": 0}, "clicks"),
+        ({"steps": 1}, "steps"),
+        ({"test": [[1, 2]], "train_share": 0.5}, "not both"),
+        ({"models": {"markov": {}}}, "baseline"),
+        ({"models": {"x": {"scorer": "cpt", "widow": 1}}}, "widow"),
+    ],
+)
+def test_a_bad_plan_is_refused_with_its_cause(options, cause):
+    with pytest.raises(InputError, match=cause):
+        evaluate(pairs(1, 10), **{"models": CPT} | options)
+
+
+@pytest.mark.parametrize("steps", [None, 2])
+def test_a_report_is_drawn_even_where_nothing_was_answered(steps):
+    found = evaluate([["a"], ["b", "c"]], models=CPT, steps=steps, learning_curve=True)
+    page = html_report(found, "tiny")
+    assert "Learning curve" in page
+    assert "nan" not in page.lower()
+
+
+def test_a_browser_shows_the_plots_and_users_text_as_text_and_fetches_nothing(browser):  # noqa: F811
+    text = '</title></style><img src="http://127.0.0.1:1/" onerror="alert(1)">{{ 7 * 7 }}'
+    found = evaluate(pairs(1, 500), models={text: {"scorer": "blend"}}, learning_curve=True)
+    page, requests = browser.new_page(), []
+    page.on("request", requests.append)
+    page.set_content(html_report(found, text))
+    assert page.inner_text("h1") == text
+    assert page.inner_text(".verdict") == found.verdict()
+    assert page.locator("img, script").count() == len(requests) == 0
+    for plot in page.get_by_role("img").all():
+        assert plot.locator(".line.scorer title").first.text_content() == text
+    assert page.get_by_role("img").count() == 3

@@ -1,0 +1,66 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from foretree.evaluation import BASELINES
+from foretree.limits import SCORERS
+from foretree_stream.cli import main
+from tests.support import foretree
+
+LINES = "".join(f"home p{number % 7} q{number % 7}\n" for number in range(200))
+
+
+@pytest.fixture(autouse=True)
+def clicks(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "clicks.txt").write_text(LINES)
+    return tmp_path / "clicks.txt"
+
+
+def run(flags):
+    return CliRunner().invoke(main, ["evaluate", "clicks.txt", *flags.split()])
+
+
+def test_one_command_prints_every_predictor_and_writes_the_report(tmp_path):
+    printed = foretree("evaluate", "-", "--html", tmp_path / "report.html", input=LINES).stdout
+    rows = {line.split()[0]: line.split()[1:] for line in printed.splitlines() if "±" in line}
+    assert rows.keys() == {*SCORERS, *BASELINES}
+    assert rows["markov"][0] == "1.000"
+    assert "then predicted 80 clicks of 40 sessions" in printed
+    assert (tmp_path / "report.html").read_text(encoding="utf-8").count('role="img"') == 3
+
+
+def test_json_has_each_variant_at_each_k_on_a_separate_test_file(tmp_path):
+    (tmp_path / "test.txt").write_text("q1 p2 q2\n")
+    found = json.loads(
+        run("--test test.txt --scorer cpt --scorer cpt,window=1 -k 1 -k 20 --json").stdout
+    )
+    assert (found["train"]["sessions"], found["test"]["sessions"], found["clicks"]) == (200, 1, 2)
+    results = {result["name"]: result for result in found["results"]}
+    assert results["cpt"]["hit_rate"]["20"]["value"] == 0
+    assert results["cpt,window=1"]["hit_rate"]["1"]["value"] == 0.5
+
+
+def test_a_stream_starts_from_nothing_and_takes_every_click_if_asked():
+    found = json.loads(run("--stream --clicks 0 --scorer weighted --json").stdout)
+    assert (found["train"]["events"], found["clicks"], found["steps"]) == (0, 400, 40)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--scorer best", "not one of blend"),
+        ("--scorer cpt,window", "as in cpt,window=3"),
+        ("--scorer cpt,window=many", "window"),
+        ("--scorer cpt --train-share 0.001", "too few"),
+        ("--scorer cpt --test clicks.txt --train-share 0.5", "not both"),
+        ("--html missing/report.html", "no folder"),
+        ("--html ./clicks.txt", "one of the input files"),
+    ],
+)
+def test_a_mistake_is_named_and_the_input_is_left_alone(flags, cause, clicks):
+    result = run(flags)
+    assert result.exit_code
+    assert cause in result.stderr
+    assert clicks.read_text() == LINES
