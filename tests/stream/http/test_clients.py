@@ -1,8 +1,9 @@
 import pytest
 from aiohttp.test_utils import make_mocked_request
 
+from foretree.readers.hygiene import address_key
 from foretree_stream.http import clients
-from foretree_stream.http.clients import Proxies, RateLimit
+from foretree_stream.http.clients import Proxies, RateLimit, sign
 
 
 def client(peer, *forwarded):
@@ -43,3 +44,16 @@ def test_the_longest_silent_client_is_forgotten_first(monkeypatch):
     monkeypatch.setattr(clients, "MAX_CLIENTS", 2)
     limit = RateLimit(0.1)
     assert [bool(limit.wait(name, 0)) for name in "abacab"] == [0, 0, 1, 0, 1, 0]
+
+
+def test_each_installation_signs_with_a_key_of_its_own(monkeypatch, tmp_path):
+    def signed_in(folder):
+        monkeypatch.setattr("platformdirs.user_config_path", lambda name: tmp_path / folder)
+        try:
+            address_key.cache_clear()
+            return sign("v1")
+        finally:
+            address_key.cache_clear()
+
+    monkeypatch.delenv("FORETREE_ADDRESS_KEY")
+    assert signed_in("here") == signed_in("here") != signed_in("elsewhere")

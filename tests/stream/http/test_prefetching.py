@@ -6,6 +6,7 @@ ACTIONS = """
     /logout /Log-Out /account/sign_out /users/signOut /logoff.php /%6Cogout /%256Cogout /cart
     /cart/add/7 /addToCart/7 /addtocart/7 /add-to-cart/7 /basket /checkout/pay /posts/7/delete
     /unsubscribe/7 /admin /wp-admin/ /administrator /item/7/removeItem /abmelden /reset/7
+    /bag /shopping-bag /users/7/follow /addItem/7 /buy_now/7
     /d%C3%A9connexion /shoes?add-to-cart=7 /shoes?colour=red /shoes#top /a/../logout
 """
 NO_PAGES = r"""
@@ -19,7 +20,9 @@ def test_actions_and_what_is_no_page_of_the_site_are_denied(item):
     assert not PrefetchPolicy().allows(item)
 
 
-@pytest.mark.parametrize("item", ["/", "/cartoons", "/badminton/7", "/address", "/caf%C3%A9"])
+@pytest.mark.parametrize(
+    "item", ["/", "/cartoons", "/badminton/7", "/address", "/sleeping-bag", "/caf%C3%A9"]
+)
 def test_ordinary_pages_are_allowed(item):
     assert PrefetchPolicy().allows(item)
 

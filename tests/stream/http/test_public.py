@@ -1,0 +1,149 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+import pytest
+from openapi_spec_validator import validate
+
+from foretree.errors import InputError
+from foretree_stream.http.public import MAX_BODY
+from tests.stream.http.calls import call
+from tests.stream.http.sites import TOKEN, teach
+
+SHOP = "https://shop.example"
+FROZEN = {"frozen": True}
+
+
+@pytest.fixture(scope="module")
+def service(start):
+    service = start(origin=["HTTPS://Shop.example:443/"], no_prefetch=["/orders"], model=FROZEN)
+    teach(service, ["/", "/tea", "/pot"], ["/", "/tea", "/cup"], ["/", "/tea", "/pot"], times=10)
+    teach(service, ["/me", "/orders"], ["a,b &c", "42"], times=10)
+    return service
+
+
+@pytest.fixture
+def public(service):
+    return service.listeners.public
+
+
+def items(response):
+    return [prediction["item"] for prediction in response.json["predictions"]]
+
+
+def test_get_and_post_give_the_models_answer(service, public):
+    got = call(public, "/v1/predict?items=/&items=/tea&k=2&id=7")
+    posted = call(public, "/v1/predict", {"items": ["/", "/tea"], "k": 2, "id": "7"})
+    expected = [prediction._asdict() for prediction in service.model.predict(["/", "/tea"], 2)]
+    assert got.json == posted.json == {"id": "7", "predictions": expected, "source": "model"}
+    assert items(got) == ["/pot", "/cup"]
+
+
+def test_a_get_takes_filters_and_any_text_as_an_item(public):
+    assert items(call(public, "/v1/predict?items=/tea&only=/cup&only=/pot&exclude=/pot")) == [
+        "/cup"
+    ]
+    assert items(call(public, "/v1/predict?items=a,b%20%26c&k=1&exclude_seen=true")) == ["42"]
+
+
+def test_a_msgpack_request_gets_a_msgpack_reply(public):
+    response = call(public, "/v1/predict", msgspec.msgpack.encode({"items": ["/"], "k": 1}))
+    assert response.headers["Content-Type"] == "application/msgpack"
+    assert msgspec.msgpack.decode(response.body)["predictions"][0]["item"] == "/tea"
+
+
+def test_a_generic_answer_says_so(public):
+    assert call(public, "/v1/predict").json["source"] == "popular"
+
+
+def test_requests_that_arrive_together_each_get_their_own_answer(public):
+    def ask(number):
+        reply = call(public, f"/v1/predict?items=/&id={number}&k={number % 2 + 1}").json
+        return reply["id"], len(reply["predictions"])
+
+    with ThreadPoolExecutor(16) as pool:
+        assert list(pool.map(ask, range(200))) == [(str(n), n % 2 + 1) for n in range(200)]
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "words"),
+    [
+        ("/v1/predict?items=a&k=0", None, 400, "`k`"),
+        ("/v1/predict?items=", None, 400, "items[0]"),
+        ("/v1/predict?item=a", None, 400, "`item`"),
+        ("/v1/predict?visitor=v1", None, 400, "no one's session"),
+        ("/v1/predict", {"items": ["/"], "session": "s1"}, 400, "no one's session"),
+        ("/v1/predict", {"items": "a"}, 400, "items"),
+        ("/v1/predict", b"{oops", 400, "JSON"),
+        ("/v1/predict", b"", 400, "empty"),
+        ("/v1/predict", b" " * (MAX_BODY + 1), 413, "size"),
+        ("/v1/prefetch", b'{"x":' + b"[" * 50_000, 400, ""),
+        ("/v1/speculation-rules?items=/&threshold=20", None, 400, "threshold"),
+        ("/v1/explain", {"items": ["/"]}, 404, "Not Found"),
+        ("/v1/events", None, 405, "Not Allowed"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_bad_request_is_told_why(public, path, body, status, words):
+    response = call(public, path, body)
+    assert response.status == status
+    assert words in response.json["error"]["message"]
+
+
+def test_only_allowed_sites_may_call(public):
+    allowed = call(public, "/v1/predict?items=/", origin=SHOP)
+    assert allowed.headers["Access-Control-Allow-Origin"] == SHOP
+    assert call(public, "/v1/predict", method="OPTIONS", origin=SHOP).status == 204
+    for origin in ("https://shop.example.test", "http://shop.example", "null", ""):
+        refused = call(public, "/v1/predict?items=/", origin=origin)
+        assert refused.status == 403
+        assert "Access-Control-Allow-Origin" not in refused.headers
+
+
+@pytest.mark.parametrize("route", ["predict", "speculation-rules"])
+def test_no_cache_may_keep_an_answer(public, route):
+    assert call(public, f"/v1/{route}?items=/").headers["Cache-Control"] == "private, no-store"
+
+
+def test_a_plan_follows_the_canonical_trail_the_threshold_and_the_budget(public):
+    def pages(*trail, **options):
+        plan = call(public, "/v1/prefetch", {"items": trail, **options}).json
+        return [page["item"] for page in plan["pages"]]
+
+    assert pages("/?utm=1", f"{SHOP}/t%65a#top", threshold=0.1) == ["/pot", "/cup"]
+    assert pages("/", "/tea", threshold=0.1, budget=1) == ["/pot"]
+    assert pages("/", "/tea", threshold=0.95) == []
+    assert "/orders" not in pages("/me", threshold=0)
+    assert pages("/never-seen", threshold=0) == []
+
+
+def test_speculation_rules_have_their_own_media_type(public):
+    response = call(public, "/v1/speculation-rules?items=/")
+    assert response.headers["Content-Type"] == "application/speculationrules+json"
+    assert response.json["prefetch"][0]["eagerness"] == "immediate"
+
+
+def test_the_openapi_description_is_valid_and_its_routes_exist(public):
+    description = call(public, "/openapi.json").json
+    validate(description)
+    for path, operations in description["paths"].items():
+        for method in operations:
+            assert call(public, path, method=method.upper()).status not in (404, 405)
+
+
+def test_behind_a_proxy_each_client_has_its_own_rate_and_the_token_has_none(start):
+    public = start(rate_limit=0.001).listeners.public
+
+    def ask(forwarded, **headers):
+        return call(public, "/v1/predict", x_forwarded_for=forwarded, **headers)
+
+    assert ask("192.0.2.1").status == 200
+    limited = ask("192.0.2.7, 192.0.2.1")
+    assert limited.status == 429 and int(limited.headers["Retry-After"]) > 0
+    assert ask("192.0.2.2").status == 200
+    assert ask("192.0.2.1", authorization=f"Bearer {TOKEN}").status == 200
+
+
+@pytest.mark.parametrize("origin", ["*", "shop.example", "https://shop.example/tea"])
+def test_a_wrong_origin_stops_the_start(start, origin):
+    with pytest.raises(InputError, match="not an origin"):
+        start(origin=[origin])
