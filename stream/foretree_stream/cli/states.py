@@ -17,6 +17,11 @@ def is_set(name: str) -> bool:
     return click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT
 
 
+def is_typed(name: str) -> bool:
+    """Whether this option is on the command line."""
+    return click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE
+
+
 @contextmanager
 def editing(state: Path, shards: int = 1, **changes: Any) -> Iterator["Model"]:
     """The model in `state`, or a new one. It is saved if the block ends without an error.

@@ -117,7 +117,7 @@ def test_forget_goes_through_kafka_when_shared_settings_name_both_places(run):
     run("train - --state s", CLICKS)
     shared = {"FORETREE_STATE": "s", "FORETREE_BROKERS": f"127.0.0.1:{free_port()}"}
     assert "cannot reach Kafka" in run("forget ann", env=shared, fails=True).stderr
-    assert "Erased 1 " in run("forget ann --state s", env=shared).stdout
+    assert "from s: 1" in run("forget ann --state s", env=shared).stdout
 
 
 def test_predict_loads_no_library_that_it_does_not_need(run):

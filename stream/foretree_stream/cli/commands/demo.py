@@ -7,6 +7,7 @@ import click
 from foretree_stream.cli.inputs import Inputs, reads_files
 from foretree_stream.cli.options import kafka_options
 from foretree_stream.cli.output import json_flag, print_json
+from foretree_stream.cli.states import is_typed
 
 if TYPE_CHECKING:
     from foretree_stream.kafka import Connection
@@ -20,17 +21,31 @@ and in the {k} most popular {popular_hit_rate:.1%}."""
 
 
 @click.command()
+@click.option("--web", is_flag=True, help="Open an invented shop to click around in.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="For --web. 0 is any.")
 @click.option("--feed", is_flag=True, help="Send the traffic to your own service at --brokers.")
 @json_flag
 @reads_files(required=False)
 @kafka_options
-def demo(inputs: Inputs, feed: bool, connection: "Connection", as_json: bool) -> None:
+def demo(
+    inputs: Inputs, web: bool, port: int, feed: bool, connection: "Connection", as_json: bool
+) -> None:
     """Watch the whole system learn, with nothing else installed.
 
     It runs the real service on an embedded broker, and acts out the FILEs, or else visits to an
     invented shop. Visitors ask for a prediction before each click that they teach. As the
     traffic grows, a falling share of them ask. Nothing is kept.
     """
+    if web:
+        if inputs.paths or feed or as_json:
+            raise click.UsageError("--web takes no FILE, --feed or --json.")
+        from foretree_stream.demo.web.run import run_web_demo
+
+        run_web_demo(port)
+        return
+    if not feed and is_typed("brokers"):
+        raise click.UsageError("The demo brings its own broker. To send to yours, add --feed.")
+
     from foretree.records import Record
     from foretree_stream.demo import run, shop
 

@@ -4,52 +4,47 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from click.core import ParameterSource
 
 from foretree.errors import InputError
 from foretree_stream.cli.options import kafka_options
 from foretree_stream.cli.output import json_flag, print_json
-from foretree_stream.cli.states import editing, is_set
+from foretree_stream.cli.states import editing, is_set, is_typed
 
 if TYPE_CHECKING:
     from foretree_stream.kafka import Connection
 
 
 @click.command()
-@click.argument("visitors", metavar="VISITOR...", nargs=-1, required=True)
+@click.argument("ids", metavar="VISITOR...", nargs=-1, required=True)
 @kafka_options
 @click.option(
     "--state",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
     help="Erase from this directory, which no service may be using, and not through Kafka.",
 )
+@click.option(
+    "--user",
+    is_flag=True,
+    help="The ids are accounts: also erase each visitor that the bridge saw with them.",
+)
 @json_flag
 def forget(
-    visitors: tuple[str, ...], connection: "Connection", state: Path | None, as_json: bool
+    ids: tuple[str, ...], connection: "Connection", state: Path | None, user: bool, as_json: bool
 ) -> None:
     """Erase visitors' sessions from every replica, or from a state directory."""
-    if state and _means_the_directory():
-        erased = _erase(visitors, state)
-        report = f"Erased {erased:,} sessions from {state}."
-        result = {"visitors": len(visitors), "sessions": erased}
+    if is_typed("state") and (is_typed("brokers") or user):
+        raise click.UsageError("--state works without Kafka, so not with --brokers or --user.")
+    # Settings that are shared with `serve` name both places, and Kafka reaches every replica.
+    if state and (is_typed("state") or not (is_set("brokers") or user)):
+        result = {"visitors": len(ids), "sessions": _erase(ids, state)}
+        report = f"Sessions erased from {state}: {result['sessions']:,}"
     else:
-        _publish(visitors, connection)
+        result = {"visitors": _publish(ids, connection, user)}
         report = (
-            f"Kafka has the erasure. Each service applies it from {connection.topics.sessions}."
+            f"Visitors sent to {connection.topics.sessions} for erasure: {result['visitors']:,}"
         )
-        result = {"visitors": len(visitors)}
     print_json(result) if as_json else click.echo(report)
-
-
-def _means_the_directory() -> bool:
-    """Settings that are shared with `serve` name both places. Then Kafka is the way to all."""
-    source = click.get_current_context().get_parameter_source
-    if source("state") is not ParameterSource.COMMANDLINE:
-        return not is_set("brokers")
-    if source("brokers") is ParameterSource.COMMANDLINE:
-        raise click.UsageError("Give --state or --brokers, not both.")
-    return True
 
 
 def _erase(visitors: tuple[str, ...], state: Path) -> int:
@@ -68,12 +63,16 @@ def _erase(visitors: tuple[str, ...], state: Path) -> int:
     return erased
 
 
-def _publish(visitors: tuple[str, ...], connection: "Connection") -> None:
+def _publish(ids: tuple[str, ...], connection: "Connection", are_users: bool) -> int:
+    from foretree_stream.bridge.users import forget_user
     from foretree_stream.client.link import Link
 
     # Writing would create the topic, and a mistyped prefix would pass for an erasure.
     if not connection.partitions(connection.topics.sessions):
         raise InputError(f"there is no topic {connection.topics.sessions} at {connection.brokers}")
+    if are_users:
+        return sum(len(forget_user(connection, user)) for user in ids)
     with closing(Link(connection)) as link:
-        for visitor in visitors:
-            link.forget(visitor).result()
+        for receipt in [link.forget(visitor) for visitor in ids]:
+            receipt.result()
+    return len(ids)
