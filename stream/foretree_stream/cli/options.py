@@ -123,7 +123,7 @@ def model_options(min_visitors: int = 1, max_events: int = DEFAULT_MAX_EVENTS) -
         def configured(scorer_option: Any, **others: Any) -> Any:
             names = "scorer", "min_visitors", "max_events", "max_age", "frozen"
             own = {
-                key: _typed(text) for key, text in _merged("scorer_option", scorer_option).items()
+                key: typed(text) for key, text in _merged("scorer_option", scorer_option).items()
             }
             keywords = own | {name: others.pop(name) for name in names}
             return command(model_options=keywords, **others)
@@ -142,7 +142,7 @@ def _merged(name: str, given: Any) -> dict[str, str]:
     return dict([*lower, *given])
 
 
-def _typed(text: str) -> Any:
+def typed(text: str) -> Any:
     with suppress(ValueError):
         return json.loads(text)
     return text

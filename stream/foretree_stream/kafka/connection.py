@@ -144,6 +144,7 @@ class Connection:
             "bootstrap.servers": self.brokers,
             "client.id": "foretree",
             "socket.nagle.disable": True,
+            "topic.metadata.refresh.interval.ms": 10_000,
             "reconnect.backoff.max.ms": 1000,
             "logger": _Relay(self._redact),
         }

@@ -9,7 +9,7 @@ from confluent_kafka import KafkaError
 
 from foretree.records import Record
 from foretree_stream import wire
-from foretree_stream.kafka.connection import Connection, KafkaUnavailable
+from foretree_stream.kafka.connection import TIMEOUT_SECONDS, Connection, KafkaUnavailable
 from foretree_stream.kafka.topics import ensure_topics
 
 DELIVERY_SECONDS = 30
@@ -65,7 +65,9 @@ class Sender:
         if record.forget is None:
             return (ANY_PARTITION,)
         # Keys move when partitions are added, so any shard may hold the visitor.
-        if not (count := self._connection.partitions(self._topic)):
+        with self._connection.explained(f"look up the topic {self._topic}"):
+            found = self._producer.list_topics(self._topic, TIMEOUT_SECONDS).topics[self._topic]
+        if not (count := len(found.partitions)):
             raise KafkaUnavailable(f"the topic {self._topic} is gone")
         return range(count)
 

@@ -5,12 +5,13 @@ import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import ConfigResource, NewTopic, ResourceType
 
 from foretree_stream.kafka.connection import TIMEOUT_SECONDS, Connection, KafkaUnavailable
 from foretree_stream.settings import DEFAULT_PARTITIONS
 
+RETRY_SECONDS = 0.05
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 
 log = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ CONFIGS = {
     "votes": _kept_for(10 * MINUTE),
 }
 EMBEDDED_PARTITIONS = 4
-UNDIVIDED = {"rejected", "catalogue", "votes"}
+UNDIVIDED = {"rejected", "catalogue"}
 
 
 class Log(NamedTuple):
@@ -62,6 +63,19 @@ def describe(connection: Connection, topic: str, cluster: str) -> Log:
         answers = connection.admin.describe_topics(asked, request_timeout=TIMEOUT_SECONDS)
         found = answers[topic].result()
     return Log(f"{cluster}/{found.topic_id}", len(found.partitions))
+
+
+def bounds(consumer: Consumer, topic: str, partition: int) -> tuple[int, int]:
+    """A partition's oldest offset and its next one. A new partition has no leader for a moment."""
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    while True:
+        try:
+            return consumer.get_watermark_offsets(TopicPartition(topic, partition), TIMEOUT_SECONDS)
+        except KafkaException:
+            if time.monotonic() > deadline:
+                raise
+        time.sleep(RETRY_SECONDS)
+        consumer.list_topics(topic, TIMEOUT_SECONDS)
 
 
 def cleanup_policy(connection: Connection, topic: str) -> str | None:
@@ -92,5 +106,8 @@ def _create(connection: Connection, name: str, partitions: int) -> int:
     while not (count := connection.partitions(name)):
         if time.monotonic() > deadline:
             raise KafkaUnavailable(f"the topic {name} was created, but the brokers do not list it")
-        time.sleep(0.05)
+        time.sleep(RETRY_SECONDS)
+    with connection.explained(f"read the new topic {name}"), connection.consumer() as consumer:
+        for partition in range(count):
+            bounds(consumer, name, partition)
     return count

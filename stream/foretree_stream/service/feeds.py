@@ -11,7 +11,7 @@ from confluent_kafka import Consumer, TopicPartition
 from foretree.store.shard import Position, Shard
 from foretree_stream.halts import Halt, Halts
 from foretree_stream.kafka.connection import TIMEOUT_SECONDS, Connection
-from foretree_stream.kafka.topics import describe
+from foretree_stream.kafka.topics import bounds, describe
 from foretree_stream.metrics import Metrics
 from foretree_stream.service.keeper import Keeper
 
@@ -79,9 +79,9 @@ class Feeds:
             log.warning(
                 "the log's first records have expired", extra=self._place(partition, oldest)
             )
-        self._follow(Feed(name, partition, shard, end), oldest, end)
         if partition == 0:
             self._adopt_untied()
+        self._follow(Feed(name, partition, shard, end), oldest, end)
 
     def release(self, partitions: Collection[int], save: bool) -> None:
         """Give up partitions, with the untied shards if partition 0 is among them."""
@@ -96,13 +96,14 @@ class Feeds:
     def advanced(self, feed: Feed, is_at_end: bool) -> None:
         """Take note of a batch. A shard votes once it has read all that the log held at first."""
         if not feed.shard.voting and (is_at_end or feed.position.offset >= feed.replay_end):
-            self._store.set_voting(feed.name, True)
+            self._let_vote(feed)
             log.info("caught up", extra=self._place(feed.partition, feed.position.offset))
-            self._let_untied_vote()
 
     def review(self) -> None:
         """Halt the shards of a log that was replaced, and resume those that an operator said to."""
-        self.log = describe(self._connection, self._topic, self._cluster)
+        if (current := describe(self._connection, self._topic, self._cluster)) != self.log:
+            self._consumer.list_topics(self._topic, TIMEOUT_SECONDS)  # Renews what it has cached.
+            self.log = current
         for feed in list(self.held.values()):
             if feed.problem is None and feed.position.log != self.log.identity:
                 self.halt(feed, self._replaced(feed))
@@ -117,8 +118,7 @@ class Feeds:
         self._metrics.log_gap(feed.name, missed)
         with suppress(OSError):
             self._halts.write(feed.name, Halt(self.log.identity, reason))
-        self._store.set_voting(feed.name, True)
-        self._let_untied_vote()
+        self._let_vote(feed)
 
     def _follow(self, feed: Feed, oldest: int, end: int) -> None:
         note = self._halts.read(feed.name)
@@ -157,13 +157,11 @@ class Feeds:
         tied = set(map(shard_name, range(self.log.partitions)))
         for name in set(self._keeper.state.shard_names()) - tied - self._store.shards.keys():
             self._keeper.load(name).position = None
-        self._let_untied_vote()
 
-    def _let_untied_vote(self) -> None:
-        # They are erased by the forgets in partition 0, so they wait for its replay.
-        if 0 in self.held and self.held[0].shard.voting:
-            for name in self._untied():
-                self._store.set_voting(name, True)
+    def _let_vote(self, feed: Feed) -> None:
+        # The untied shards wait for partition 0, since its forgets are what erases from them.
+        for name in [*(self._untied() if feed.partition == 0 else []), feed.name]:
+            self._store.set_voting(name, True)
 
     def _untied(self) -> list[str]:
         return [name for name, shard in self._store.shards.items() if shard.position is None]
@@ -178,8 +176,7 @@ class Feeds:
         self._consumer.incremental_unassign([p for p in assigned if p.partition == feed.partition])
 
     def _bounds(self, partition: int) -> tuple[int, int]:
-        asked = TopicPartition(self._topic, partition)
-        return self._surveyor.get_watermark_offsets(asked, TIMEOUT_SECONDS)
+        return bounds(self._surveyor, self._topic, partition)
 
     def _place(self, partition: int, offset: int) -> dict[str, object]:
         return {"topic": self._topic, "partition": partition, "offset": offset}

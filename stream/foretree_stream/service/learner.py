@@ -39,15 +39,15 @@ class Learner:
         self._consumer = self._connection.consumer(NEEDS)
         self.feeds = Feeds(self._connection, service.keeper, service.metrics, self._consumer)
         is_split = service.settings.split
-        self._share = (
+        self.share = (
             GroupShare(self._connection, self.feeds) if is_split else WholeShare(self.feeds)
         )
-        self._review_at = 0.0
+        self._review_at = self._adopt_at = 0.0
         self.pulse = monotonic()
         """When it last knew which partitions are its own."""
 
     def unready(self) -> list[str]:
-        if (wanted := self._share.partitions) is None:
+        if (wanted := self.share.partitions) is None:
             return ["joining the group of trainers"]
         held = dict(self.feeds.held)
         loading = [f"loading the shard of partition {n}" for n in sorted(wanted - held.keys())]
@@ -56,11 +56,11 @@ class Learner:
 
     def run(self, stopping: Event) -> None:
         while not stopping.is_set():
-            self._share.poll()
+            self.share.poll()
             self.pulse = monotonic()
             # One at a time, so that a process learns of a shard that it lost before it claims it.
-            if missing := (self._share.partitions or set()) - self.feeds.held.keys():
-                self._adopt(min(missing), stopping)
+            missing = (self.share.partitions or set()) - self.feeds.held.keys()
+            if missing and self._adopt(min(missing)):
                 continue
             messages = take(self._consumer, BATCH, POLL_SECONDS)
             self._review()
@@ -71,16 +71,19 @@ class Learner:
                 stopping.wait(GATHER_SECONDS)
 
     def close(self) -> None:
-        self._share.close()
+        self.share.close()
         self._consumer.close()
 
-    def _adopt(self, partition: int, stopping: Event) -> None:
+    def _adopt(self, partition: int) -> bool:
+        if monotonic() < self._adopt_at:
+            return False
         try:
             self._review()
             self.feeds.adopt(partition)
         except KafkaException as error:
             log.warning("cannot read a partition", extra={"partition": partition, "reason": error})
-            stopping.wait(REVIEW_SECONDS)
+            self._adopt_at = monotonic() + REVIEW_SECONDS
+        return partition in self.feeds.held
 
     def _review(self) -> None:
         """Look for a replaced log before a batch is believed, and for added partitions."""

@@ -12,6 +12,7 @@ from foretree_stream import wire
 from foretree_stream.kafka import take
 from foretree_stream.kafka.connection import TIMEOUT_SECONDS
 from foretree_stream.kafka.sender import ANY_PARTITION
+from foretree_stream.kafka.topics import bounds
 from foretree_stream.wire import BadMessage, Failure, Problem, Reply
 
 if TYPE_CHECKING:
@@ -141,7 +142,7 @@ class Responder:
 
     def _first_fresh(self, committed: TopicPartition) -> TopicPartition:
         topic, partition = committed.topic, committed.partition
-        _, end = self._consumer.get_watermark_offsets(committed, TIMEOUT_SECONDS)
+        _, end = bounds(self._consumer, topic, partition)
         since = TopicPartition(topic, partition, max(int((time() - self._ttl) * 1000), 0))
         (fresh,) = self._consumer.offsets_for_times([since], TIMEOUT_SECONDS)
         first = end if fresh.offset < 0 else max(fresh.offset, committed.offset)

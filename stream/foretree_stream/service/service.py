@@ -24,6 +24,8 @@ from foretree_stream.service.keeper import Keeper
 from foretree_stream.service.learner import Learner
 from foretree_stream.service.rejects import Rejects
 from foretree_stream.service.responder import Responder
+from foretree_stream.service.split.shards import SplitShards
+from foretree_stream.service.split.voter import Voter
 from foretree_stream.service.warmup import warm_up
 from foretree_stream.settings import MODEL_DEFAULTS, Settings
 from foretree_stream.wire import Reply, Request
@@ -39,12 +41,17 @@ class Service:
     def __init__(self, connection: Connection, settings: Settings) -> None:
         self.connection, self.settings = connection, settings
         self.model = Model(shards=0, **{**MODEL_DEFAULTS, **settings.model})
+        if settings.split and (scorer := self.model.options.scorer) != "blend":
+            raise InputError(
+                f"--split works only with the scorer blend: {scorer} needs every shard"
+            )
         self.metrics = Metrics(self.model, lambda: not self.unready())
         self.keeper = Keeper(self.model, StateDirectory(settings.state), self.metrics)
         self.warm = Event()
         """Set once the kernels are compiled and the shards have caught up for the first time."""
         self.stopping = Event()
         self._is_compiled = False
+        self._voter: Voter | None = None
         self._failures: list[Exception] = []
         self._parts = ExitStack()
 
@@ -58,6 +65,9 @@ class Service:
             self.listeners.start()
             parts.callback(self.listeners.stop)
             parts.callback(self.keeper.try_to_save)
+            if self._voter:
+                # It outlasts the responder, whose last batch still needs the votes.
+                self._spawn(parts, self._voter.run, Event())
             self._spawn(parts, self._learn)
             self._spawn(parts, self._catalogue.run)
             self._spawn(parts, self._keep)
@@ -82,7 +92,8 @@ class Service:
     ) -> list[Reply]:
         """Reply to valid requests, which came through the door `source` and date from `times`."""
         began = perf_counter()
-        shards = LocalShards(self.model)
+        deadline = self.settings.vote_deadline
+        shards = SplitShards(self._voter, deadline) if self._voter else LocalShards(self.model)
         queries = queries_of(shards, requests)
         replies = replies_to(shards, requests, queries, self.model.options.min_visitors)
         outcomes: list[str] = [reply.source for reply in replies]
@@ -154,14 +165,20 @@ class Service:
         self._sender = parts.enter_context(closing(Sender(self.connection)))
         self._catalogue = Catalogue(self.connection, self.model)
         self._learner = parts.enter_context(closing(Learner(self)))
+        if self.settings.split:
+            voter = Voter(self.connection, self.model, self._learner)
+            self._voter = parts.enter_context(closing(voter))
         self._responder = Responder(self)
 
-    def _spawn(self, parts: ExitStack, work: Callable[[Event], None]) -> None:
+    def _spawn(
+        self, parts: ExitStack, work: Callable[[Event], None], stopping: Event | None = None
+    ) -> None:
         """Run `work` until the service stops. If it fails, the whole service does."""
+        stopping = stopping or self.stopping
 
         def run() -> None:
             try:
-                work(self.stopping)
+                work(stopping)
             except Exception as error:
                 self._failures.append(error)
                 self.stopping.set()
@@ -169,10 +186,10 @@ class Service:
         thread = Thread(target=run, name=f"foretree-{work.__name__.strip('_')}", daemon=True)
         thread.start()
         parts.callback(thread.join)
-        parts.callback(self.stopping.set)
+        parts.callback(stopping.set)
 
     def _learn(self, stopping: Event) -> None:
-        warm_up(self.model)
+        warm_up(self.model, self.settings.split)
         self._is_compiled = True
         self.keeper.restore_weights()
         self._learner.run(stopping)

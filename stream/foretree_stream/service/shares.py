@@ -31,7 +31,7 @@ class GroupShare:
     def __init__(self, connection: Connection, feeds: Feeds) -> None:
         self.partitions: set[int] | None = None
         self._feeds, self._topic = feeds, connection.topics.sessions
-        self._member = connection.member("trainers", {"topic.metadata.refresh.interval.ms": 5_000})
+        self._member = connection.member("trainers")
         self._has_joined = False
 
     def poll(self) -> None:

@@ -1,7 +1,11 @@
 """Runs every kernel that the service needs on a scrap model, so that no request waits for one."""
 
 from foretree import Model
+from foretree.answering import Wish
 from foretree.records import Record
+from foretree.scorers.blend import Blend
+from foretree.scorers.split.ballots import cast_ballot, take_census
+from foretree.scorers.split.tally import Tally
 from foretree.snapshots.parts import capture
 from foretree.store.shard import Position, Shard
 
@@ -9,7 +13,7 @@ RECORDS = 2_000
 """Enough to make each of a shard's arrays grow."""
 
 
-def warm_up(like: Model) -> Model:
+def warm_up(like: Model, is_split: bool) -> None:
     model = Model(shards=1, **like.options.keywords({"max_events": RECORDS, "max_age": 1e9}))
     shard = Shard(Position(0))
     model.store.attach("p0", shard)
@@ -25,4 +29,14 @@ def warm_up(like: Model) -> Model:
     model.trail(visitor=498)
     for ask in model.predict, model.popular, model.explain:
         ask([1, 2, "unknown"])
-    return model
+    if is_split:
+        _count_votes(model)
+
+
+def _count_votes(model: Model) -> None:
+    assert isinstance(model.scorer, Blend)
+    tally, wish = Tally([[1, 2]], set()), Wish(1, 1, (), None, False)
+    tally.add(cast_ballot(model.store, [[1, 2]], RECORDS))
+    tally.count([take_census(model.store, tally.names, wish.min_visitors)])
+    tally.predict(0, wish, model.scorer.network.weights, RECORDS)
+    tally.popular(0, wish)

@@ -6,7 +6,7 @@ import click
 
 from foretree.limits import MAX_K, SCORERS
 from foretree_stream.cli.inputs import Inputs, reads_files
-from foretree_stream.cli.options import _typed
+from foretree_stream.cli.options import typed
 from foretree_stream.cli.output import json_flag, print_json, print_table, printable, progress
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ def _keywords(text: str) -> dict[str, Any]:
             f"{text!r} is not one of {', '.join(SCORERS)}, with options as in cpt,window=3",
             param_hint="--scorer",
         )
-    return {key.strip(): _typed(value) for key, _, value in pairs} | {"scorer": scorer}
+    return {key.strip(): typed(value) for key, _, value in pairs} | {"scorer": scorer}
 
 
 def _check_target(html: Path, paths: list[str]) -> None:

@@ -1,0 +1,51 @@
+"""What one process may ask of every process's shards, and how each of them answers."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from foretree import Model, answering
+from foretree.limits import MAX_K
+from foretree.records import Item
+from foretree.scorers.popular import Popular
+from foretree.scorers.split.ballots import cast_ballot, take_census
+
+
+class AskTrails(Struct, tag=True):
+    keys: list[tuple[Item | None, Item | None]]
+    """Sessions and visitors."""
+
+
+class AskVotes(Struct, tag=True):
+    queries: list[list[Item]]
+
+
+class AskCensus(Struct, tag=True):
+    names: list[str]
+    min_visitors: int
+
+
+class AskPopular(Struct, tag=True):
+    count: int
+
+
+Question = AskTrails | AskVotes | AskCensus | AskPopular
+
+
+class Respondent:
+    def __init__(self, model: Model) -> None:
+        self._model, self._store, self._popular = model, model.store, Popular()
+
+    def answer(self, question: Question, sessions: int) -> Any:
+        """`sessions` is how many all processes hold together."""
+        match question:
+            case AskVotes(queries):
+                return cast_ballot(self._store, queries, sessions)
+            case AskCensus(names, min_visitors):
+                return take_census(self._store, names, min_visitors)
+            case AskTrails(keys):
+                return [self._model.trail(*key) for key in keys]
+            case AskPopular(count):
+                wish = answering.Wish(min(count, MAX_K), 1, (), None, False)
+                (top,) = answering.answer(self._store, self._popular, [[]], wish)
+                return [item for item, _ in top]

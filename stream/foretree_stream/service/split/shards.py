@@ -1,0 +1,77 @@
+"""The whole model as one batch of requests sees it, when its shards are spread over processes."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+from foretree.answering import Wish
+from foretree.scorers.blend import Blend
+from foretree.scorers.split.ballots import Ballot, Census
+from foretree.scorers.split.tally import Tally
+from foretree_stream.service.answers import Predictions, Query
+from foretree_stream.service.split.questions import (
+    AskCensus,
+    AskPopular,
+    AskTrails,
+    AskVotes,
+    Question,
+)
+from foretree_stream.service.split.voter import Voter
+from foretree_stream.wire import Request
+
+SPARE_NOMINEES = 200
+"""Popular items that each process names beyond those wanted, since their favourites differ."""
+
+
+class SplitShards:
+    """A shard that misses one question is not waited for again, so a batch has one long wait."""
+
+    def __init__(self, voter: Voter, deadline: float) -> None:
+        self._voter, self._model, self._deadline = voter, voter.model, deadline
+        self._present = voter.all_shards
+        self._stored: set[str] = set()
+        self.partial = False
+
+    def trails(self, requests: Sequence[Request]) -> Sequence[list[str]]:
+        keys = [(request.session, request.visitor) for request in requests]
+        return [max(found, key=len) for found in zip(*self._ask(AskTrails(keys), list[list[str]]))]
+
+    def predict(self, queries: list[Query], wishes: list[Wish]) -> list[Predictions]:
+        answers: list[Predictions] = [[] for _ in queries]
+        if numbers := [number for number, query in enumerate(queries) if query]:
+            asked = [queries[number] for number in numbers]
+            tally = self._tally(asked)
+            for ballot in self._ask(AskVotes(asked), Ballot):
+                tally.add(ballot)
+            self._count(tally)
+            assert isinstance(self._model.scorer, Blend)
+            weights, sessions = self._model.scorer.network.weights, self._voter.sessions
+            for place, number in enumerate(numbers):
+                answers[number] = tally.predict(place, wishes[number], weights, sessions)
+        return answers
+
+    def popular(self, queries: list[Query], wishes: list[Wish]) -> list[Predictions]:
+        tally = self._tally(queries)
+        wanted = max(2 * wish.k + len(wish.exclude) + len(q) for wish, q in zip(wishes, queries))
+        nominees = self._ask(AskPopular(wanted + SPARE_NOMINEES), list[str])
+        tally.enter(chain(*nominees, *(wish.only or () for wish in wishes)))
+        if not tally.names:
+            return [[] for _ in queries]
+        self._count(tally)
+        return [tally.popular(number, wish) for number, wish in enumerate(wishes)]
+
+    def knows(self, query: Query) -> bool:
+        return not self._stored.isdisjoint(map(str, query))
+
+    def _tally(self, queries: list[Query]) -> Tally:
+        return Tally(queries, self._model.store.vocabulary.unavailable_names)
+
+    def _count(self, tally: Tally) -> None:
+        tally.count(self._ask(AskCensus(tally.names, self._model.options.min_visitors), Census))
+        self._stored |= tally.stored()
+
+    def _ask(self, question: Question, kind: Any) -> list[Any]:
+        answers, heard = self._voter.gather(question, kind, self._present, self._deadline)
+        self.partial |= not self._present <= heard
+        self._present &= heard
+        return answers

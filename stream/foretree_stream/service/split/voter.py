@@ -1,0 +1,161 @@
+"""One process's part in the voting: it answers the others' questions, and gathers their answers."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from queue import Empty, SimpleQueue
+from threading import Event
+from time import monotonic
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from foretree import Model
+from foretree.errors import InputError
+from foretree_stream.kafka import Connection
+from foretree_stream.kafka.connection import SESSION_SECONDS
+from foretree_stream.service.feeds import shard_name
+from foretree_stream.service.learner import Learner
+from foretree_stream.service.split.bus import Bus
+from foretree_stream.service.split.questions import Question, Respondent
+
+POLL_SECONDS = 0.05
+
+log = logging.getLogger(__name__)
+_encode = msgspec.msgpack.Encoder().encode
+
+
+class Call(Struct, tag=True):
+    number: int
+    question: Question
+
+
+class Response(Struct, tag=True):
+    number: int
+    voted: dict[str, int]
+    """The shards that are in the answer, with how many sessions each holds."""
+    abstained: set[str]
+    """The sender's other shards, which there is no use in waiting for."""
+    answer: Raw
+
+
+class Notice(Struct, tag=True):
+    """Each shard's part of the voting budget is its part of all sessions, so all need to know."""
+
+    sessions: dict[str, int]
+    is_new: bool
+    """The sender has just started, and wants to hear from everybody."""
+
+
+_decode = msgspec.msgpack.Decoder(Call | Response | Notice).decode
+
+
+class Voter:
+    def __init__(self, connection: Connection, model: Model, learner: Learner) -> None:
+        self.model, self._learner = model, learner
+        self._bus, self._respondent = Bus(connection), Respondent(model)
+        self._numbers = count()
+        self._inboxes: dict[int, SimpleQueue[Response]] = {}
+        self._sessions: dict[str, int] = {}
+        self._announced: dict[str, int] | None = None
+        self._is_new = True
+
+    @property
+    def all_shards(self) -> set[str]:
+        """The untied shards are not named here: they vote whenever that of partition 0 does."""
+        return set(map(shard_name, range(self._learner.feeds.log.partitions)))
+
+    @property
+    def sessions(self) -> int:
+        """In the whole model, as last heard."""
+        return sum(self._sessions.values())
+
+    def run(self, stopping: Event) -> None:
+        looked_at = 0.0
+        while not stopping.is_set():
+            for sender, content in self._bus.receive(POLL_SECONDS):
+                try:
+                    self._handle(sender, _decode(content))
+                except (msgspec.DecodeError, InputError) as error:
+                    log.warning("cannot read a message of the votes topic", extra={"reason": error})
+            if monotonic() - looked_at > POLL_SECONDS:
+                looked_at = monotonic()
+                if (own := self._own()) != self._announced:
+                    self._bus.send(_encode(Notice(own, is_new=self._is_new)))
+                    self._announced, self._is_new = own, False
+
+    def close(self) -> None:
+        self._bus.close()
+
+    def gather(
+        self, question: Question, kind: Any, awaited: set[str], seconds: float
+    ) -> tuple[list[Any], set[str]]:
+        """Answers of that `kind`, this process's first, and the shards that are in them."""
+        deadline = monotonic() + seconds
+        with self._calling(question) as inbox:
+            answer, voted = self._answer(question)
+            answers, heard, awaited = [answer], set(voted), awaited - self._share() - voted.keys()
+            while awaited:
+                try:
+                    response = inbox.get(timeout=max(deadline - monotonic(), 0))
+                except Empty:
+                    break
+                # Two processes answer for one shard if one of them is yet to learn that it lost it.
+                if response.voted and heard.isdisjoint(response.voted):
+                    with suppress(msgspec.DecodeError):
+                        answers.append(msgspec.msgpack.decode(response.answer, type=kind))
+                        heard.update(response.voted)
+                awaited -= {*response.voted, *response.abstained}
+        return answers, set() if self._is_stale() else heard
+
+    @contextmanager
+    def _calling(self, question: Question) -> Iterator[SimpleQueue[Response]]:
+        number = next(self._numbers)
+        self._inboxes[number] = SimpleQueue()
+        try:
+            self._bus.send(_encode(Call(number, question)))
+            yield self._inboxes[number]
+        finally:
+            del self._inboxes[number]
+
+    def _handle(self, sender: int, message: Call | Response | Notice) -> None:
+        match message:
+            case Call(number, question):
+                answer, voted = self._answer(question) if self._can_vote() else (None, {})
+                abstained = self._share() - voted.keys()
+                response = Response(number, voted, abstained, Raw(_encode(answer)))
+                self._bus.send(_encode(response), sender)
+            case Response(number, voted):
+                self._sessions |= voted
+                if inbox := self._inboxes.get(number):
+                    inbox.put(message)
+            case Notice(sessions, is_new):
+                self._sessions |= sessions
+                self._announced = None if is_new else self._announced
+
+    def _answer(self, question: Question) -> tuple[Any, dict[str, int]]:
+        """Answer again if a shard came or went meanwhile, so as to know just which are in it."""
+        while True:
+            era, voted = self.model.store.era, self._own()
+            answer = self._respondent.answer(question, self.sessions)
+            if self.model.store.era == era:
+                return answer, voted
+
+    def _own(self) -> dict[str, int]:
+        with self.model.store.reading:
+            shards = self.model.store.shards.items()
+            own = {name: int(shard.meter.sessions) for name, shard in shards if shard.voting}
+        self._sessions |= own
+        return own
+
+    def _share(self) -> set[str]:
+        return set(map(shard_name, self._learner.share.partitions or ()))
+
+    def _can_vote(self) -> bool:
+        return bool(self.model.store.voters()) and not self._is_stale()
+
+    def _is_stale(self) -> bool:
+        """After a pause its shards lag, and may be another process's by now."""
+        return monotonic() - self._learner.pulse > SESSION_SECONDS

@@ -1,0 +1,36 @@
+from contextlib import ExitStack
+
+import pytest
+
+from foretree_stream import Client
+from foretree_stream.kafka import Connection
+from foretree_stream.service import Service
+from foretree_stream.settings import Settings
+
+
+@pytest.fixture
+def connection(brokers, prefix):
+    return Connection(brokers, prefix)
+
+
+@pytest.fixture
+def client(brokers, prefix):
+    with Client(brokers, prefix, timeout=60) as client:
+        yield client
+
+
+@pytest.fixture
+def state(tmp_path):
+    return tmp_path / "state"
+
+
+@pytest.fixture
+def start(connection, state):
+    """`start(**settings)` gives a ready service in this process, with one partition by default."""
+    with ExitStack() as services:
+
+        def start(**settings):
+            service = Service(connection, Settings(**{"state": state, "partitions": 1, **settings}))
+            return services.enter_context(service).wait_until_ready()
+
+        yield start

@@ -1,0 +1,75 @@
+import pytest
+
+from foretree import Model
+from foretree_stream.service.answers import LocalShards, queries_of, replies_to
+from foretree_stream.wire import Request
+
+
+@pytest.fixture
+def model():
+    return Model(min_visitors=3).fit([["home", "shoes", "cart"]] * 9 + [["home", "faq"]] * 3)
+
+
+def answers(model, *requests):
+    shards = LocalShards(model)
+    return replies_to(shards, requests, queries_of(shards, requests), 3)
+
+
+def items(reply):
+    return [each.item for each in reply.predictions]
+
+
+def test_each_request_of_a_batch_keeps_its_own_filters(model):
+    requests = [
+        Request(1, ["home"], k=1),
+        Request(2, ["home"], k=1, exclude=["shoes", "cart"], exclude_seen=True),
+        Request(3, ["home"], only=["cart"]),
+        Request(4, ["home", "shoes"], k=1),
+    ]
+    found = [(reply.id, items(reply), reply.source) for reply in answers(model, *requests)]
+    expected = ["shoes"], ["faq"], ["cart"], ["cart"]
+    assert found == [(n + 1, each, "model") for n, each in enumerate(expected)]
+
+
+@pytest.mark.parametrize("query", [[], ["never seen"]])
+def test_a_query_with_no_evidence_gets_popular_items(model, query):
+    (reply,) = answers(model, Request(1, query, k=2, exclude=["shoes"], exclude_seen=True))
+    assert (items(reply), reply.source) == (["home", "cart"], "popular")
+
+
+def test_an_unknown_item_alone_is_never_passed_off_as_the_models_answer(model):
+    assert answers(model, Request(1, ["never seen"], k=1))[0].source == "popular"
+
+
+def test_an_empty_model_answers_none():
+    (reply,) = answers(Model(), Request(1, ["home"]))
+    assert (reply.predictions, reply.source) == ([], "none")
+
+
+def test_one_visitors_trail_is_not_offered_as_a_fallback_either(model):
+    for number in range(20):
+        model.add(["invoice", "secret"], session=number, visitor="ann")
+    (reply,) = answers(model, Request(1, ["invoice"]))
+    assert reply.source == "popular"
+    assert "home" in items(reply) and "secret" not in items(reply)
+
+
+@pytest.mark.parametrize(
+    ("sent", "asked"),
+    [
+        (None, ["home", "7"]),
+        ([7], ["home", "7"]),
+        (["cart"], ["home", "7", "cart"]),
+        (["home", "7", "cart"], ["home", "7", "cart"]),
+    ],
+)
+def test_a_request_that_names_a_visitor_doubles_nothing_that_the_topic_has(model, sent, asked):
+    model.add(["home", 7], visitor="ann")
+    assert queries_of(LocalShards(model), [Request(1, sent, visitor="ann")]) == [asked]
+
+
+def test_a_reply_is_partial_while_a_shard_does_not_vote(model):
+    assert not answers(model, Request(1, ["home"]))[0].partial
+    model.store.set_voting("0", False)
+    (reply,) = answers(model, Request(1, ["home"]))
+    assert reply.partial and "shoes" not in items(reply)

@@ -1,0 +1,82 @@
+"""A log that no longer matches its shard."""
+
+from confluent_kafka import TopicPartition
+
+from foretree_stream.kafka import Connection, embedded_broker, ensure_topics
+from foretree_stream.service import Service
+from foretree_stream.settings import Settings
+from tests.stream.service.topics import wait_until_holding, write
+from tests.support import foretree, wait_for
+
+OLD = [["a", "b"]] * 3
+
+
+def teach(connection, *items):
+    write(connection, connection.topics.sessions, *({"items": [item]} for item in items))
+
+
+def taught(start, client):
+    service = start()
+    client.learn_many(OLD)
+    wait_until_holding(service, OLD)
+    return service
+
+
+def test_expired_offsets_halt_learning_but_not_answers_until_resume(
+    start, client, connection, state
+):
+    taught(start, client).stop()
+    teach(connection, "lost", "lost", "kept")
+    cut = TopicPartition(connection.topics.sessions, 0, 5)
+    for deletion in connection.admin.delete_records([cut]).values():
+        deletion.result()
+
+    service = start()
+    shard = service.shards()["p0"]
+    assert shard.phase == "halted"
+    assert "offsets 3 to 4 expired" in shard.problem and "foretree resume" in shard.problem
+    assert client.predict(["a"], k=1)[0].item == "b"
+    assert service.model.sessions() == OLD
+
+    service.stop()
+    assert "p0" in foretree("resume", "--state", state).stdout
+    service = start()
+    assert service.model.sessions() == [*OLD, ["kept"]]
+    assert service.shards()["p0"].phase == "live"
+    assert "no shard" in foretree("resume", "--state", state, check=False).stderr
+
+
+def test_a_topic_made_again_under_a_running_service_is_not_read_on(
+    start, client, connection, state
+):
+    service, topic = taught(start, client), connection.topics.sessions
+    connection.admin.delete_topics([topic])[topic].result()
+    wait_for(lambda: not connection.partitions(topic))
+    ensure_topics(connection, [topic], partitions=1)
+    teach(connection, *"vwxyz")
+
+    assert "made again" in wait_for(lambda: service.shards()["p0"].problem)
+    assert service.model.sessions() == OLD
+    foretree("resume", "--state", state)
+    wait_until_holding(service, OLD + [[item] for item in "vwxyz"])
+
+
+def test_another_cluster_halts_a_shard_which_goes_on_when_its_own_is_back(
+    start, client, connection, state
+):
+    taught(start, client).stop()
+    with embedded_broker() as brokers, Service(Connection(brokers), Settings(state)) as astray:
+        assert "another cluster" in astray.wait_until_ready().shards()["p0"].problem
+    teach(connection, "new")
+    assert start().model.sessions() == [*OLD, ["new"]]
+
+
+def test_resuming_at_the_newest_record_passes_over_a_copied_log(start, client, connection, state):
+    taught(start, client).stop()
+    with embedded_broker() as brokers, Service(Connection(brokers), Settings(state)) as service:
+        topic = service.wait_until_ready().connection.topics.sessions
+        write(service.connection, topic, {"items": ["copy"]}, partition=0)
+        foretree("resume", "--state", state, "--at", "newest")
+        wait_for(lambda: service.shards()["p0"].phase == "live")
+        write(service.connection, topic, {"items": ["new"]}, partition=0)
+        wait_until_holding(service, [*OLD, ["new"]])

@@ -1,0 +1,58 @@
+import errno
+from contextlib import suppress
+
+import pytest
+
+from foretree import Model, SnapshotError
+from foretree.snapshots.folder import Folder
+from foretree_stream.service import keeper
+from tests.stream.service.topics import wait_until_holding
+from tests.support import wait_for
+
+
+def files_hold(state, text):
+    with suppress(FileNotFoundError):  # A snapshot is being written: look again.
+        return any(text in file.read_bytes() for file in state.rglob("*") if file.is_file())
+    return None
+
+
+def test_a_forget_clears_memory_and_every_file_long_before_the_next_snapshot(
+    start, client, state, monkeypatch
+):
+    monkeypatch.setattr(keeper, "PROMPT_SECONDS", 0.2)
+    service = start(snapshot_interval=3_600, partitions=2)
+    client.learn(["home", "diagnosis"], visitor="ann")
+    client.learn(["home"], visitor="bob")
+    wait_until_holding(service, [["home", "diagnosis"], ["home"]])
+    service.snapshot()
+    assert files_hold(state, b"diagnosis")
+
+    client.forget("ann")
+    wait_for(lambda: files_hold(state, b"diagnosis") is False)
+    assert "diagnosis" not in service.model.store.vocabulary.names
+    assert start(state=state.with_name("replayed")).model.sessions() == [["home"]]
+
+
+def test_a_full_disk_shows_in_the_metrics_and_stops_nothing(start, client, state, monkeypatch):
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    service = start(snapshot_interval=0.1)
+    client.learn(["a"])
+    wait_until_holding(service, [["a"]])
+    service.snapshot()
+    with monkeypatch.context() as patch:
+        patch.setattr(Folder, "write", no_room)
+        client.learn(["b"])
+        wait_for(lambda: service.metrics.shards()["p0"]["failures"])
+        wait_until_holding(service, [["a"], ["b"]])
+        assert not service.unready()
+        assert Model.load(state).sessions() == [["a"]]
+    service.stop()
+    assert Model.load(state).sessions() == [["a"], ["b"]]
+
+
+def test_a_second_service_cannot_use_the_same_directory(start):
+    start()
+    with pytest.raises(SnapshotError, match="another process"):
+        start()

@@ -1,0 +1,72 @@
+import json
+import time
+
+import msgpack
+
+from foretree_stream import wire
+from foretree_stream.kafka import ensure_topics
+from tests.stream.service.topics import read, wait_until_holding, write
+
+SESSIONS = [["home", "shoes", "cart"]] * 3
+
+
+def replies_by_id(connection, count):
+    messages = read(connection, connection.topics.replies, count)
+    return {wire.decode_reply(message.value()).id: message for message in messages}
+
+
+def test_replies_use_their_requests_encoding_and_bad_requests_stop_nothing(
+    start, connection, client
+):
+    service = start()
+    client.learn_many(SESSIONS)
+    wait_until_holding(service, SESSIONS)
+    good = {"items": ["home"], "k": 1, "unknown": [1]}
+    requests = b"\xff", {"id": "k", "items": [], "k": 0}, {"id": "json", **good}
+    write(connection, connection.topics.requests, *requests, msgpack.packb({"id": 7, **good}))
+
+    replies = {id: message.value() for id, message in replies_by_id(connection, 4).items()}
+    assert json.loads(replies[None])["error"]["code"] == "malformed"
+    assert json.loads(replies["k"])["error"]["code"] == "invalid"
+    for reply in json.loads(replies["json"]), msgpack.unpackb(replies[7]):
+        assert reply.keys() == {"id", "predictions", "source"}
+        assert (reply["source"], reply["predictions"][0]["item"]) == ("model", "shoes")
+    assert len(read(connection, connection.topics.rejected, 2)) == 2
+
+
+def test_springs_headers_route_a_reply_but_only_to_a_replies_topic(start, connection):
+    start()
+    topics, own = connection.topics, f"{connection.topics.replies}.shop"
+    ensure_topics(connection, [own], partitions=3)
+    for id, topic in ("nowhere", f"{own}.missing"), ("away", topics.sessions), ("home", own):
+        route = {wire.REPLY_TOPIC: topic, wire.REPLY_PARTITION: (2).to_bytes(4, "big")}
+        headers = {**route, wire.CORRELATION_ID: b"\x00\xff"}
+        write(connection, topics.requests, {"id": id, "items": []}, headers=headers)
+
+    (routed,) = read(connection, own, 1)
+    assert (routed.partition(), routed.headers()) == (2, [(wire.CORRELATION_ID, b"\x00\xff")])
+    refused = replies_by_id(connection, 1)["away"]
+    assert topics.replies in json.loads(refused.value())["error"]["message"]
+    assert refused.headers() == routed.headers()
+
+
+def test_requests_that_expired_while_it_was_down_are_skipped(start, connection):
+    topic, long_ago = connection.topics.requests, int(time.time() - 3_000) * 1000
+    ensure_topics(connection, [topic], partitions=1)
+    write(connection, topic, *[{"id": "stale", "items": []}] * 100, timestamp=long_ago)
+    write(connection, topic, {"id": "fresh", "items": []})
+    write(connection, topic, {"id": "late", "items": []}, timestamp=long_ago)
+    start(request_ttl=2_000)
+
+    replies = replies_by_id(connection, 2)
+    assert replies.keys() == {"fresh", "late"}
+    assert wire.decode_reply(replies["late"].value()).error.code == "expired"
+
+
+def test_a_reply_too_large_for_kafka_becomes_an_error(start, connection, client):
+    service = start(model={"min_visitors": 1})
+    sessions = [[f"{n:02000}"] for n in range(600)]
+    client.learn_many(sessions)
+    wait_until_holding(service, sessions)
+    write(connection, connection.topics.requests, {"id": 1, "items": [], "k": 1000})
+    assert wire.decode_reply(replies_by_id(connection, 1)[1].value()).error.code == "too_large"

@@ -1,0 +1,98 @@
+import random
+
+import pytest
+
+from foretree import InputError
+from foretree.records import Record
+from foretree_stream.service.split import bus
+from foretree_stream.wire import Request
+from tests.support import wait_for
+
+SPLIT = {"split": True, "partitions": 6, "model": {"frozen": True}, "vote_deadline": 60}
+
+
+def walks(count, seed):
+    rng = random.Random(seed)
+    starts = (int(rng.paretovariate(0.6)) % 300 for _ in range(count))
+    return [[f"i{start + rng.randrange(9)}" for _ in range(rng.randint(1, 9))] for start in starts]
+
+
+def held(service):
+    return sum(shard.sessions for shard in service.model.stats().values())
+
+
+def settle(services, sessions):
+    """Wait until the processes hold equal numbers of shards, and these many sessions together."""
+
+    def is_settled():
+        shares = {len(service.shards()) for service in services}
+        is_ready = not any(service.unready() for service in services)
+        return shares == {6 // len(services)} and is_ready and sum(map(held, services)) == sessions
+
+    wait_for(is_settled)
+
+
+def assert_same_answers(services, whole, requests):
+    expected = whole.answer(requests)
+    for service in services:
+        service.answer(requests[:1])  # It hears of the last records' count, if it had not yet.
+        assert service.answer(requests) == expected
+    return expected
+
+
+def test_three_processes_hold_a_third_each_and_give_one_processs_answers(
+    start, state, client, brokers, monkeypatch
+):
+    monkeypatch.setattr(bus, "PIECE_BYTES", 50_000)
+    whole = start(**SPLIT | {"split": False, "state": state.with_name("whole")})
+    services = [start(**SPLIT) for _ in range(3)]
+    records = [Record(walk, visitor=n, session="visit") for n, walk in enumerate(walks(3_000, 0))]
+    records += [Record(["i1", "anns"], visitor="ann", session=n) for n in range(30)]
+    records += [Record(["i2", "shared"], visitor=f"v{n}") for n in range(3)]
+    whole.send(records).result(60)
+    settle(services, len(records))
+    wait_for(lambda: held(whole) == len(records))
+    assert all(0.28 < held(service) / len(records) < 0.39 for service in services)
+
+    requests = [Request(n, walk, k=1 + n) for n, walk in enumerate(walks(100, 1))] + [
+        Request("excluding", ["i1"], exclude=["i2", "i3"], exclude_seen=True),
+        Request("private", ["i1"], only=["anns"]),
+        Request("own", ["anns", "i1"], only=["anns"]),
+        Request("public", ["i2"], only=["shared", "nowhere"]),
+        Request("named", ["i5"], visitor=7, session="visit"),
+        Request("unknown", ["never seen"]),
+        Request("empty", []),
+    ]
+    replies = {reply.id: reply for reply in assert_same_answers(services, whole, requests)}
+    sources = [replies[id].source for id in ("private", "own", "public", "named", "unknown")]
+    assert sources == ["none", "model", "model", "model", "popular"]
+    assert client.predict(["i2"], only=["shared"])[0].item == "shared"
+
+    whole.send([Record(forget="v0")]).result(60)
+    services.pop().stop()
+    settle(services, len(records) - 1)
+    wait_for(lambda: held(whole) == len(records) - 1)
+    replies = {reply.id: reply for reply in assert_same_answers(services, whole, requests)}
+    assert replies["public"].source == "none"
+
+
+def test_a_shard_that_misses_the_deadline_makes_the_reply_partial(start):
+    asker, slow = (start(**SPLIT | {"vote_deadline": 0.5}) for _ in range(2))
+    asker.send(Record(walk, visitor=n) for n, walk in enumerate(walks(300, 0))).result(60)
+    settle([asker, slow], 300)
+    request = Request(1, ["i1"])
+    wait_for(lambda: not asker.answer([request])[0].partial)
+    count = asker.metrics.registry.get_sample_value
+    before = count("foretree_partial_replies_total")
+
+    with slow.model.store.reading:
+        (reply,) = asker.answer([request])
+    assert reply.partial and reply.predictions
+    assert count("foretree_partial_replies_total") == before + 1
+
+
+def test_what_needs_every_shard_is_refused(start):
+    with pytest.raises(InputError, match="only with the scorer blend"):
+        start(split=True, model={"scorer": "cpt"})
+    with pytest.raises(InputError, match="explain needs every shard"):
+        start(split=True).require_whole("explain")
