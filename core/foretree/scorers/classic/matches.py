@@ -6,6 +6,7 @@ import numpy as np
 
 from foretree.jit import Hashes, Ints, Longs, Rows, inlined, kernel, lean_kernel
 from foretree.scorers.classic.bounds import SUPPORT_SAMPLE
+from foretree.scorers.prefetch import prefetch
 from foretree.store.arrays import row_type
 from foretree.store.tree import Forest, Tree, sessions_with
 
@@ -14,6 +15,8 @@ MATCH = row_type(shard="i4", session="i4", first="u4", start="u4", end="u4")
 
 WORD = 64
 """This many items are looked for at a time, one bit each."""
+LOOK_AHEAD = 8
+"""Sessions lie scattered, so each is fetched from memory this many turns before it is read."""
 AFTER_ALL = -1
 
 
@@ -141,13 +144,16 @@ def _keep_holders(cells: Ints, items: Ints, bits: Hashes, matches: Rows) -> int:
     for place, item in enumerate(items):
         bits[item] = np.uint64(1) << np.uint64(place)
         wanted |= bits[item]
-    for match in matches:
+    for place, match in enumerate(matches):
+        coming = matches[np.uint64(min(place + LOOK_AHEAD, len(matches) - 1))]
+        prefetch(cells[coming.first :])
+        prefetch(cells[np.uint64(coming.end - 1) :])
         position, held = np.uint64(match.first), np.uint64(0)
         while held != wanted and position < match.end:
             held |= bits[np.uint32(cells[position])]
             position += np.uint64(1)
-        match.start = max(match.start, position)
         matches[np.uint64(kept)] = match
+        matches[np.uint64(kept)].start = max(match.start, position)
         kept += held == wanted
     for item in items:
         bits[item] = 0

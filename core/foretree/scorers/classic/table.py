@@ -80,8 +80,9 @@ def _add_shard(cells: Ints, shard: int, matches: Rows, amounts: Floats, table: C
     for done, match in enumerate(matches):
         if match.shard != shard:
             return done
-        for step, item in enumerate(cells[match.start : match.end]):
-            add_vote(table, item, amounts[np.uint64(step)])
+        start = np.uint64(match.start)
+        for position in range(start, np.uint64(match.end)):
+            add_vote(table, cells[position], amounts[position - start])
     return len(matches)
 
 
