@@ -123,8 +123,8 @@ class Metrics:
         """A batch of requests, each of which waited `seconds` in this process for its answer."""
         answers = self._answers[source]
         with self._lock:
-            for outcome in OUTCOMES:
-                answers.outcomes[outcome] += outcomes.count(outcome)
+            for outcome in outcomes:
+                answers.outcomes[outcome] += 1
             answers.latencies[bisect_left(LATENCY_BOUNDS, seconds)] += len(outcomes)
             answers.seconds += seconds * len(outcomes)
             self._partial += partial

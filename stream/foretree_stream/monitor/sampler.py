@@ -1,8 +1,10 @@
 """The service's side of the monitor: copies what a share of visitors were served and clicked."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from time import time as now
 
+import numpy as np
 from confluent_kafka import KafkaException, Message
 from prometheus_client import CollectorRegistry, Counter
 from xxhash import xxh3_64_intdigest
@@ -67,6 +69,7 @@ class Sampler:
             confidence = float(predictions[0].score) if items and source == "model" else None
             reply = Served(time, self.scorer, group, after, items, confidence, prefetches)
             self._send(visitor, reply)
+            self._producer.poll(0)
 
     def prefetch_used(self, who: Item, group: str) -> None:
         if (visitor := self._chosen(who)) is not None:
@@ -78,18 +81,21 @@ class Sampler:
         A click carries its message's timestamp, so every replica's copy of it is the same, and
         the monitor takes one.
         """
-        oldest, limit = now() - PATIENCE, self._limit
-        if not limit or not messages or _timestamp(messages[-1]) < oldest:
+        oldest = now() - PATIENCE
+        if not self._limit or not messages or _timestamp(messages[-1]) < oldest:
             return
-        for record, message in zip(records, messages):
-            who = record.session if record.visitor is None else record.visitor
-            if who is None:
-                continue
-            # `fingerprint`, spelled out, because this line runs for every record.
-            visitor = xxh3_64_intdigest(str(who).encode(), SAMPLE_SEED)
-            if visitor < limit and record.items and (time := _timestamp(message)) >= oldest:
-                first, last = (fingerprint(record.items[end], visitor) for end in (0, -1))
+        whos = [each.session if each.visitor is None else each.visitor for each in records]
+        if whos.count(None) == len(whos):
+            return
+        # `_chosen` for a whole batch, with no Python frame for each record.
+        names = map(str.encode, map(str, whos))
+        visitors = np.fromiter(map(xxh3_64_intdigest, names, repeat(SAMPLE_SEED)), np.uint64)
+        for n in np.flatnonzero(visitors < self._limit).tolist():
+            items, time, visitor = records[n].items, _timestamp(messages[n]), visitors.item(n)
+            if items and whos[n] is not None and time >= oldest:
+                first, last = fingerprint(items[0], visitor), fingerprint(items[-1], visitor)
                 self._send(visitor, Clicked(time, first, last))
+        self._producer.poll(0)
 
     def close(self) -> None:
         self._producer.flush(SECONDS_TO_FLUSH)
@@ -103,7 +109,6 @@ class Sampler:
 
     def _send(self, visitor: int, outcome: Outcome) -> None:
         try:
-            self._producer.poll(0)
             self._producer.produce(self.topic, outcomes.encode(outcome), b"%016x" % visitor)
         except (BufferError, KafkaException):
             self._dropped.inc()

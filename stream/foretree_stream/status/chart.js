@@ -1,6 +1,6 @@
 // A card with the latest readings of one or two figures, and their lines since the page opened.
 
-import { duration, element } from "./dom.js";
+import { ago, element } from "./dom.js";
 
 const SHORTEST_SECONDS = 30;
 const LONGEST_SECONDS = 600;
@@ -52,8 +52,9 @@ export class Chart {
     const span = Math.max(now - this.#points[0].time, SHORTEST_SECONDS);
     const known = this.#points.flatMap((point) => point.values).filter(Number.isFinite);
     const top = roundedUp(Math.max(this.least, ...known));
-    this.top.textContent = this.format(top);
-    this.span.textContent = `${duration(Math.round(span))} ago`;
+    this.card.classList.toggle("blank", !known.length);
+    this.top.textContent = known.length ? this.format(top) : "Nothing to measure yet";
+    this.span.textContent = ago(span);
     this.paths.forEach((path, line) => {
       let drawing = false;
       const steps = this.#points.map(({ time, values }) => {

@@ -1,7 +1,7 @@
 // Polls the service's figures, and shows its state, the charts and the shards.
 
 import { Chart } from "./chart.js";
-import { bytes, count, duration, element, exact, percent, tableRows } from "./dom.js";
+import { ago, bytes, count, duration, element, exact, percent, tableRows } from "./dom.js";
 
 const POLL_MS = 1000;
 const TIMEOUT_MS = 10_000;
@@ -78,7 +78,7 @@ const charts = [
   { title: "Lag", format: count, least: 10, lines: {
     "records to be read": (period) => period.level("lag_records") } },
   { title: "Freshness", format: duration, least: 0.1, lines: {
-    "from sent to learned, slowest shard": (period) => period.most("freshness_seconds") } },
+    "from sent to learned, slowest shard": (period) => period.most("freshness_seconds") || NaN } },
   { title: "Source of answers", format: percent, least: 1, lines: {
     model: (period) => period.shareOfRequests("model"),
     "popular or none": (period) => period.shareOfRequests("popular", "none") } },
@@ -102,7 +102,7 @@ function showShards(figures) {
       exact(of("sessions_evicted_total")),
       exact(of("lag_records")),
       duration(of("freshness_seconds") || NaN),
-      savedAt ? `${duration(Math.max(1, Math.round(figures.time - savedAt)))} ago` : "–",
+      savedAt ? ago(figures.time - savedAt) : "–",
     ];
   });
   document.querySelector("#shards").replaceChildren(...tableRows(headings, rows));
@@ -134,6 +134,7 @@ function show(figures) {
   showState(state, [...figures.unready, ...halts, ...warnings(figures)]);
   const sizes = ["sessions", "events", "items"].map((name) => `${exact(total(figures, name))} ${name}`);
   document.querySelector("#summary").textContent = [`scorer ${figures.scorer}`, ...sizes].join(" · ");
+  document.querySelector("#empty").hidden = figures.unready.length || total(figures, "sessions");
   charts.forEach((chart) => chart.add(figures.time, period));
   showShards(figures);
 }
