@@ -16,6 +16,8 @@ from foretree.readers.options import Options
 from foretree.readers.source import Block, Source
 
 DELIMITERS = ",\t;|"
+MAX_ROW_LINES = 200
+"""Quotes that stay open for longer are a mistake, and would make the search quadratic."""
 
 
 class Header(NamedTuple):
@@ -146,10 +148,17 @@ def _parse_any(
 def _records(source: Source, block: Block, header: Header) -> Iterator[tuple[int, list[str]]]:
     """A quote that is never closed breaks its own line, and not those that it would swallow."""
     lines, done = block.lines(), 0
+
+    def from_here() -> Iterator[str]:
+        for number in range(done, len(lines)):
+            if number - done >= MAX_ROW_LINES:
+                return
+            yield lines[number] + "\n"
+
     while done < len(lines):
         start = done
         reader = csv.reader(
-            (lines[number] + "\n" for number in range(start, len(lines))),
+            from_here(),
             delimiter=header.delimiter,
             quoting=csv.QUOTE_MINIMAL if header.quoted else csv.QUOTE_NONE,
             skipinitialspace=True,

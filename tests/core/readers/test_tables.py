@@ -95,6 +95,11 @@ def test_broken_rows_are_counted_and_named_by_line_and_their_neighbours_kept(loa
     assert report.dropped == {"broken": 7}
 
 
+def test_quotes_that_never_close_cost_only_their_own_lines(load):
+    sessions, report = load("session,item\n" + 's","x\n' * 3_000 + "s,a\n")
+    assert (sessions, report.dropped) == ([["a"]], {"broken": 3_000})
+
+
 def test_lines_are_counted_across_blocks_and_quoted_line_breaks(load, small_parts):
     rows = "".join(f's,{n},{n},"a note\nthat goes on"\n' for n in range(300))
     sessions, report = load(f"session,item,time,note\n{rows}s,x,never,\n")
