@@ -22,7 +22,7 @@ from foretree_stream.settings import MODEL_DEFAULTS
 
 LOG = "logs/nasa-1995-08-01.tsv"
 THRESHOLDS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)
-WASTES = (0.6, 0.65, 0.7, 0.75, 0.8, 0.85)
+WASTES = (0.7, 0.75, 0.8, 0.85, 0.9)
 MIN_VISITORS, BUDGET = MODEL_DEFAULTS["min_visitors"], Trail([]).budget
 
 

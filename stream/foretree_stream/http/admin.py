@@ -25,9 +25,9 @@ def open_route(handler: Route) -> Route:
 
 def has_token(request: web.Request, token: str | None) -> bool:
     scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-    if not token or scheme.lower() != "bearer":
+    if not token or not given.strip() or scheme.lower() != "bearer":
         return False
-    return hmac.compare_digest(given.strip().encode(errors="replace"), token.encode())
+    return hmac.compare_digest(given.strip().encode(errors="replace"), token.strip().encode())
 
 
 def admin_app(

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from foretree.records import Record
 from foretree_stream.http.exchange import Refusal
-from foretree_stream.wire import Failure, Reply, Request
+from foretree_stream.wire import Reply, Request
 
 if TYPE_CHECKING:
     from foretree_stream.service import Service
 
-Waiting = list[tuple[Request, asyncio.Future[Reply | Failure]]]
+Waiting = list[tuple[Request, asyncio.Future[Reply]]]
 
 
 def require_warm(service: "Service") -> None:
@@ -31,7 +31,7 @@ class Asker:
         self._waiting: Waiting = []
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def ask(self, request: Request) -> Reply | Failure:
+    async def ask(self, request: Request) -> Reply:
         require_warm(self._service)
         loop = asyncio.get_running_loop()
         if not self._waiting:

@@ -14,6 +14,7 @@ from foretree.errors import InputError
 
 LOOPBACK = "127.0.0.1"
 SHUTDOWN_SECONDS = 3
+IDLE_SECONDS = 75
 
 # aiohttp logs a traceback and the client's address for each malformed request.
 _quiet = logging.getLogger(f"{__name__}.protocol")
@@ -34,7 +35,11 @@ class Listener:
     def __init__(self, app: web.Application, address: str) -> None:
         self.host, self.port = parse_address(address)
         self._runner = web.AppRunner(
-            app, access_log=None, logger=_quiet, shutdown_timeout=SHUTDOWN_SECONDS
+            app,
+            access_log=None,
+            logger=_quiet,
+            shutdown_timeout=SHUTDOWN_SECONDS,
+            keepalive_timeout=IDLE_SECONDS,
         )
         self._loop = asyncio.new_event_loop()
         self._thread = Thread(target=self._loop.run_forever, name="foretree-http", daemon=True)

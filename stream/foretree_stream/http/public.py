@@ -14,7 +14,7 @@ from foretree.readers.hygiene import Dropped, Site
 from foretree_stream import wire
 from foretree_stream.http.backend import Asker
 from foretree_stream.http.beacons import Beacons, page_of
-from foretree_stream.http.exchange import Refusal, json_response, read_body, read_json, read_query
+from foretree_stream.http.exchange import json_response, read_body, read_json, read_query
 from foretree_stream.http.gate import Gate
 from foretree_stream.http.messages import CANDIDATES, Plan, Trail
 from foretree_stream.http.openapi import description
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 MAX_BODY = 128 << 10
 LISTS = frozenset({"items", "exclude", "only"})
-CLIENT_FAULTS = frozenset({"malformed", "invalid", "too_large"})
 
 
 def public_app(service: "Service") -> web.Application:
@@ -65,10 +64,9 @@ class Answers:
         if asked.session is not None or asked.visitor is not None:
             raise InputError("send the trail as `items`: this listener looks up no one's session")
         reply = await self._asker.ask(asked)
-        status = _status(reply.error) if isinstance(reply, wire.Failure) else 200
         as_json = wire.is_json(body)
         kind = "application/json" if as_json else "application/msgpack"
-        return web.Response(body=wire.encode(reply, as_json), status=status, content_type=kind)
+        return web.Response(body=wire.encode(reply, as_json), content_type=kind)
 
     async def prefetch(self, request: web.Request) -> web.Response:
         return json_response(await self._plan(await read_json(request, Trail)))
@@ -82,8 +80,6 @@ class Answers:
     async def _plan(self, trail: Trail) -> Plan:
         seen: list[str | int] = list(self._pages(trail.items))
         reply = await self._asker.ask(wire.Request(items=seen, k=CANDIDATES))
-        if isinstance(reply, wire.Failure):
-            raise Refusal(_status(reply.error), reply.error.code, reply.error.message)
         # A popular item's score is its share of all views, and says nothing of this click.
         likely = reply.predictions if reply.source == "model" else []
         pages = [
@@ -99,10 +95,6 @@ class Answers:
         for url in urls:
             with suppress(Dropped):
                 yield page_of(self._site, url)
-
-
-def _status(problem: wire.Problem) -> int:
-    return 400 if problem.code in CLIENT_FAULTS else 503
 
 
 def _fixed(body: bytes, kind: str) -> Handler:

@@ -8,6 +8,7 @@ from foretree.errors import InputError
 from foretree_stream.http.public import MAX_BODY
 from tests.stream.http.calls import call
 from tests.stream.http.sites import TOKEN, teach
+from tests.support import wait_for
 
 SHOP = "https://shop.example"
 FROZEN = {"frozen": True}
@@ -147,3 +148,14 @@ def test_behind_a_proxy_each_client_has_its_own_rate_and_the_token_has_none(star
 def test_a_wrong_origin_stops_the_start(start, origin):
     with pytest.raises(InputError, match="not an origin"):
         start(origin=[origin])
+
+
+def test_a_split_service_answers_over_http_too(start):
+    service = start(split=True)
+    teach(service, ["/", "/tea"], times=10)
+
+    def whole_reply():
+        response = call(service.listeners.public, "/v1/predict?items=/&k=1")
+        return None if response.json.get("partial") else response
+
+    assert items(wait_for(whole_reply)) == ["/tea"]

@@ -18,7 +18,8 @@ from foretree_stream.http.listener import Listener
 from foretree_stream.service import Service
 
 EARLIER_VISITS = 3_000
-VISITS_PER_SECOND = 4
+PAUSE = 0.25
+"""Seconds between two simulated visitors."""
 
 
 def run_web_demo(port: int) -> None:
@@ -32,10 +33,16 @@ def run_web_demo(port: int) -> None:
     ):
         storefront.service = service
         _admit(service, crowd, EARLIER_VISITS)
+        while _visits(service) < EARLIER_VISITS and not service.faults():
+            time.sleep(PAUSE)
         console().print(f"The shop is open at {shop.url}/\nPress Ctrl-C to close it.")
-        while True:
+        while not service.faults():
             _admit(service, crowd, 1)
-            time.sleep(1 / VISITS_PER_SECOND)
+            time.sleep(PAUSE)
+
+
+def _visits(service: Service) -> int:
+    return sum(shard.sessions for shard in service.model.stats().values())
 
 
 def _admit(service: Service, crowd: Iterator[list[str]], visitors: int) -> None:
