@@ -34,7 +34,12 @@ def replay(inputs: Inputs, connection: "Connection", as_json: bool) -> None:
             yield record
 
     with closing(Link(connection)) as link:
-        link.send_all(counted(inputs.records()))
+        try:
+            link.send_all(counted(inputs.records()))
+        except BaseException:
+            if sent["sessions"]:
+                click.echo(f"Up to {sent['sessions']:,} sessions had been sent by then.", err=True)
+            raise
     if as_json:
         print_json(sent)
     else:
