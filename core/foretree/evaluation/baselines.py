@@ -9,7 +9,7 @@ from numba import int64
 from numba.typed import Dict
 
 from foretree.evaluation.splits import collect
-from foretree.jit import Floats, Ints, Longs, Rows, kernel
+from foretree.jit import Floats, Ints, Rows, kernel
 from foretree.records import Item, item_name
 from foretree.scorers.queries import Prediction
 from foretree.store.appends import from_batch
@@ -73,12 +73,9 @@ class Baseline:
 
     def _best_after(self, context: list[int], k: int) -> dict[str, float]:
         if (key := (k, *context)) not in self._followers:
-            children = _children(self._counts, np.array(context, np.int32))
-            nodes = self._counts.nodes
-            items, weights = nodes["item"][children], nodes["weight"][children]
-            best = np.argsort(-weights, kind="stable")[:k]
-            names = map(self._vocabulary.names.__getitem__, items[best].tolist())
-            self._followers[key] = dict(zip(names, (weights[best] / weights.sum()).tolist()))
+            items, shares = _best_children(*self._counts, np.array(context, np.int32), k)
+            names = map(self._vocabulary.names.__getitem__, items.tolist())
+            self._followers[key] = dict(zip(names, shares.tolist()))
         return self._followers[key]
 
 
@@ -117,19 +114,26 @@ def _add(counts: Counts, parent: int, item: int, weight: float) -> int:
 
 
 @kernel
-def _children(counts: Counts, context: Ints) -> Longs:
-    """The nodes of what followed the context, the first seen first."""
-    nodes, links = counts
-    node = ROOT
+def _best_children(
+    nodes: Rows, links: dict[int, int], context: Ints, k: int
+) -> tuple[Ints, Floats]:
+    """What most often followed the context, with its shares. A tie goes to the first seen."""
+    items, weights, node = np.empty(k + 1, np.int32), np.empty(k + 1), ROOT
     for item in context:
         if _link(node, item) not in links:
-            return np.zeros(0, np.int64)
+            return items[:0], weights[:0]
         node = links[_link(node, item)]
-    found, child = [], nodes[node].child
+    child, count, total = nodes[node].child, 0, 0.0
     while child != NOWHERE:
-        found.append(np.int64(child))
-        child = nodes[child].sibling
-    return np.array(found)[::-1]
+        newest, place = nodes[child], count
+        while place and newest.weight >= weights[place - 1]:
+            items[place], weights[place] = items[place - 1], weights[place - 1]
+            place -= 1
+        items[place], weights[place] = newest.item, newest.weight
+        child, count, total = newest.sibling, min(k, count + 1), total + newest.weight
+    for place in range(count):
+        weights[place] /= total
+    return items[:count], weights[:count]
 
 
 @kernel

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import islice
 from math import nan, sqrt
 from statistics import NormalDist
-from time import perf_counter
+from time import process_time
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -60,6 +60,7 @@ class Outcomes(NamedTuple):
     offered: dict[str, int]
     """The best place that each item ever took."""
     seconds: float
+    """Of processor time."""
 
     def hit_rate(self, k: int) -> Estimate:
         return estimate(self.reciprocal_ranks(k) > 0, self.sessions)
@@ -115,9 +116,9 @@ def ask(predictor: Predictor, clicks: Clicks, k: int = 10) -> Outcomes:
     offered: dict[str, int] = {}
     queries, targets = clicks.queries(), iter(clicks.targets())
     while some := list(islice(queries, QUERIES_PER_TASK)):
-        began = perf_counter()
+        began = process_time()
         answers = predictor.predict_many(some, k)
-        seconds += perf_counter() - began
+        seconds += process_time() - began
         for answer, target in zip(answers, targets):
             ranks = {item: place for place, (item, _) in enumerate(answer, 1)}
             places.append(ranks.get(target, 0))

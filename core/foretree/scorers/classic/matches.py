@@ -51,14 +51,14 @@ def find_matches(
     matches, found = np.empty(min(room, allowance), MATCH), 0
     for shard, tree in enumerate(forest):
         candidates = _candidates(tree, shard, items, shortlist)
-        share = allowance // (len(forest) - shard)
+        share = -(-allowance * len(candidates) // max(1, room))
         count, read = _look_up(tree, shard, candidates, split_length, share, matches[found:])
         for at in range(0, len(items), WORD):
             some = items[at : at + WORD]
             count = _keep_holders(tree.trie.items, some, bits, matches[found : found + count])
         if anchor != AFTER_ALL:
             _start_after_last(tree.trie.items, anchor, matches[found : found + count])
-        found, allowance = found + count, max(0, allowance - read)
+        found, room, allowance = found + count, room - len(candidates), max(0, allowance - read)
     return matches[:found], allowance
 
 

@@ -81,3 +81,11 @@ def test_forgetting_a_visitor_drops_the_kept_bitmaps_at_once():
     assert bitmaps.cache_info().currsize == 2
     model.forget("v")
     assert bitmaps.cache_info().currsize == 0
+
+
+def test_a_large_shard_among_small_ones_may_use_all_of_the_allowance(monkeypatch):
+    monkeypatch.setattr(search, "MAX_READ", 300)
+    model = Model("cpt", shards=12)
+    for session in range(100):
+        model.add(["a", "b"], session=session, visitor="one visitor, so one shard")
+    assert model.predict(["a"]) == [("b", 100)]
