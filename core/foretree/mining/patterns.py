@@ -18,7 +18,7 @@ TRIAL_RESULTS_PER_PATTERN = 20
 def mine_patterns(batch: Batch, query: PatternQuery, effort: Effort) -> Results[Pattern]:
     miner = PatternMiner(batch, query, effort)
     least = support_count(query.min_support or 1, len(batch.lengths))
-    return miner.top(query.top, least)[: query.top] if query.top else miner.all(least, query.limit)
+    return miner.top(query.top, least)[: query.top] if query.top else miner.all(least)
 
 
 class PatternMiner:
@@ -26,12 +26,14 @@ class PatternMiner:
         self.batch, self.query, self.effort = batch, query, effort
         self.supports = database.item_supports(batch, query.excludes)
 
-    def all(self, support: int, limit: int, max_tied_length: int = UNBOUNDED) -> Results[Pattern]:
+    def all(
+        self, support: int, trial: int | None = None, max_tied_length: int = UNBOUNDED
+    ) -> Results[Pattern]:
         chosen = database.frequent_items(self.batch, self.supports, support)
         goal = goal_of(self.query, support, [self.batch.names[code] for code in chosen])
         goal = goal._replace(max_tied_length=max_tied_length)
         search = pattern_search(database.encode(self.batch, chosen, goal), goal)
-        found = Run(search, limit, self.effort).finish()
+        found = Run(search, self.query.limit, self.effort, trial).finish()
         order = found.ranking()
         if self.query.closed:
             order = order[closed_flags(found, self.effort)[order]]
@@ -43,13 +45,13 @@ class PatternMiner:
 
         The support comes down in steps, and goes back up by halves when a step gives too many.
         """
-        limit, closed = self.query.limit, self.query.closed
-        trial_limit = limit if closed else min(limit, k * TRIAL_RESULTS_PER_PATTERN)
+        closed = self.query.closed
+        trial = None if closed else k * TRIAL_RESULTS_PER_PATTERN
         too_high, too_low = max(least, int(self.supports.max(initial=0))) + 1, least - 1
         while too_high - too_low > 1:
             support = max((too_high + too_low) // 2, too_high * 3 // 4)
             try:
-                patterns = self.all(support, trial_limit)
+                patterns = self.all(support, trial)
             except TooManyResultsError:
                 too_low = support
                 continue
@@ -60,7 +62,7 @@ class PatternMiner:
         # unless they are needed to tell which are closed.
         lengths = [UNBOUNDED] if closed else count(self.query.min_length)
         for length in lengths:
-            patterns = self.all(too_low, limit, length)
+            patterns = self.all(too_low, max_tied_length=length)
             if len(patterns) >= k:
                 break
         return patterns

@@ -24,7 +24,7 @@ def mine_rules(batch: Batch, query: RuleQuery, effort: Effort) -> Results[Rule]:
     order = np.lexsort((-lifts, -supports, -confidences))
 
     def make(at: Longs) -> Iterator[Rule]:
-        sides = tree.spans.spell_sorted(antecedents[at]), tree.spans.spell_sorted(consequents[at])
+        sides = tree.spell(antecedents[at]), tree.spell(consequents[at])
         return rows(Rule, *sides, *(each[at].tolist() for each in (supports, confidences, lifts)))
 
     return Results(make, order[lifts[order] >= query.min_lift])

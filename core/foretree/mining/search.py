@@ -82,10 +82,16 @@ def record(walk: Walk, length: int, support: int, signature: np.uint64) -> None:
 
 
 class Run:
-    """A task is a range of roots with all that lies below them."""
+    """A task is a range of roots with all that lies below them.
 
-    def __init__(self, search: Search, limit: int, effort: Effort) -> None:
-        self.search, self.limit, self.effort = search, limit, effort
+    A `trial` gives up at that many results, but has the room that `limit` allows for long ones.
+    """
+
+    def __init__(
+        self, search: Search, limit: int, effort: Effort, trial: int | None = None
+    ) -> None:
+        self.search, self.limit, self.effort = search, min(limit, trial or limit), effort
+        self.most_items = max(limit * ITEMS_PER_RESULT, LEAST_ITEMS)
         self.threads = max(1, min(effort.threads or os.cpu_count() or 1, search.roots))
         tasks = max(1, min(search.roots, TASKS_PER_THREAD * self.threads))
         bounds = [search.roots * task // tasks for task in range(tasks + 1)]
@@ -137,9 +143,12 @@ class Run:
         advice = f"Raise the minimum support from {self.search.min_support:,}, set a maximum length"
         if status == TOO_DEEP:
             raise TooManyResultsError(f"the results grow too long to search. {advice}, or both")
-        most_items = max(self.limit * ITEMS_PER_RESULT, LEAST_ITEMS)
-        if self.found > self.limit or self.items > most_items:
-            size = f"{self.limit:,} results" if self.found > self.limit else f"{most_items:,} items"
-            raise TooManyResultsError(
-                f"stopped at the limit of {size}. {advice}, or raise the limit"
-            )
+        if self.found > self.limit:
+            reached = f"{self.limit:,} results"
+        elif self.items > self.most_items:
+            reached = f"{self.most_items:,} items in all results"
+        else:
+            return
+        raise TooManyResultsError(
+            f"stopped at the limit of {reached}. {advice}, or raise the limit"
+        )

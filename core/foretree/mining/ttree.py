@@ -35,6 +35,7 @@ class TotalSupportTree:
         slots = self._slots(parents, items[starts + lengths - 1])
         self._nodes = slots.argsort()
         self._filled = slots[self._nodes]
+        self._spelled: dict[int, tuple[str, ...]] = {}
 
     @classmethod
     def grow(cls, batch: Batch, query: ItemsetQuery, effort: Effort) -> Self:
@@ -49,6 +50,13 @@ class TotalSupportTree:
             return rows(Itemset, self.spans.spell_sorted(at), self.supports[at].tolist())
 
         return Results(make, self.found.ranking())
+
+    def spell(self, nodes: Longs) -> Iterator[tuple[str, ...]]:
+        """The nodes' items. Many rules share a side, so each is made only once."""
+        wanted = nodes.tolist()
+        if new := list(set(wanted).difference(self._spelled)):
+            self._spelled.update(zip(new, self.spans.spell_sorted(np.array(new))))
+        return map(self._spelled.__getitem__, wanted)
 
     def subsets(self, nodes: Longs, places: Longs, size: int) -> Longs:
         """For itemsets of one size, the nodes of their items at the bits set in `places`."""

@@ -82,6 +82,10 @@ def test_a_search_that_outgrows_its_memory_is_stopped_with_advice():
         fitted(range(10_000)).patterns(1, closed=True)
 
 
+def test_few_but_very_long_top_patterns_are_all_found():
+    assert len(fitted("a" * 1_500).patterns(top=1_600)) == 1_500
+
+
 def test_closed_and_top_searches_get_by_where_all_patterns_would_explode():
     model = fitted(LONG, LONG)
     assert model.patterns(2, closed=True) == [(tuple(LONG), 2)]
