@@ -46,8 +46,13 @@ def beside_spmf(name: str, support: int, folder: Path) -> Iterator[Row]:
     )
     reported = int(re.findall(r"Total time ~ (\d+) ms", log)[0]) / 1000
 
+    def mine() -> int:  # SPMF writes each pattern and keeps none, so none is kept here.
+        return sum(
+            len(items) for items, _ in untaught().fit(read(path)).patterns(support, threads=1)
+        )
+
     work = f"patterns, {name} at {support:,}"
-    seconds = best_of(lambda: list(untaught().fit(read(path)).patterns(support, threads=1)))
+    seconds = best_of(mine)
     yield Row(work, "library", "runs/s", 1 / seconds, "SPMF PrefixSpan", 1 / reported, at_least=10)
 
     flags = "--min-support", support, "--threads", 1, "--output", "spmf"
