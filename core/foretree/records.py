@@ -74,7 +74,7 @@ def fingerprint(name: Item, seed: int = 0) -> int:
 
 def item_name(item: object) -> str:
     """The string that stands for `item`: itself, or an integer's digits."""
-    if isinstance(item, bool) or not isinstance(item, str | Integral):
+    if type(item) is not str and (isinstance(item, bool) or not isinstance(item, str | Integral)):
         raise InputError(f"an item is a string or an integer, not {item!r:.60}")
     name = str(item)
     if not 0 < len(name) <= MAX_ITEM_LENGTH:

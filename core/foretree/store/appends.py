@@ -15,9 +15,6 @@ from foretree.store.vocabulary import Vocabulary
 RECORD = row_type(length="i8", visitor="u8", key="u8", id="u8", time="f8", named="?")
 """`key` finds an open session, which is `named` if the record gave one. 0 and NaN mean none."""
 
-SESSION_SEED = 1
-"""Keeps a session apart from a visitor of the same name."""
-
 
 class Appends(NamedTuple):
     items: Ints
@@ -51,9 +48,11 @@ def from_records(vocabulary: Vocabulary, records: Sequence[Record]) -> Appends:
     rows = appends.records
     rows["time"] = [record.time for record in records]
     rows["id"] = _hashes([record.id for record in records])
-    rows["visitor"] = visitors = _hashes([record.visitor for record in records])
-    sessions = _hashes([record.session for record in records], SESSION_SEED)
-    rows["key"], rows["named"] = visitors ^ sessions, sessions != 0
+    rows["visitor"] = rows["key"] = _hashes([record.visitor for record in records])
+    sessions = [record.session for record in records]
+    if sessions.count(None) < len(sessions):
+        rows["named"] = [session is not None for session in sessions]
+        rows["key"] = list(map(_key, sessions, rows["visitor"].tolist()))
     return appends
 
 
@@ -77,7 +76,11 @@ def from_columns(batch: Batch, ids: Ints) -> Appends:
 
 def session_key(session: Item | None, visitor: Item | None) -> np.uint64:
     """The key under which records with these fields find their open session."""
-    return (_hashes([visitor]) ^ _hashes([session], SESSION_SEED))[0]
+    return np.uint64(_key(session, 0 if visitor is None else fingerprint(visitor)))
+
+
+def _key(session: Item | None, visitor: int) -> int:
+    return visitor if session is None else fingerprint(f"\0{visitor}:{session}")
 
 
 def _blank(lengths: Ints) -> Rows:
@@ -90,7 +93,7 @@ def _blank(lengths: Ints) -> Rows:
     return records
 
 
-def _hashes(names: list[Item | None], seed: int = 0) -> Hashes:
+def _hashes(names: list[Item | None]) -> Hashes:
     if names.count(None) == len(names):
         return np.zeros(len(names), np.uint64)
-    return np.array([0 if name is None else fingerprint(name, seed) for name in names], np.uint64)
+    return np.array([0 if name is None else fingerprint(name) for name in names], np.uint64)

@@ -74,3 +74,11 @@ def test_endless_distinct_items_do_not_grow_the_model():
     for early, late in zip(zip(*sizes[:30]), zip(*sizes[30:])):
         assert max(late) <= 1.1 * max(early)
     assert model.sessions()[-1] == ["59/4999", "home"]
+
+
+def test_short_session_and_visitor_names_never_share_a_session():
+    model = Model(shards=0, frozen=True)
+    model.store.attach("p0", Shard(Position(0)))
+    keys = [key for n in range(1_000) for key in ((n, n), (n, None), (None, n))]
+    model.trainer.learn("p0", [Record(["a"], *key) for key in keys], Position(1))
+    assert len(model.sessions()) == len(keys)
