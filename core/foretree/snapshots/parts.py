@@ -2,26 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from math import inf, nan
+from math import nan
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Raw, Struct, msgpack
 
 from foretree.errors import DamagedSnapshotError
-from foretree.limits import MAX_MAX_EVENTS
 from foretree.records import Batch
 from foretree.snapshots.folder import Folder
 from foretree.snapshots.format import Manifest, Profile, Segment, Window, part_name, seal
-from foretree.store import recent
-from foretree.store.appends import from_columns
-from foretree.store.intake import Retention
+from foretree.store import loading, recent
+from foretree.store.appends import Appends, from_columns
 from foretree.store.lookup import SEGMENT_SESSIONS
 from foretree.store.shard import Shard
 from foretree.store.store import Store
-from foretree.store.tree import empty_tree
 
-KEEP_ALL = Retention(2 * MAX_MAX_EVENTS, inf)
 WINDOWS = "open", "ids", "tombstones"
 
 
@@ -61,22 +57,22 @@ def capture(store: Store, shard: Shard, profile: Profile, present: set[str]) -> 
 def rebuild(store: Store, folder: Folder, manifest: Manifest) -> Shard:
     """The shard of `manifest`. The caller holds `store.writing` until it is attached."""
     shard = Shard(manifest.position)
-    shard.tree = empty_tree(manifest.events, manifest.sessions)
+    shard.tree = loading.tree_for(manifest.events, manifest.sessions, len(manifest.segments) + 1)
     shard.meter.dropped = manifest.first_segment * SEGMENT_SESSIONS
     try:
         for name in manifest.segments:
-            if shard.meter.end % SEGMENT_SESSIONS:
-                raise ValueError("a segment is short")
-            _add_segment(store, shard, folder.read(name, Segment))
+            appends = _read_segment(store, folder.read(name, Segment))
+            _check_fit(shard, appends, manifest)
+            loading.plant(shard.tree, *appends)
         for label, name in zip(WINDOWS, manifest.windows):
             _fill_window(getattr(shard.intake, label), folder.read(name, Window))
         if (shard.meter.sessions, shard.meter.events) != (manifest.sessions, manifest.events):
             raise ValueError("its parts do not add up")
     except ValueError as error:
         raise DamagedSnapshotError(f"a snapshot in {folder.path} is malformed: {error}") from None
+    shard.tree = loading.indexed(shard.tree, len(store.vocabulary.names))
     shard.erasures = manifest.erasures
     shard.intake.clock[0] = manifest.clock
-    shard.intake.tally.fill(0)
     names = [*manifest.segments, *manifest.windows]
     parts = zip(_parts(store, shard), names[-len(shard.segments()) - len(WINDOWS) :])
     shard.saved = {label: (revision, name) for (label, revision, _), name in parts}
@@ -108,7 +104,7 @@ def _segment(store: Store, shard: Shard, number: int) -> Segment:
     )
 
 
-def _add_segment(store: Store, shard: Shard, segment: Segment) -> None:
+def _read_segment(store: Store, segment: Segment) -> Appends:
     batch = Batch(
         (),
         np.frombuffer(segment.codes, "<i4"),
@@ -121,7 +117,15 @@ def _add_segment(store: Store, shard: Shard, segment: Segment) -> None:
         raise ValueError("a code has no name")
     with store.reading:
         ids = store.vocabulary.encode_packed(msgpack.encode([segment.names]), names)
-    shard.append(from_columns(batch, ids), len(store.vocabulary.names), KEEP_ALL)
+    return from_columns(batch, ids)
+
+
+def _check_fit(shard: Shard, appends: Appends, manifest: Manifest) -> None:
+    if shard.meter.end % SEGMENT_SESSIONS or len(appends.records) > SEGMENT_SESSIONS:
+        raise ValueError("a segment has the wrong length")
+    sessions = shard.meter.sessions + np.count_nonzero(appends.records["length"])
+    if sessions > manifest.sessions or shard.meter.events + len(appends.items) > manifest.events:
+        raise ValueError("its parts do not add up")
 
 
 def _window(window: recent.Recent) -> Window:

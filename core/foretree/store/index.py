@@ -39,11 +39,16 @@ def covering(index: Index, items: int) -> Index:
 
 def packed(index: Index, shift: int = 0) -> Index:
     """A copy with no gaps and fresh room, whose session numbers are lower by `shift`."""
-    entries = zeros(len(index.entries), ENTRY)
-    used = _lay_out(index.entries, entries)
-    copy = Index(entries, zeros(used + used // 3 + LEAST_ROOM, np.int32), np.array([used]))
+    copy = laid_out(index.entries)
     _copy_postings(index, copy, shift)
     return copy
+
+
+def laid_out(sizes: Rows) -> Index:
+    """An index whose slices have those entries' sizes and room to spare, but no contents yet."""
+    entries = zeros(len(sizes), ENTRY)
+    used = _lay_out(sizes, entries)
+    return Index(entries, zeros(used + used // 3 + LEAST_ROOM, np.int32), np.array([used]))
 
 
 @inlined

@@ -23,8 +23,8 @@ Forest = Sequence[Tree]
 """The trees of several shards, as a kernel takes them."""
 
 
-def empty_tree(events: int = 0, sessions: int = 0) -> Tree:
-    return Tree(trie.empty_trie(events, sessions), lookup.empty_lookup(), index.empty_index())
+def empty_tree() -> Tree:
+    return Tree(trie.empty_trie(), lookup.empty_lookup(), index.empty_index())
 
 
 def forest_of(trees: Sequence[Tree]) -> Forest:
