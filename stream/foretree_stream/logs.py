@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 FORMATS = ("text", "json")
 LEVELS = ("debug", "info", "warning", "error")
+PACKAGES = ("foretree", "foretree_stream")
+QUIET_SECONDS = 10
 
 _NOT_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 _NEEDS_NO_QUOTES = re.compile(r"[\w.:/+-]+", re.ASCII)
@@ -53,13 +55,30 @@ class TextLines(JsonLines):
         )
 
 
+class Unrepeated(logging.Filter):
+    """Hears each line of a library's code once in a while: a retry loop logs at every turn."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._quiet_until: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.name.partition(".")[0] in PACKAGES or record.levelno < logging.WARNING:
+            return True
+        line = record.pathname, record.lineno
+        if is_due := record.created >= self._quiet_until.get(line, 0):
+            self._quiet_until[line] = record.created + QUIET_SECONDS
+        return is_due
+
+
 def configure(format: str = "text", level: str = "info") -> None:
     """Set up this process's logs. Libraries are heard only from warnings up, unless debugging."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines() if format == "json" else TextLines())
+    handler.addFilter(Unrepeated())
     ours = logging.getLevelNamesMapping()[level.upper()]
     theirs = ours if level == "debug" else max(ours, logging.WARNING)
     logging.basicConfig(handlers=[handler], level=theirs, force=True)
     logging.captureWarnings(True)
-    for package in ("foretree", "foretree_stream"):
+    for package in PACKAGES:
         logging.getLogger(package).setLevel(ours)

@@ -17,7 +17,7 @@ def logging_restored():
     logging.root.handlers[:] = handlers
     logging.root.setLevel(level)
     logging.captureWarnings(False)
-    for package in ("foretree", "foretree_stream"):
+    for package in logs.PACKAGES:
         logging.getLogger(package).setLevel(logging.NOTSET)
 
 
@@ -47,3 +47,12 @@ def test_libraries_are_heard_only_from_warnings_up(capsys):
     log.info("news")
     lines = capsys.readouterr().err.splitlines()
     assert [json.loads(line)["message"] for line in lines] == ["trouble", "news"]
+
+
+def test_a_librarys_retry_loop_is_heard_once_and_foretree_every_time(capsys):
+    logs.configure("json")
+    for attempt in range(3):
+        logging.getLogger("library").error("cannot connect, attempt %d", attempt)
+        log.error("ours")
+    messages = [json.loads(line)["message"] for line in capsys.readouterr().err.splitlines()]
+    assert messages == ["cannot connect, attempt 0", "ours", "ours", "ours"]

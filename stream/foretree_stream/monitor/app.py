@@ -21,6 +21,7 @@ from foretree_stream.monitor.ledger import Ledger, Place, partition_of
 
 TICK_SECONDS = 60
 SCRAPE_SECONDS = 10
+STOP_SECONDS = 30
 
 log = logging.getLogger(__name__)
 # It warns each time that it makes the agent wait for the changelog, which is as it should be.
@@ -129,6 +130,8 @@ async def run(connection: Connection, admin: str) -> None:
             app.finalize()
             app.add_future(app.start())
             await app.wait_for_stopped(stopping.wait())
+            # With Kafka away Faust would wait for ever. Being killed loses no count.
+            signal.alarm(STOP_SECONDS)
             await app.stop()
         if app.crash_reason:
             raise ForetreeError(f"the monitor stopped: {app.crash_reason!r}")

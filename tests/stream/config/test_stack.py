@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -80,6 +81,11 @@ class Prometheus(Process):
         expression = expression.replace("$job", "foretree").replace("$__rate_interval", "1m")
         return self.api(f"query?{urlencode({'query': expression})}").get("result")
 
+    def wait_for_series(self, *expressions):
+        assert expressions
+        for expression in expressions:
+            self.wait_for(partial(self.query, expression), expression)
+
     def rules(self):
         return [rule for group in self.api("rules").get("groups", []) for rule in group["rules"]]
 
@@ -99,24 +105,22 @@ def stack(compose, brokers, tmp_path_factory):
         admins = {"foretree:9464": service.address("9464"), "monitor:9465": monitor.address("9465")}
         prometheus = running.enter_context(Prometheus(folder, admins))
         assert fetch(service.address("8080"), "/foretree.js")
-        prometheus.wait_for(lambda: prometheus.query("foretree_monitor_hits_total > 0"))
+        prometheus.wait_for_series("foretree_monitor_hits_total > 0")
         yield prometheus, admins.values()
 
 
 def test_every_query_of_the_dashboard_finds_series(stack):
     prometheus, _ = stack
     for query in QUERIES:
-        for expression in (query, *SELECTOR.findall(query)):
-            wait_for(lambda asked=expression: prometheus.query(asked), expression)
+        prometheus.wait_for_series(query, *SELECTOR.findall(query))
 
 
 def test_every_alert_is_evaluated_on_series_that_exist_and_none_fires(stack):
     prometheus, _ = stack
     wait_for(lambda: {rule["health"] for rule in prometheus.rules()} == {"ok"})
     for rule in prometheus.rules():
-        selectors = SELECTOR.findall(rule["query"])
-        assert selectors and all(map(prometheus.query, selectors)), rule["name"]
-        assert rule["state"] != "firing", rule["name"]
+        prometheus.wait_for_series(*SELECTOR.findall(rule["query"]))
+    wait_for(lambda: {rule["state"] for rule in prometheus.rules()} == {"inactive"})
 
 
 def test_promtool_accepts_what_the_service_and_the_monitor_export(stack):

@@ -98,7 +98,7 @@ def test_bad_records_are_passed_over_and_expired_visitors_stay_gone(brokers, pre
         assert f"topic={topic} partition=0 offset=0" in monitor.output
         producer.produce(topic, outcomes.encode(Tick(time.time() + PATIENCE + 1)))
         producer.flush()
-        monitor.wait_for(lambda: monitor.total("visitors") == 0)
+        monitor.wait_for(lambda: not monitor.total("visitors") and monitor.total("hits_total"))
         assert monitor.stop() == 0
         monitor.start()
         monitor.wait_for(lambda: monitor.total("hits_total") == 1)
