@@ -103,6 +103,14 @@ class Decoder(Generic[Message]):
                 pass
         return self._decode_with_care(value)
 
+    def all_plain(self, values: list[Any]) -> list[Message]:
+        """The messages, if all are sound, of one encoding and with only known fields. Else none."""
+        with suppress(*UNREADABLE, TypeError, LookupError):
+            longest = MAX_ITEM_LENGTH if is_json(values[0]) else MAX_MESSAGE_BYTES
+            if max(map(len, values)) <= longest:
+                return list(map(self._by_first_byte[values[0][0]], values))
+        return []
+
     def _decode_with_care(self, value: bytes | None) -> Message:
         if not value:
             raise BadMessage("malformed", "the message is empty")
@@ -142,6 +150,12 @@ def decode_record(value: bytes | None) -> Record:
     if (not record.items) is (record.forget is None):
         raise BadMessage("invalid", "a record has either `items`, at least one, or `forget`")
     return record
+
+
+def decode_plain_records(values: list[Any]) -> list[Record]:
+    """`decode_record` for the usual batch, with less work. Empty if any needs a closer look."""
+    records = _records.all_plain(values)
+    return [] if [1 for each in records if not each.items or each.forget is not None] else records
 
 
 def decode_request(value: bytes | None) -> Request:

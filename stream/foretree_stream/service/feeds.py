@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from confluent_kafka import Consumer, TopicPartition
@@ -53,7 +53,7 @@ def shard_name(partition: int) -> str:
 
 
 class Feeds:
-    """Only the learner's thread changes them. Methods that ask Kafka may raise its errors."""
+    """Only the learner changes them. Methods that ask Kafka may raise its errors."""
 
     def __init__(
         self, connection: Connection, keeper: Keeper, metrics: Metrics, consumer: Consumer
@@ -99,6 +99,10 @@ class Feeds:
             self._let_vote(feed)
             log.info("caught up", extra=self._place(feed.partition, feed.position.offset))
 
+    def is_fed(self, feed: Feed) -> bool:
+        """False once it was given up or halted, even if its partition has come back since."""
+        return self.held.get(feed.partition) is feed and not feed.problem
+
     def review(self) -> None:
         """Halt the shards of a log that was replaced, and resume those that an operator said to."""
         if (current := describe(self._connection, self._topic, self._cluster)) != self.log:
@@ -108,7 +112,7 @@ class Feeds:
             if feed.problem is None and feed.position.log != self.log.identity:
                 self.halt(feed, self._replaced(feed))
             elif feed.problem and (note := self._halts.read(feed.name)) and note.resume_at:
-                self._follow(feed, *self._bounds(feed.partition))
+                self._follow(replace(feed), *self._bounds(feed.partition))
 
     def halt(self, feed: Feed, reason: str, missed: int = 0) -> None:
         self._unassign(feed)

@@ -1,20 +1,19 @@
 """The trainer consumer: each partition's records go into its shard, with their offset."""
 
 import logging
-from collections.abc import Callable
-from itertools import groupby
+from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
-from foretree.limits import MAX_TIME
 from foretree.records import Record
 from foretree_stream.kafka import KafkaUnavailable, take
 from foretree_stream.service.feeds import Feed, Feeds
+from foretree_stream.service.runs import Run, runs_of
 from foretree_stream.service.shares import GroupShare, WholeShare
-from foretree_stream.wire import MAX_SKEW_SECONDS, BadMessage, decode_record
+from foretree_stream.wire import BadMessage
 
 if TYPE_CHECKING:
     from foretree_stream.service.service import Service
@@ -29,7 +28,6 @@ GAPS = KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION
 NEEDS = {"auto.offset.reset": "error", "enable.partition.eof": True}
 
 log = logging.getLogger(__name__)
-_partition: Callable[[Any], Any] = Message.partition
 
 
 class Learner:
@@ -55,20 +53,25 @@ class Learner:
         return loading + [f"shard {f.name} has {f.lag:,} records to replay" for f in replaying]
 
     def run(self, stopping: Event) -> None:
-        while not stopping.is_set():
-            self.share.poll()
-            self.pulse = monotonic()
-            # One at a time, so that a process learns of a shard that it lost before it claims it.
-            missing = (self.share.partitions or set()) - self.feeds.held.keys()
-            if missing and self._adopt(min(missing)):
-                continue
-            messages = take(self._consumer, BATCH, POLL_SECONDS)
-            self._review()
-            messages.sort(key=_partition)
-            for partition, run in groupby(messages, _partition):
-                self._read(self.feeds.held.get(partition), list(run))
-            if 0 < len(messages) < BATCH:
-                stopping.wait(GATHER_SECONDS)
+        runs: list[Run] = []
+        rest = 0.0
+        with ThreadPoolExecutor(1, "foretree-store") as worker:
+            while not stopping.is_set():
+                self.share.poll()
+                self.pulse = monotonic()
+                # One at a time, so that a process hears that it lost a shard before it claims it.
+                missing = (self.share.partitions or set()) - self.feeds.held.keys()
+                if missing and self._adopt(min(missing)):
+                    continue
+                self._review()
+                # The store's kernels need no interpreter, so the next batch is decoded meanwhile.
+                learning = worker.submit(self._learn, runs)
+                stopping.wait(rest)
+                messages = take(self._consumer, BATCH, POLL_SECONDS)
+                upcoming = list(runs_of(messages, self.feeds.held, self._refuse))
+                learning.result()
+                self._heed_errors(runs)
+                runs, rest = upcoming, GATHER_SECONDS if 0 < len(messages) < BATCH // 2 else 0
 
     def close(self) -> None:
         self.share.close()
@@ -97,65 +100,25 @@ class Learner:
                 log.warning("cannot see the topic", extra={"topic": self._topic, "reason": error})
             self._review_at = 0.0
 
-    def _read(self, feed: Feed | None, messages: list[Message]) -> None:
-        notices = []
-        if any(map(Message.error, messages)):
-            notices = [message for message in messages if message.error()]
-            messages = [message for message in messages if not message.error()]
-        if feed and messages and not feed.problem:
-            self._learn(feed, messages)
-        for notice in notices:
-            self._heed(feed, notice)
+    def _refuse(self, message: Message, error: BadMessage) -> None:
+        self._service.metrics.rejected(error.code)
+        self._service.rejects.report(message, error.problem)
 
-    def _heed(self, feed: Feed | None, notice: Message) -> None:
-        error = notice.error()
-        assert error
-        if error.code() == KafkaError._PARTITION_EOF:
-            if feed and not feed.problem:
-                # Transaction markers and compaction leave offsets that no record has.
-                self._apply(feed, [], max(notice.offset() or 0, feed.position.offset))
-                self.feeds.advanced(feed, is_at_end=True)
-        elif error.code() in GAPS and feed and not feed.problem:
-            self._review_at = 0.0
-            self._review()
-            if not feed.problem:
-                self.feeds.halt(feed, f"offset {feed.position.offset} is no longer in the log")
-        else:
-            log.warning(
-                "cannot read the topic", extra={"topic": self._topic, "reason": error.str()}
-            )
-            self._review_at = 0.0
-
-    def _learn(self, feed: Feed, messages: list[Message]) -> None:
-        records, sources = self._decode(messages)
-        if feed.shard.voting:
-            self._service.sampler.clicked(records, sources)
-        self._apply(feed, records, (messages[-1].offset() or 0) + 1)
-        feed.newest = messages[-1].timestamp()[1] / 1000
-        self._service.metrics.learned(feed.name, feed.lag, feed.newest)
-        self.feeds.advanced(feed, is_at_end=False)
-
-    def _decode(self, messages: list[Message]) -> tuple[list[Record], list[Message]]:
-        """The good records, with their times settled, and the messages that they came in."""
-        records, sources = [], []
-        for message in messages:
-            try:
-                record = decode_record(message.value())
-            except BadMessage as error:
-                self._service.metrics.rejected(error.code)
-                self._service.rejects.report(message, error.problem)
+    def _learn(self, runs: list[Run]) -> None:
+        for feed, records, sources, end, is_at_end, _ in runs:
+            if not (feed and self.feeds.is_fed(feed)):
                 continue
-            stamp = message.timestamp()[1] / 1000
-            if 0 < stamp < MAX_TIME:
-                if record.time is None:
-                    record.time = stamp
-                elif record.time > stamp + MAX_SKEW_SECONDS:
-                    record.time = stamp + MAX_SKEW_SECONDS
-            records.append(record)
-            sources.append(message)
-        return records, sources
+            if feed.shard.voting:
+                self._service.sampler.clicked(records, sources)
+            self._store(feed, records, max(end, feed.position.offset))
+            asked = TopicPartition(self._topic, feed.partition)
+            _, log_end = self._consumer.get_watermark_offsets(asked, cached=True)
+            stamp = sources[-1].timestamp()[1] / 1000 if sources else None
+            feed.lag, feed.newest = max(log_end - feed.position.offset, 0), stamp or feed.newest
+            self._service.metrics.learned(feed.name, feed.lag, stamp)
+            self.feeds.advanced(feed, is_at_end)
 
-    def _apply(self, feed: Feed, records: list[Record], offset: int) -> None:
+    def _store(self, feed: Feed, records: list[Record], offset: int) -> None:
         model, position = self._service.model, feed.position._replace(offset=offset)
         with model.store.writing:
             try:
@@ -165,6 +128,12 @@ class Learner:
             except BaseException:
                 model.store.detach(feed.name)  # Half a batch must never reach a snapshot.
                 raise
-        asked = TopicPartition(self._topic, feed.partition)
-        feed.lag = max(self._consumer.get_watermark_offsets(asked, cached=True)[1] - offset, 0)
-        self._service.metrics.learned(feed.name, feed.lag)
+
+    def _heed_errors(self, runs: list[Run]) -> None:
+        for feed, error in ((run.feed, error) for run in runs for error in run.errors):
+            log.warning("cannot read a topic", extra={"topic": self._topic, "reason": error.str()})
+            self._review_at = 0.0
+            if feed and error.code() in GAPS:
+                self._review()  # A replaced log would be the better explanation.
+                if self.feeds.is_fed(feed):
+                    self.feeds.halt(feed, f"offset {feed.position.offset} is no longer in the log")

@@ -50,7 +50,7 @@ class Service:
         self.warm = Event()
         """Set once the kernels are compiled and the shards have caught up for the first time."""
         self.stopping = Event()
-        self._is_compiled = False
+        self._compiled = Event()
         self._voter: Voter | None = None
         self._failures: list[Exception] = []
         self._parts = ExitStack()
@@ -189,8 +189,10 @@ class Service:
         parts.callback(stopping.set)
 
     def _learn(self, stopping: Event) -> None:
-        warm_up(self.model, self.settings.split)
-        self._is_compiled = True
+        # A replica loads its shards meanwhile. A split process must not take any that cannot vote.
+        while self.settings.split and not self._compiled.wait(TICK_SECONDS):
+            if stopping.is_set():
+                return
         self.keeper.restore_weights()
         self._learner.run(stopping)
 
@@ -200,6 +202,8 @@ class Service:
     def _respond(self, stopping: Event) -> None:
         """Join the responders only when caught up: until then, other processes answer better."""
         with closing(self._responder):
+            warm_up(self.model, self.settings.split)
+            self._compiled.set()
             while self._unloaded():
                 if stopping.wait(TICK_SECONDS):
                     return
@@ -207,7 +211,7 @@ class Service:
             self._responder.run(stopping)
 
     def _unloaded(self) -> list[str]:
-        if not self._is_compiled:
+        if not self._compiled.is_set():
             return ["loading kernels, which the first start has to compile"]
         return self._learner.unready() + ["reading the catalogue"] * (
             not self._catalogue.loaded.is_set()

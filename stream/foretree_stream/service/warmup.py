@@ -7,10 +7,10 @@ from foretree.scorers.blend import Blend
 from foretree.scorers.split.ballots import cast_ballot, take_census
 from foretree.scorers.split.tally import Tally
 from foretree.snapshots.parts import capture
+from foretree.store import recent, tree
 from foretree.store.shard import Position, Shard
 
 RECORDS = 2_000
-"""Enough to make each of a shard's arrays grow."""
 
 
 def warm_up(like: Model, is_split: bool) -> None:
@@ -26,6 +26,8 @@ def warm_up(like: Model, is_split: bool) -> None:
     model.store.attach("p1", Shard(Position(0)))
     with model.store.writing:
         capture(model.store, shard, model.profile(), set())
+    tree.grown(shard.tree)
+    recent.refill(recent.empty_recent(width=2), *recent.contents(shard.intake.open))
     model.trail(visitor=498)
     for ask in model.predict, model.popular, model.explain:
         ask([1, 2, "unknown"])

@@ -54,6 +54,8 @@ def test_three_processes_hold_a_third_each_and_give_one_processs_answers(
     wait_for(lambda: held(whole) == len(records))
     assert all(0.28 < held(service) / len(records) < 0.39 for service in services)
 
+    for service in whole, *services:
+        service.model.set_available(["i4"], False)
     requests = [Request(n, walk, k=1 + n) for n, walk in enumerate(walks(100, 1))] + [
         Request("excluding", ["i1"], exclude=["i2", "i3"], exclude_seen=True),
         Request("private", ["i1"], only=["anns"]),

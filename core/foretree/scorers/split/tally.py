@@ -1,6 +1,6 @@
 """Adds up the ballots and censuses of all processes, and ranks the sum."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from foretree.jit import Floats, Ints, Longs, Singles, kernel
-from foretree.records import Item
+from foretree.records import Item, fingerprint
 from foretree.scorers.blend.features import describe
 from foretree.scorers.blend.ranking import score
 from foretree.scorers.blend.shortlist import shortlist
@@ -28,17 +28,18 @@ class Tally:
     """For one batch of queries: `enter` the candidates, `count` their `names`, and then rank."""
 
     def __init__(self, queries: Sequence[Sequence[Item]], unavailable: set[str]) -> None:
-        self._vocabulary = Vocabulary()
-        self._vocabulary.unavailable_names = unavailable
-        self._queries = [self.enter(query) for query in queries]
+        self._ids: dict[str, int] = {}
+        self._unavailable = unavailable
+        self._queries = [self.enter(list(map(str, query))) for query in queries]
         self._tables: list[list[Votes]] = [[] for _ in queries]
 
     @property
     def names(self) -> list[str]:
-        return self._vocabulary.names
+        return list(self._ids)
 
-    def enter(self, items: Iterable[Item]) -> Ints:
-        return np.array(list(map(self._vocabulary.__getitem__, items)), np.int32)
+    def enter(self, names: Sequence[str]) -> Ints:
+        ids = self._ids
+        return np.array([ids.setdefault(name, len(ids)) for name in names], np.int32)
 
     def add(self, ballot: Ballot) -> None:
         items = self.enter(ballot.names)[np.frombuffer(ballot.rows, "<i4")]
@@ -48,7 +49,7 @@ class Tally:
 
     def count(self, censuses: Sequence[Census]) -> None:
         """Take in at least one census of `names`, of which there is at least one too."""
-        shape = len(self.names), -1
+        self._vocabulary, shape = self._as_vocabulary(), (len(self._ids), -1)
         self._counts = np.sum([np.frombuffer(c.counts, "<i8").reshape(shape) for c in censuses], 0)
         self._events = sum(census.events for census in censuses)
         witnesses = [np.frombuffer(c.witnesses, "<u8").reshape(shape) for c in censuses]
@@ -61,13 +62,15 @@ class Tally:
     def stored(self) -> set[str]:
         """Those of the queries' items that some shard holds."""
         ids = np.concatenate(self._queries)
-        return set(map(self.names.__getitem__, ids[self._counts[ids, EVENTS] > 0].tolist()))
+        return set(
+            map(self._vocabulary.names.__getitem__, ids[self._counts[ids, EVENTS] > 0].tolist())
+        )
 
     def predict(
         self, number: int, wish: "Wish", weights: Singles, sessions: int
     ) -> list[Prediction]:
         query, (items, amounts) = self._queries[number], zip(*self._tables[number])
-        votes = Votes(*_summed(np.concatenate(items), np.concatenate(amounts), len(self.names)))
+        votes = Votes(*_summed(np.concatenate(items), np.concatenate(amounts), len(self._ids)))
         chosen = shortlist(query, votes)
         features = describe(query, votes, chosen, self._counts[chosen.items], sessions)
         return self._best(query, wish, votes.items, score(weights, chosen, features))
@@ -77,6 +80,15 @@ class Tally:
         items = np.flatnonzero(self._counts[:, EVENTS]).astype(np.int32)
         shares = self._counts[items, EVENTS] / max(self._events, 1)
         return self._best(self._queries[number], wish, items, shares)
+
+    def _as_vocabulary(self) -> Vocabulary:
+        """What the filters need to know of the names. Entering them one by one is far slower."""
+        vocabulary = Vocabulary()
+        vocabulary.update(self._ids.items())
+        vocabulary.names = names = self.names
+        vocabulary.fingerprints = np.array(list(map(fingerprint, names)), np.uint64)
+        vocabulary.unavailable = np.array([name in self._unavailable for name in names], np.bool_)
+        return vocabulary
 
     def _best(self, query: Ints, wish: "Wish", items: Ints, scores: Floats) -> list[Prediction]:
         may_show = self._is_public.copy()

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 SWITCH_SECONDS = 0.0002
 """How long an answer waits for the interpreter while learning has it. The default is 5 ms."""
+YOUNG_OBJECTS = 50_000
+"""More than a batch has, so that it is freed before the collector looks at it."""
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +72,7 @@ def serve(connection: "Connection", model_options: dict[str, Any], **settings: A
     from foretree_stream.service import Service
 
     sys.setswitchinterval(SWITCH_SECONDS)
+    gc.set_threshold(YOUNG_OBJECTS)
     service = Service(connection, Settings(model=model_options, **settings))
     with service:
         _stop_on_signals(service)

@@ -54,7 +54,7 @@ class SplitShards:
         tally = self._tally(queries)
         wanted = max(2 * wish.k + len(wish.exclude) + len(q) for wish, q in zip(wishes, queries))
         nominees = self._ask(AskPopular(wanted + SPARE_NOMINEES), list[str])
-        tally.enter(chain(*nominees, *(wish.only or () for wish in wishes)))
+        tally.enter(list(map(str, chain(*nominees, *(wish.only or () for wish in wishes)))))
         if not tally.names:
             return [[] for _ in queries]
         self._count(tally)
