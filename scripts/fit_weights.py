@@ -24,7 +24,7 @@ STAGES = (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.5, 0.65, 0.8, 0.9, 1)
 """Shares of the training part. A model of the sessions up to each is asked those up to the next."""
 LESSONS_PER_SET = 60_000
 SMALL_SITES = 1_500
-EPOCHS = 6
+EPOCHS = 5
 FIRST_RATE = 1.5e-3
 
 Sessions = list[list[str]]

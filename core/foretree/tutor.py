@@ -11,7 +11,7 @@ from foretree.store.appends import Appends
 from foretree.store.shard import Shard
 from foretree.store.store import NO_ITEMS, Store
 
-FIRST_LESSONS = 4_000
+FIRST_LESSONS = 10_000
 """Enough for the weights to settle. It is also what one `fit` may spend."""
 LEAST_EVENTS_PER_LESSON = 4
 EARLY_EVENTS_PER_LESSON = 64

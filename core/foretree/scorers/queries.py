@@ -1,6 +1,6 @@
 """Queries as kernels take them, and rankings as kernels give them back."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import accumulate, chain, repeat
 from typing import NamedTuple
 
@@ -50,14 +50,11 @@ class Codec:
         self.vocabulary = vocabulary
         self.guests: dict[str, int] = {}
 
-    def ids(self, items: Iterable[Item]) -> Ints:
-        known = self.vocabulary.get
-        ids = [known(item) if type(item) is str else None for item in items]
-        if None in ids:
-            ids = [
-                self._id(item) if id is None else id for id, item in zip(ids, items, strict=True)
-            ]
-        return np.array(ids, np.int32)
+    def ids(self, items: Collection[Item]) -> Ints:
+        try:
+            return np.fromiter(map(self.vocabulary.get, items), np.int32, len(items))
+        except TypeError:  # Not every item is a string that the vocabulary holds.
+            return np.fromiter(map(self._id, items), np.int32, len(items))
 
     def queries(self, queries: Sequence[Sequence[Item]]) -> Queries:
         for query in queries:
@@ -71,7 +68,7 @@ class Codec:
     def names(self, ids: Iterable[int]) -> list[str]:
         names = self.vocabulary.names
         if not self.guests:
-            return [names[id] for id in ids]
+            return list(map(names.__getitem__, ids))
         guests = list(self.guests)
         return [names[id] if id < len(names) else guests[id - len(names)] for id in ids]
 

@@ -23,6 +23,9 @@ FRESHNESS = 0.8
 ONE_AS_BITS = np.float32(1).view(np.int32)
 BITS_PER_DOUBLING = 1 << 23
 DOUBLINGS_PER_UNIT = 4
+CENTRES = np.zeros(FEATURES, np.float32)
+"""Taken off the columns that are seldom near 0, which steadies learning."""
+CENTRES[[COUNT, LAST_COUNT, *range(TOTALS, FEATURES)]] = 1.25
 
 
 @kernel
@@ -47,7 +50,7 @@ def describe(query: Ints, votes: Votes, chosen: Shortlist, counts: Longs, sessio
     for place in range(len(counts)):
         for column in range(BIAS, FEATURES):
             features[place, column] = features[-1, column]
-    _take_logarithms(features.ravel())
+    _take_logarithms(features)
     return features
 
 
@@ -56,7 +59,7 @@ def _describe_votes(features: Singles, votes: Votes, chosen: Shortlist) -> None:
     for kind in range(KINDS):
         worth, covered = FULL / (chosen.totals[kind] + 1), 0
         for place, row in enumerate(chosen.rows):
-            features[place, kind] = votes.amounts[row, kind] / UNIT * worth
+            features[place, kind] = votes.amounts[row, kind] * (worth / UNIT)
             covered += votes.amounts[row, kind]
         features[-1, kind] = (chosen.totals[kind] - covered / UNIT) * worth
 
@@ -95,13 +98,15 @@ def _revisits(trail: Ints) -> int:
 
 
 @lean_kernel
-def _take_logarithms(values: Singles) -> None:
+def _take_logarithms(features: Singles) -> None:
     """Replace x with about log2(1 + x), scaled down.
 
     Read as an integer, a float is its own logarithm, exact at the powers of two and straight
     between them. That is close enough for a network, and it compiles to vector instructions.
     """
     scale = np.float32(1 / (BITS_PER_DOUBLING * DOUBLINGS_PER_UNIT))
-    for place in range(len(values)):
-        bits = np.float32(values[place] + np.float32(1)).view(np.int32)
-        values[place] = np.float32(np.int32(bits - ONE_AS_BITS)) * scale
+    for row in range(len(features)):
+        for column in range(features.shape[1]):
+            bits = np.float32(features[row, column] + np.float32(1)).view(np.int32)
+            logarithm = np.float32(np.int32(bits - ONE_AS_BITS)) * scale
+            features[row, column] = logarithm - CENTRES[column]

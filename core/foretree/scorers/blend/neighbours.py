@@ -8,12 +8,14 @@ from math import ceil, sqrt
 import numpy as np
 
 from foretree.jit import Floats, Ints, inlined, lean_kernel
+from foretree.scorers.blend.readahead import prefetch_newest
 from foretree.scorers.blend.table import (
     EARLIER,
     IN_CONTEXT,
     LATER,
     NEARBY,
     TOGETHER,
+    UNIT,
     Table,
     cast,
     note_voter,
@@ -21,7 +23,7 @@ from foretree.scorers.blend.table import (
 )
 from foretree.store.tree import Tree, items_of, sessions_with
 
-READS = (500, 200, 150, 100, 100, 50, 50, 50)
+READS = (400, 150, 100, 100, 50, 50, 50, 50)
 """How many items are read around each anchor, in the newest sessions that hold it."""
 REACH = 6
 """How many items on either side of an anchor are in its window."""
@@ -29,61 +31,66 @@ WINDOW = 2 * REACH + 1
 SKIPS_PER_READ = 16
 """Passing over this many items on the way to an anchor costs as much as reading one."""
 
-CLOSENESS = 1 / np.maximum(1, np.abs(np.arange(-REACH, REACH + 1)))
+# By position in a window, with the anchor in the middle:
+GAPS = np.arange(-REACH, REACH + 1)
+CLOSENESS = UNIT * (GAPS != 0) / np.maximum(1, np.abs(GAPS))
+KIND_AROUND_LAST = np.select([GAPS < 1, GAPS == 1], [EARLIER, IN_CONTEXT], LATER)
+
 CONTEXT_GAIN = 2.8
 
 
 @lean_kernel
-def vote_on_neighbours(
-    table: Table, tree: Tree, weights: Floats, share: float, scratch: Ints
-) -> None:
-    """Cast one shard's votes. `weights` are those of the query's distinct items, by row."""
-    context = weights[1 : REACH + 1].sum()
-    for anchor in range(min(len(weights), len(READS))):
+def vote_on_neighbours(table: Table, tree: Tree, weights: Floats, share: float, rows: Ints) -> None:
+    """Cast one shard's votes. `weights` are the anchors', and `rows` is room for a window."""
+    for anchor in range(1, len(weights)):
+        likely = ceil(READS[anchor] * share / REACH)
+        prefetch_newest(tree, sessions_with(tree, table.items[anchor]), likely)
+    for anchor in range(len(weights)):
         item, budget = table.items[anchor], ceil(READS[anchor] * share)
-        for session in sessions_with(tree, item)[::-1]:
-            items = items_of(tree, session)
+        sessions = sessions_with(tree, item)
+        unread = len(sessions)
+        while unread and budget > 0:
+            unread -= 1
+            items = items_of(tree, sessions[unread])
+            note_voter(table, sessions[unread])
             position = _last_position(items, item)
-            first = max(0, position - REACH)
-            rows = scratch[: min(len(items), position + REACH + 1) - first]
-            for place in range(len(rows)):
+            first, end = max(0, position - REACH), min(len(items), position + REACH + 1)
+            for place in range(end - first):
                 rows[place] = row_of(table, items[np.uint64(first + place)])
-            _vote_on_window(table, rows, position - first, weights, context)
-            note_voter(table, session)
-            budget -= len(rows) + (len(items) - position) // SKIPS_PER_READ
-            if budget <= 0:
-                break
+            _vote_on_window(table, rows[: end - first], position - first, weights)
+            budget -= end - first + (len(items) - position) // SKIPS_PER_READ
 
 
 @inlined
-def _vote_on_window(table: Table, rows: Ints, centre: int, weights: Floats, context: float) -> None:
+def _vote_on_window(table: Table, rows: Ints, centre: int, weights: Floats) -> None:
     anchor = rows[centre]
-    before, overall = _likeness(rows, centre, weights)
-    together = overall * overall / sqrt(len(rows))
-    fit = min(1.0, before / context) if context else 0.5 * (centre == 0)
-    in_context = (1 + CONTEXT_GAIN * fit) ** 3
+    likeness, fit = _compare(rows, centre, weights)
+    together = int(UNIT * likeness * likeness / sqrt(len(rows)))
+    if anchor:
+        before = after = weights[anchor]
+    else:
+        before, after = 1.0, (1 + CONTEXT_GAIN * fit) ** 3
     for place, row in enumerate(rows):
-        gap = place - centre
-        closeness = CLOSENESS[np.uint64(gap + REACH)]
-        cast(table, row, TOGETHER, together * (gap != 0))
-        if anchor:
-            cast(table, row, NEARBY, weights[anchor] * closeness * (gap != 0))
-        else:
-            cast(table, row, IN_CONTEXT, in_context * (gap == 1))
-            cast(table, row, LATER, in_context * closeness * (gap > 1))
-            cast(table, row, EARLIER, closeness * (gap < 0))
+        position = np.uint64(place - centre + REACH)
+        kind = NEARBY if anchor else KIND_AROUND_LAST[position]
+        cast(table, row, kind, int(CLOSENESS[position] * (after if place > centre else before)))
+        cast(table, row, TOGETHER, together * (place != centre))
 
 
 @inlined
-def _likeness(rows: Ints, centre: int, weights: Floats) -> tuple[float, float]:
-    """The weight of the query's items in a window: before its centre, and in all of it."""
-    before, overall, counted = 0.0, 0.0, 0
+def _compare(rows: Ints, centre: int, weights: Floats) -> tuple[float, float]:
+    """The weight of the anchors in a window, and the share of the older ones before its centre."""
+    within = before = 0  # Sets of rows, as bits.
     for place, row in enumerate(rows):
-        if row < len(weights) and not counted >> row & 1:
-            counted |= 1 << row
-            overall += weights[row]
-            before += weights[row] * (place < centre and row > 0)
-    return before, overall
+        within |= 1 << min(row, len(weights))
+        before = within if place < centre else before
+    likeness, fit, context = weights[0] * (within & 1), 0.0, 0.0
+    for anchor in range(1, len(weights)):
+        likeness += weights[anchor] * (within >> anchor & 1)
+        fit += weights[anchor] * (before >> anchor & 1)
+        context += weights[anchor]
+    # All that is known of a query of one item is that its session began there.
+    return likeness, fit / context if context else 0.5 * (centre == 0)
 
 
 @inlined

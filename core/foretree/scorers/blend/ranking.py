@@ -12,7 +12,7 @@ from foretree.scorers.filters import Filters, select
 from foretree.scorers.queries import Queries, Ranking, query_at
 from foretree.store.tree import Forest
 
-LEARNING_RATE = 3e-4
+LEARNING_RATE = 2e-4
 """It never decays, so the weights follow the traffic for as long as the model lives."""
 
 
@@ -40,7 +40,8 @@ def study(forest: Forest, network: Network, queries: Queries, targets: Ints, rat
             chances = probabilities(network.weights, features)
             for chance in chances[:-1]:
                 places[number] += chance >= chances[outcome]
-        learn(network, features, outcome, rate)
+        if rate:
+            learn(network, features, outcome, rate)
     return places
 
 
@@ -60,10 +61,12 @@ def score(weights: Singles, chosen: Shortlist, features: Singles) -> Floats:
     than the probability of "none of these".
     """
     chances = probabilities(weights, features)
-    scale = min(chances[:-1].min(), chances[-1] / len(chosen.rough)) / chosen.bar
+    ceiling = chances[-1] / (len(chosen.rough) + 1)
+    for chance in chances:
+        ceiling = min(ceiling, chance)
     scores = np.empty(len(chosen.rough))
     for row in range(len(scores)):
-        scores[row] = chosen.rough[row] * scale
+        scores[row] = chosen.rough[row] * (ceiling / chosen.bar)
     for place, row in enumerate(chosen.rows):
         scores[row] = chances[place]
     return scores

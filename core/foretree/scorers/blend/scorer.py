@@ -7,6 +7,7 @@ import numpy as np
 
 from foretree.jit import Ints, Longs
 from foretree.scorers.blend import ranking
+from foretree.scorers.blend.explanation import explain
 from foretree.scorers.blend.network import SHAPE, network_of
 from foretree.scorers.filters import Filters
 from foretree.scorers.queries import Queries, Ranking, empty_ranking
@@ -28,7 +29,7 @@ class Blend(Scorer):
         return best
 
     def explain(self, store: Store, query: Ints, filters: Filters, items: Ints) -> list[Evidence]:
-        return [Evidence({}, []) for _ in items]
+        return explain(store, self.network.weights, query, items)
 
     def study(self, store: Store, queries: Queries, targets: Ints, adapt: bool) -> Longs:
         rate = ranking.LEARNING_RATE if adapt else 0.0

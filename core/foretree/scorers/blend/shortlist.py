@@ -9,10 +9,12 @@ from foretree.scorers.blend.table import KINDS, UNIT, Votes
 from foretree.scorers.blend.voting import TRAIL_LENGTH, trail_of
 
 SHORTLIST = 64
+SLACK = 8
+"""A shortlist that is this much short of full will do."""
 HEAD_STARTS = 2 * 0.8 ** np.arange(TRAIL_LENGTH)
 """Added to the rough scores of the query's own items, which are likely even with no votes."""
-LOWEST_BAR, HIGHEST_BAR = 1e-6, KINDS + 2.0
-BISECTIONS = 14
+LOWEST_BAR, HIGHEST_BAR = 1e-5, KINDS + 2.0
+BISECTIONS = 12
 
 
 class Shortlist(NamedTuple):
@@ -30,8 +32,8 @@ class Shortlist(NamedTuple):
 @kernel
 def shortlist(query: Ints, votes: Votes) -> Shortlist:
     """Draw it up for a query that is not empty."""
-    totals = _totals(votes.amounts)
-    rough = _summed_shares(votes.amounts, totals)
+    totals, rough = np.empty(KINDS), np.zeros(len(votes.items))
+    _add_shares(votes.amounts, totals, rough)
     distinct = 0
     for item in trail_of(query):
         if distinct < len(rough) and item == votes.items[distinct]:
@@ -45,25 +47,15 @@ def shortlist(query: Ints, votes: Votes) -> Shortlist:
     return Shortlist(rows[:size], items[:size], totals, rough, bar)
 
 
-@kernel
-def _totals(amounts: Longs) -> Floats:
-    totals = np.empty(KINDS)
+@lean_kernel
+def _add_shares(amounts: Longs, totals: Floats, rough: Floats) -> None:
     for kind in range(KINDS):
         total = 0
         for row in range(len(amounts)):
             total += amounts[row, kind]
-        totals[kind] = total / UNIT
-    return totals
-
-
-@kernel
-def _summed_shares(amounts: Longs, totals: Floats) -> Floats:
-    rough = np.zeros(len(amounts))
-    for kind in range(KINDS):
-        worth = 1 / (UNIT * (totals[kind] + 1))
+        totals[kind], worth = total / UNIT, 1 / (total + UNIT)
         for row in range(len(amounts)):
             rough[row] += amounts[row, kind] * worth
-    return rough
 
 
 @lean_kernel
@@ -74,5 +66,7 @@ def _bar(rough: Floats) -> float:
         middle, above = np.sqrt(low * high), 0
         for row in range(len(rough)):
             above += rough[row] > middle
+        if min(len(rough), SHORTLIST - SLACK) <= above <= SHORTLIST:
+            return middle
         low, high = (middle, high) if above > SHORTLIST else (low, middle)
     return high

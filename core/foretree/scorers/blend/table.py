@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretree.jit import Ints, Longs, inlined, kernel
+from foretree.jit import Ints, Longs, inlined
+from foretree.store.store import NO_ITEMS
 
 NEXT, AFTER_TWO, AFTER_MORE, IN_CONTEXT, LATER, EARLIER, NEARBY, TOGETHER = range(8)
 KINDS = 8
@@ -21,6 +22,8 @@ class Votes(NamedTuple):
 
     items: Ints
     amounts: Longs
+    voters: Ints = NO_ITEMS
+    """The sessions that were read, by their numbers within their shards. Scores ignore them."""
 
 
 class Table(NamedTuple):
@@ -29,7 +32,6 @@ class Table(NamedTuple):
     slots: Ints
     """A hash table of row numbers, counted from 1."""
     voters: Ints
-    """The sessions that were read."""
     filled: Longs
     """How many `ROWS` and `VOTERS` there are so far."""
 
@@ -37,15 +39,15 @@ class Table(NamedTuple):
 ROWS, VOTERS = range(2)
 
 
-@kernel
+@inlined
 def empty_table(capacity: int) -> Table:
     slots = 1
-    while slots <= capacity:
+    while slots <= capacity + capacity // 2:
         slots *= 2
     return Table(
         np.empty(capacity, np.int32),
         np.empty((capacity, KINDS), np.int64),
-        np.zeros(2 * slots, np.int32),
+        np.zeros(slots, np.int32),
         np.empty(capacity, np.int32),
         np.zeros(2, np.int64),
     )
@@ -70,8 +72,8 @@ def row_of(table: Table, item: int) -> int:
 
 
 @inlined
-def cast(table: Table, row: int, kind: int, amount: float) -> None:
-    table.amounts[np.uint64(row), kind] += int(amount * UNIT)
+def cast(table: Table, row: int, kind: int, amount: int) -> None:
+    table.amounts[np.uint64(row), kind] += amount
 
 
 @inlined

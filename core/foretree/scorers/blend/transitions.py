@@ -1,91 +1,136 @@
 """Votes for what came right after the query's last items. They are cheap, so many sessions vote.
 
-A `trail` is the end of the query, the latest item first.
+A visit is one occurrence of the query's last item. The sessions are first copied end to end onto
+a tape, so that finding and matching the visits takes no branch that a processor could guess wrong.
 """
 
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
-from foretree.jit import Ints, inlined, lean_kernel
+from foretree.jit import Ints, inlined, kernel, lean_kernel
+from foretree.limits import MAX_SESSION_LENGTH
+from foretree.scorers.blend.readahead import prefetch_newest
 from foretree.scorers.blend.table import (
     AFTER_MORE,
     AFTER_TWO,
     NEXT,
+    UNIT,
     Table,
     cast,
     note_voter,
     row_of,
 )
+from foretree.store.index import bisect
 from foretree.store.tree import Tree, items_of, sessions_with
 
-VISITS = 400
-"""How many occurrences of the last item vote, in the newest sessions that hold it."""
-OLDER_VISITS = 200
-"""How many more are looked at, in older sessions that also hold the item before it."""
-READS_PER_VISIT = 16
-"""Where sessions are long, the budget runs out at this many items for each visit allowed."""
-MERGE_STEPS = 1_500
+NEWEST = 350
+"""How many of the newest sessions that hold the last item vote."""
+OLDER = 120
+"""How many more vote: older ones that also hold the item before it."""
+TYPICAL_VISITS, TYPICAL_LENGTH = 3, 32
+"""A session that has several times as many visits or items counts as several."""
+MERGE_STEPS = 1_000
 """How far the two items' postings are searched for those older sessions."""
-VISITS_PER_SESSION = 16
-"""Keeps one crawler from outvoting everybody else."""
+MOST_VISITS = 16
+"""In one session. It keeps a crawler from outvoting everybody else."""
 
 LONGEST_MATCH = 6
-MATCH_VOTES = np.array([0, 0, 0, 1, 3, 9, 27, 81])
+MATCH_VOTES = UNIT * np.array([0, 0, 0, 1, 3, 9, 27])
 """The vote "after more", by the length of the match."""
 
+START, NOTHING = -1, -2
+"""`START` stands before each session and before the query, so two beginnings match."""
+TAPE_LENGTH = LONGEST_MATCH + 2 * NEWEST * TYPICAL_LENGTH + MAX_SESSION_LENGTH
+
+
+class Scratch(NamedTuple):
+    pattern: Ints
+    """The query's last items, the latest first."""
+    tape: Ints
+    visits: Ints
+    """Positions on the tape."""
+    older: Ints
+
+
+@kernel
+def empty_scratch(trail: Ints) -> Scratch:
+    pattern = np.empty(LONGEST_MATCH, np.int32)
+    for step in range(LONGEST_MATCH):
+        past_the_end = START if step == len(trail) else NOTHING
+        pattern[step] = trail[step] if step < len(trail) else past_the_end
+    tape, visits = np.empty(TAPE_LENGTH, np.int32), np.empty(TAPE_LENGTH, np.int32)
+    return Scratch(pattern, tape, visits, np.empty(OLDER, np.int32))
+
 
 @lean_kernel
-def vote_on_transitions(table: Table, tree: Tree, trail: Ints, share: float) -> None:
-    """Cast one shard's votes, with its `share` of the budgets."""
-    sessions = sessions_with(tree, trail[0])
-    unread, budget = len(sessions), ceil(VISITS * share)
-    while unread and budget > 0:
-        unread -= 1
-        budget -= _read(table, tree, sessions[unread], trail, 1)
-    if len(trail) > 1:
-        _vote_on_older(table, tree, sessions[:unread], trail, share)
+def vote_on_transitions(table: Table, tree: Tree, share: float, scratch: Scratch) -> bool:
+    """Cast one shard's votes, with its `share` of the budgets. True if those ran out."""
+    sessions = sessions_with(tree, scratch.pattern[0])
+    unread = _read(table, tree, sessions, ceil(NEWEST * share), UNIT, scratch)
+    if unread and scratch.pattern[1] != START:
+        # A match of two items is rarer than a match of one, so it is sought further back.
+        # Those sessions are no fair sample of what follows the last item, so cast no "next".
+        others, budget = sessions_with(tree, scratch.pattern[1]), ceil(OLDER * share)
+        steps = ceil(MERGE_STEPS * share)
+        older = _common(sessions[:unread], others, steps, scratch.older[:budget])
+        _read(table, tree, older, budget, 0, scratch)
+    return unread > 0
 
 
-@lean_kernel
-def _vote_on_older(table: Table, tree: Tree, sessions: Ints, trail: Ints, share: float) -> None:
-    """A match of two items is rarer than one of one, so it is sought further back."""
-    others = sessions_with(tree, trail[1])
-    here, there, budget = len(sessions) - 1, len(others) - 1, ceil(OLDER_VISITS * share)
-    for _ in range(ceil(MERGE_STEPS * share)):
-        if here < 0 or there < 0 or budget <= 0:
-            break
-        session, other = sessions[np.uint64(here)], others[np.uint64(there)]
-        if session == other:
-            budget -= _read(table, tree, session, trail, 2)
+@inlined
+def _common(ours: Ints, theirs: Ints, steps: int, room: Ints) -> Ints:
+    """The newest sessions that both lists hold, oldest first, as far as `steps` and `room` go."""
+    theirs = theirs[: bisect(theirs, ours[-1] + 1)]
+    here, there, free = len(ours), len(theirs), len(room)
+    while here and there and free and steps:
+        session, other = ours[np.uint64(here - 1)], theirs[np.uint64(there - 1)]
+        room[np.uint64(free - 1)] = session
+        free -= session == other
         here -= session >= other
         there -= other >= session
+        steps -= 1
+    return room[free:]
+
+
+@lean_kernel
+def _read(
+    table: Table, tree: Tree, sessions: Ints, budget: int, next_vote: int, scratch: Scratch
+) -> int:
+    """Let the newest sessions vote until the budget is spent, and return how many are unread."""
+    pattern, tape, visits, _ = scratch
+    prefetch_newest(tree, sessions, budget)
+    for place in range(LONGEST_MATCH):
+        tape[place] = START
+    unread, end, found, last = len(sessions), LONGEST_MATCH, 0, pattern[0]
+    while unread and budget > 0:
+        unread -= 1
+        items, before = items_of(tree, sessions[unread]), found
+        note_voter(table, sessions[unread])
+        for place in range(len(items)):
+            item = items[place]
+            tape[np.uint64(end)], visits[np.uint64(found)] = item, end
+            found += item == last
+            end += 1
+        found = min(found - (items[-1] == last), before + MOST_VISITS)
+        tape[np.uint64(end)] = START
+        end += 1
+        budget -= max(1, (found - before - 1) // TYPICAL_VISITS + 1, len(items) // TYPICAL_LENGTH)
+    for visit in visits[:found]:
+        match = _match(tape, visit, pattern)
+        row = row_of(table, tape[np.uint64(visit + 1)])
+        cast(table, row, NEXT, next_vote)
+        cast(table, row, AFTER_TWO, UNIT * (match >= 2))
+        cast(table, row, AFTER_MORE, MATCH_VOTES[np.uint64(match)])
+    return unread
 
 
 @inlined
-def _read(table: Table, tree: Tree, session: int, trail: Ints, least_match: int) -> int:
-    """Vote for what followed the trail in one session, and return what that cost in visits."""
-    items, last, visits = items_of(tree, session), trail[0], 0
-    note_voter(table, session)
-    for position in range(len(items) - 2, -1, -1):
-        if items[np.uint64(position)] != last:
-            continue
-        match = _match(items, position, trail)
-        if match >= least_match:
-            row = row_of(table, items[np.uint64(position + 1)])
-            cast(table, row, NEXT, least_match == 1)
-            cast(table, row, AFTER_TWO, match >= 2)
-            cast(table, row, AFTER_MORE, MATCH_VOTES[match])
-        visits += 1
-        if visits == VISITS_PER_SESSION:
-            break
-    return max(1, visits, len(items) // READS_PER_VISIT)
-
-
-@inlined
-def _match(items: Ints, position: int, trail: Ints) -> int:
-    """How many items agree, going back. If both then begin, that counts as one more."""
-    limit, match = min(LONGEST_MATCH, len(trail), position + 1), 1
-    while match < limit and items[np.uint64(position - match)] == trail[np.uint64(match)]:
-        match += 1
-    return match + (match == len(trail) == position + 1)
+def _match(tape: Ints, visit: int, pattern: Ints) -> int:
+    """How many items agree with the query's, going back from a visit."""
+    match, agrees = 1, True
+    for step in range(1, LONGEST_MATCH):
+        agrees &= tape[np.uint64(visit - step)] == pattern[step]
+        match += agrees
+    return match

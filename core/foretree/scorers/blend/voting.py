@@ -2,24 +2,29 @@
 
 import numpy as np
 
-from foretree.jit import Floats, Ints, Longs, kernel
+from foretree.jit import Floats, Ints, Longs, inlined, kernel, lean_kernel
 from foretree.scorers.blend.neighbours import READS, WINDOW, vote_on_neighbours
-from foretree.scorers.blend.table import ROWS, Table, Votes, empty_table, row_of
+from foretree.scorers.blend.table import ROWS, VOTERS, Table, Votes, empty_table, row_of
 from foretree.scorers.blend.transitions import (
-    OLDER_VISITS,
-    VISITS,
-    VISITS_PER_SESSION,
+    MOST_VISITS,
+    NEWEST,
+    OLDER,
+    TYPICAL_VISITS,
+    empty_scratch,
     vote_on_transitions,
 )
 from foretree.store.tree import Forest, count_of, sessions_with
 
 TRAIL_LENGTH = 50
-"""Only this many of a query's last items count. Sets of their rows must fit in 63 bits."""
+"""Only this many of a query's last items count."""
 FADING = 0.3
 """The item `n` steps before the last weighs 1 / (1 + FADING * n)."""
 
-BUDGET = TRAIL_LENGTH + VISITS + OLDER_VISITS + sum(READS)
-OVERDRAFT = 2 * VISITS_PER_SESSION + len(READS) * WINDOW
+RARE_BONUS = 2
+"""A rare last item has few transitions, so this many times the neighbours are read."""
+
+BUDGET = TRAIL_LENGTH + TYPICAL_VISITS * (NEWEST + OLDER) + RARE_BONUS * sum(READS)
+OVERDRAFT = 2 * (TYPICAL_VISITS + MOST_VISITS) + len(READS) * WINDOW
 """A shard reads whole sessions, so it may add this many rows beyond its share of the budget."""
 
 EVENTS, SESSIONS = range(2)
@@ -28,23 +33,19 @@ EVENTS, SESSIONS = range(2)
 
 @kernel
 def vote(forest: Forest, query: Ints, sessions: int) -> Votes:
-    """The votes of some shards of a model that has this many `sessions` in all of its shards."""
-    table = poll(forest, query, sessions)
-    return Votes(table.items[: table.filled[ROWS]], table.amounts[: table.filled[ROWS]])
-
-
-@kernel
-def poll(forest: Forest, query: Ints, sessions: int) -> Table:
+    """The votes of some shards on a query that is not empty. The whole model has `sessions`."""
     table, trail = empty_table(BUDGET + OVERDRAFT * len(forest)), trail_of(query)
-    weights, scratch = _enter(table, trail), np.empty(WINDOW, np.int32)
+    weights, scratch = np.empty(len(READS)), empty_scratch(trail)
+    weights = weights[: _enter(table, trail, weights)]
     # However stale `sessions` is, the shares must not add up to more than the table holds.
-    sessions = max(sessions, count_sessions(forest))
+    sessions = max(1, sessions, count_sessions(forest))
     for tree in forest:
-        held = tree.lookup.meter[0].sessions
-        if held and len(trail):
-            vote_on_transitions(table, tree, trail, held / sessions)
-            vote_on_neighbours(table, tree, weights, held / sessions, scratch)
-    return table
+        share = tree.lookup.meter[0].sessions / sessions
+        if not vote_on_transitions(table, tree, share, scratch):
+            share *= RARE_BONUS
+        vote_on_neighbours(table, tree, weights, share, scratch.tape)
+    rows, voters = table.filled[ROWS], table.filled[VOTERS]
+    return Votes(table.items[:rows], table.amounts[:rows], table.voters[:voters])
 
 
 @kernel
@@ -66,21 +67,18 @@ def count_sessions(forest: Forest) -> int:
     return sessions
 
 
-@kernel
+@inlined
 def trail_of(query: Ints) -> Ints:
     """The end of a query, the latest item first."""
-    trail = np.empty(min(len(query), TRAIL_LENGTH), np.int32)
-    for step in range(len(trail)):
-        trail[step] = query[-1 - step]
-    return trail
+    return query[: -TRAIL_LENGTH - 1 : -1]
 
 
-@kernel
-def _enter(table: Table, trail: Ints) -> Floats:
-    """Give the trail's distinct items the first rows, and return their weights."""
-    weights, distinct = np.empty(len(trail)), 0
+@lean_kernel
+def _enter(table: Table, trail: Ints, weights: Floats) -> int:
+    """Give the trail's distinct items the first rows, weigh the anchors, and count those."""
+    anchors = 0
     for step, item in enumerate(trail):
-        if row_of(table, item) == distinct:
-            weights[distinct] = 1 / (1 + FADING * step)
-            distinct += 1
-    return weights[:distinct]
+        if row_of(table, item) == anchors and anchors < len(weights):
+            weights[anchors] = 1 / (1 + FADING * step)
+            anchors += 1
+    return anchors

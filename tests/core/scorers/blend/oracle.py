@@ -1,0 +1,121 @@
+"""`blend` in plain Python, over shards that are lists of sessions of names."""
+
+from collections import defaultdict
+from math import ceil, sqrt
+
+import numpy as np
+
+from foretree.scorers.blend import features as f
+from foretree.scorers.blend import neighbours as n
+from foretree.scorers.blend import table as t
+from foretree.scorers.blend import transitions as tr
+from foretree.scorers.blend.voting import FADING, RARE_BONUS, TRAIL_LENGTH
+
+START = object()
+
+
+def votes(shards, query):
+    """Each item's whole votes of each kind."""
+    trail = query[::-1][:TRAIL_LENGTH]
+    tally = defaultdict(lambda: np.zeros(t.KINDS), {item: np.zeros(t.KINDS) for item in trail})
+    for shard in filter(None, shards):
+        share = len(shard) / sum(map(len, shards))
+        unread = transitions(tally, shard, trail, share)
+        neighbours(tally, shard, trail, share if unread else RARE_BONUS * share)
+    return dict(tally)
+
+
+def holding(shard, item):
+    return [number for number, session in enumerate(shard) if item in session]
+
+
+def transitions(tally, shard, trail, share):
+    def read(numbers, budget, is_sample):
+        while numbers and budget > 0:
+            session = shard[numbers.pop()]
+            visits = [at for at, item in enumerate(session[:-1]) if item == trail[0]]
+            visits = visits[: tr.MOST_VISITS]
+            budget -= max(
+                1, ceil(len(visits) / tr.TYPICAL_VISITS), len(session) // tr.TYPICAL_LENGTH
+            )
+            for at in visits:
+                pairs = zip([*session[at::-1], START], [*trail, START], strict=False)
+                match = min(tr.LONGEST_MATCH, [*(a == b for a, b in pairs), False].index(False))
+                amounts = tally[session[at + 1]]
+                amounts[t.NEXT] += is_sample
+                amounts[t.AFTER_TWO] += match >= 2
+                amounts[t.AFTER_MORE] += 3 ** (match - 3) * (match >= 3)
+
+    unread = holding(shard, trail[0])
+    read(unread, ceil(tr.NEWEST * share), is_sample=True)
+    if unread and len(trail) > 1:
+        others = {number for number in holding(shard, trail[1]) if number <= unread[-1]}
+        searched = sorted({*unread, *others})[-ceil(tr.MERGE_STEPS * share) :]
+        both = sorted(others.intersection(unread, searched))
+        read(both, ceil(tr.OLDER * share), is_sample=False)
+    return unread
+
+
+def neighbours(tally, shard, trail, share):
+    anchors = list(dict.fromkeys(trail))[: len(n.READS)]
+    weights = {item: 1 / (1 + FADING * trail.index(item)) for item in anchors}
+    for anchor, reads in zip(anchors, n.READS, strict=False):
+        numbers, budget = holding(shard, anchor), ceil(reads * share)
+        while numbers and budget > 0:
+            session = shard[numbers.pop()]
+            at = len(session) - 1 - session[::-1].index(anchor)
+            before, after = session[max(0, at - n.REACH) : at], session[at + 1 : at + 1 + n.REACH]
+            window(tally, weights, before, anchor, after)
+            budget -= len(before) + 1 + len(after) + (len(session) - at) // n.SKIPS_PER_READ
+
+
+def window(tally, weights, before, anchor, after):
+    last, *older = weights
+    likeness = sum(weights.get(item, 0) for item in {*before, anchor, *after})
+    fit = 0.5 * (not before)
+    if older:
+        fit = sum(weights[item] for item in older if item in before) / sum(map(weights.get, older))
+    in_context = (1 + n.CONTEXT_GAIN * fit) ** 3
+    for gap, item in [*enumerate(before, -len(before)), *enumerate(after, 1)]:
+        tally[item][t.TOGETHER] += likeness**2 / sqrt(len(before) + 1 + len(after))
+        if anchor != last:
+            tally[item][t.NEARBY] += weights[anchor] / abs(gap)
+        elif gap < 0:
+            tally[item][t.EARLIER] += 1 / -gap
+        else:
+            tally[item][t.IN_CONTEXT if gap == 1 else t.LATER] += in_context / gap
+
+
+def features(sessions, query, tally, shortlist):
+    """A row for each item of the shortlist and one for none of them, with exact logarithms."""
+    trail = query[::-1][:TRAIL_LENGTH]
+    totals, everything = sum(tally.values()), [item for each in sessions for item in each]
+    rows = np.zeros((len(shortlist) + 1, f.FEATURES))
+    for row, item in zip(rows, shortlist, strict=False):
+        steps = [step for step, each in enumerate(trail) if each == item]
+        events, holders = everything.count(item), len(holding(sessions, item))
+        row[: t.KINDS] = f.FULL * tally[item] / (totals + 1)
+        row[f.IS_LAST], row[f.IS_PREVIOUS] = f.YES * (0 in steps), f.YES * (1 in steps)
+        row[f.NEARNESS] = f.FULL / (steps[0] + 1) if steps else 0
+        for step in steps:
+            row[f.TIMES] += f.YES
+            row[f.FRESH_TIMES] += f.YES * f.FRESHNESS**step
+            row[f.FOLLOWED] += f.YES * (trail[step + 1 : step + 2] == trail[:1])
+            row[f.FOLLOWED_TWO] += f.YES * (trail[step + 1 : step + 3] == trail[:2])
+            row[f.PRECEDED] += f.YES * (step > 0 and trail[step - 1] == trail[0])
+        row[f.COUNT], row[f.REPEATS] = events, f.YES * (events - holders) / (holders + 1)
+    left_out = sum((tally[item] for item in tally if item not in shortlist), np.zeros(t.KINDS))
+    rows[-1, : t.KINDS] = f.FULL * left_out / (totals + 1)
+    rows[-1, f.IS_NONE] = rows[:, f.BIAS] = f.YES
+    rows[:, f.LENGTH] = len(trail) - 1
+    rows[:, f.REVISITS] = f.YES * (1 - len(set(trail)) / len(trail))
+    rows[:, f.LAST_COUNT] = everything.count(trail[0])
+    rows[:, f.LAST_SHARE] = f.FULL * len(holding(sessions, trail[0])) / len(sessions)
+    rows[:, f.TOTALS :] = totals
+    return np.log2(1 + rows) / f.DOUBLINGS_PER_UNIT - f.CENTRES
+
+
+def probabilities(weights, rows):
+    weights = weights.astype(np.float64)
+    odds = np.exp(np.maximum(rows @ weights[:-1], 0) @ weights[-1])
+    return odds / odds.sum()

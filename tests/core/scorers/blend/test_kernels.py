@@ -1,0 +1,142 @@
+import random
+
+import numpy as np
+import pytest
+
+from foretree import Model
+from foretree.limits import MAX_SESSION_LENGTH
+from foretree.scorers.blend import network
+from foretree.scorers.blend.features import DOUBLINGS_PER_UNIT, FEATURES, describe
+from foretree.scorers.blend.ranking import examine, score
+from foretree.scorers.blend.shortlist import SHORTLIST, shortlist
+from foretree.scorers.blend.table import KINDS, UNIT, Votes
+from foretree.scorers.blend.voting import BUDGET, OVERDRAFT, census, vote
+from foretree.scorers.queries import Codec
+from tests.core.scorers.blend import oracle
+
+SHAPES = [(5, 6, 8), (3_000, 6, 8), (3_000, 400, 12), (300, 300, 150)]
+"""Sessions, items and longest session: under the budgets, over them, sparse and long."""
+
+
+def clickstream(rng, sessions, items, longest):
+    names, weights = list(map(str, range(items))), [1 / (rank + 1) for rank in range(items)]
+    return [rng.choices(names, weights, k=rng.randint(1, longest)) for _ in range(sessions)]
+
+
+def case(shape, shards):
+    rng = random.Random(str((shape, shards)))
+    sessions = clickstream(rng, *shape)
+    queries = [session[: rng.randint(1, len(session))] for session in rng.choices(sessions, k=12)]
+    queries += [["0"], ["new"], ["0", "new"], ["new", "0"]]
+    return Model(shards=shards, frozen=True).fit(sessions), sessions, queries
+
+
+def by_name(codec, votes):
+    return dict(zip(codec.names(votes.items.tolist()), votes.amounts, strict=True))
+
+
+@pytest.mark.parametrize("shards", [1, 7])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_votes_equal_the_oracles(shape, shards):
+    model, sessions, queries = case(shape, shards)
+    for query in queries:
+        codec = Codec(model.store.vocabulary)
+        ours = by_name(codec, vote(model.store.forest, codec.ids(query), len(sessions)))
+        expected = oracle.votes([sessions[first::shards] for first in range(shards)], query)
+        assert ours.keys() == expected.keys()
+        amounts = np.array([ours[item] for item in expected]) / UNIT
+        np.testing.assert_allclose(amounts, list(expected.values()), rtol=1e-3)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_features_equal_the_oracles_but_for_the_quick_logarithm(shape):
+    model, sessions, queries = case(shape, 1)
+    for query in queries:
+        codec = Codec(model.store.vocabulary)
+        _, chosen, features = examine(model.store.forest, codec.ids(query))
+        names = codec.names(chosen.items.tolist())
+        expected = oracle.features(sessions, query, oracle.votes([sessions], query), names)
+        np.testing.assert_allclose(features, expected, atol=0.09 / DOUBLINGS_PER_UNIT)
+
+
+def test_the_shortlist_is_the_best_by_summed_shares_and_is_nearly_full():
+    model, sessions, _ = case(SHAPES[2], 1)
+    codec = Codec(model.store.vocabulary)
+    chosen = codec.names(examine(model.store.forest, codec.ids(["3"]))[1].items.tolist())
+    tally = oracle.votes([sessions], ["3"])
+    totals = sum(tally.values())
+    best = sorted(tally, key=lambda item: -sum(tally[item] / (totals + 1)))
+    assert len(best) > SHORTLIST >= len(chosen) > 0.8 * SHORTLIST
+    assert set(chosen) == {"3", *best[: len(chosen)]}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_shards_in_separate_models_give_one_models_scores_when_summed_by_name(shape):
+    whole, sessions, queries = case(shape, 3)
+    parts = [Model(frozen=True).fit(sessions[first::3]).store for first in (2, 0, 1)]
+    for query in queries:
+        summed, codec = {}, Codec(Model().store.vocabulary)
+        for part in parts:
+            own = Codec(part.vocabulary)
+            for name, row in by_name(own, vote(part.forest, own.ids(query), len(sessions))).items():
+                summed[name] = summed.get(name, 0) + row
+        ids, votes = codec.ids(query), Votes(codec.ids(summed), np.array(list(summed.values())))
+        chosen = shortlist(ids, votes)
+        names = codec.names(chosen.items.tolist())
+        counts = sum(census(part.forest, Codec(part.vocabulary).ids(names)) for part in parts)
+        features = describe(ids, votes, chosen, counts, len(sessions))
+        scores = score(whole.scorer.network.weights, chosen, features)
+        expected = pytest.approx(dict(whole.predict(query, k=1_000)), rel=1e-12)
+        assert dict(zip(summed, scores, strict=True)) == expected
+
+
+@pytest.mark.parametrize("shards", [1, 5])
+@pytest.mark.parametrize("length", [2, 13, 33, MAX_SESSION_LENGTH])
+def test_the_work_is_bounded_when_every_session_holds_the_query_and_all_else_is_new(length, shards):
+    fresh, asked = map(str, range(10**9)), list("abcdefgh")
+    sessions = [
+        [asked[(number + place) % 8] if place % 2 == 0 else next(fresh) for place in range(length)]
+        for number in range(100_000 // length)
+    ]
+    store = Model(shards=shards, frozen=True).fit(sessions).store
+    query = Codec(store.vocabulary).ids(asked * (MAX_SESSION_LENGTH // 8))
+    votes = vote(store.forest, query, len(sessions))
+    assert votes.amounts.sum() > 0
+    assert max(len(votes.items), len(votes.voters)) <= BUDGET + OVERDRAFT * shards
+
+
+def test_a_model_of_huge_counts_still_gets_probabilities():
+    amounts = np.array([[0] * KINDS, [1_000 * UNIT] * KINDS])
+    query, votes = np.zeros(1, np.int32), Votes(np.arange(2, dtype=np.int32), amounts)
+    chosen, counts = shortlist(query, votes), np.array([[10**10, 10**9]] * 2)
+    features = describe(query, votes, chosen, counts, 10**10)
+    scores = score(Model().scorer.network.weights, chosen, features)
+    assert 0 < scores[0] < 0.5 < scores[1] <= 1
+
+
+@pytest.fixture
+def example():
+    rng = np.random.default_rng(0)
+    weights = rng.normal(0, 0.3, network.SHAPE).astype(np.float32)
+    return weights, rng.normal(size=(9, FEATURES)).astype(np.float32)
+
+
+def test_the_networks_probabilities_equal_the_oracles(example):
+    np.testing.assert_allclose(
+        network.probabilities(*example), oracle.probabilities(*example), 1e-4
+    )
+
+
+def test_a_step_of_learning_follows_the_numerical_gradient(example):
+    weights, features = example
+    learner, rate, gradient = network.network_of(weights), 0.01, np.zeros(network.SHAPE)
+    network.learn(learner, features, 4, rate)
+    for place in np.ndindex(network.SHAPE):
+        nudged = weights.astype(np.float64)
+        nudged[place] += 1e-6
+        now, then = (oracle.probabilities(each, features)[4] for each in (weights, nudged))
+        gradient[place] = np.log(now / then) / 1e-6
+    squares = network.MEMORY * network.FIRST_SQUARE + (1 - network.MEMORY) * gradient**2
+    step = -rate * gradient / np.sqrt(squares)
+    np.testing.assert_allclose(learner.latest - weights, step, atol=1e-5)
+    np.testing.assert_allclose(learner.weights - weights, network.AVERAGING * step, atol=1e-7)
