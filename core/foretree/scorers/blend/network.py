@@ -69,7 +69,7 @@ def _forward(weights: Singles, features: Singles, hidden: Singles, chances: Floa
         logit = ZERO
         for unit in range(HIDDEN):
             logit += hidden[row, unit] * weights[OUTPUT, unit]
-        chances[row], highest = logit, max(highest, logit)
+        chances[row], highest = logit, max(highest, float(logit))
     odds = 0.0
     for row in range(len(chances)):
         chances[row] = np.exp(np.float32(max(chances[row] - highest, LOWEST_LOGIT)))
