@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from time import monotonic
 from typing import Any, NamedTuple, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
@@ -160,15 +161,22 @@ class Connection:
         return text
 
 
-class _Relay(NamedTuple):
+class _Relay:
     """Stands in for a logger, to pass on librdkafka's lines with no secret in them."""
 
-    redact: Callable[[str], str]
+    _quiet_until = 0.0
+    """Shared, since while a broker is down every client says so many times a second."""
+
+    def __init__(self, redact: Callable[[str], str]) -> None:
+        self._redact = redact
 
     def log(self, level: int, template: str, facility: str, *details: str) -> None:
         # All clients get the same settings, so each would warn of those meant for the others.
-        if facility != "CONFWARN":
-            log.log(level, "%s", self.redact(template % (facility, *details)))
+        if facility == "CONFWARN" or (facility == "FAIL" and monotonic() < _Relay._quiet_until):
+            return
+        if facility == "FAIL":
+            _Relay._quiet_until = monotonic() + TIMEOUT_SECONDS
+        log.log(level, "%s", self._redact(template % (facility, *details)))
 
 
 def take(consumer: Consumer, limit: int, timeout: float) -> list[Any]:

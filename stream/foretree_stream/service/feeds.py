@@ -1,7 +1,7 @@
 """Ties each shard to its partition, and halts it where the two no longer match."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
@@ -80,7 +80,7 @@ class Feeds:
                 "the log's first records have expired", extra=self._place(partition, oldest)
             )
         if partition == 0:
-            self._adopt_untied()
+            self._load_untied()
         self._follow(Feed(name, partition, shard, end), oldest, end)
 
     def release(self, partitions: Collection[int], save: bool) -> None:
@@ -142,6 +142,9 @@ class Feeds:
         elif note and not note.resume_at:  # A log that was cut short may have grown back since.
             self.halt(feed, note.reason)
         else:
+            # Only now is this known to be the right log, and not a wrong address.
+            for name in self._untied() if feed.partition == 0 else ():
+                self._store.shards[name].position = None
             self._halts.clear(feed.name)
             self._consumer.incremental_assign([TopicPartition(self._topic, feed.partition, offset)])
             self._metrics.learned(feed.name, feed.lag)
@@ -156,11 +159,10 @@ class Feeds:
         self._keeper.try_to_save([feed.name])
         log.info("resumed a shard", extra=self._place(feed.partition, offset))
 
-    def _adopt_untied(self) -> None:
-        """Load what `train` wrote, and the shards of partitions that the topic no longer has."""
-        tied = set(map(shard_name, range(self.log.partitions)))
-        for name in set(self._keeper.state.shard_names()) - tied - self._store.shards.keys():
-            self._keeper.load(name).position = None
+    def _load_untied(self) -> None:
+        for name in self._beyond_topic(self._keeper.state.shard_names()):
+            if name not in self._store.shards:
+                self._keeper.load(name)
 
     def _let_vote(self, feed: Feed) -> None:
         # The untied shards wait for partition 0, since its forgets are what erases from them.
@@ -168,11 +170,19 @@ class Feeds:
             self._store.set_voting(name, True)
 
     def _untied(self) -> list[str]:
-        return [name for name, shard in self._store.shards.items() if shard.position is None]
+        return self._beyond_topic(self._store.shards)
+
+    def _beyond_topic(self, names: Iterable[str]) -> list[str]:
+        """What `train` wrote, and the shards of partitions that the topic no longer has."""
+        return sorted(set(names) - set(map(shard_name, range(self.log.partitions))))
 
     def _replaced(self, feed: Feed) -> str:
         clusters = {each.partition("/")[0] for each in (feed.position.log, self.log.identity)}
-        what = "the topic was made again" if len(clusters) == 1 else "this is another cluster"
+        what = (
+            "the topic was made again, or is another"
+            if len(clusters) == 1
+            else "this is another cluster"
+        )
         return f"{what}: the shard is of the log {feed.position.log}, not {self.log.identity}"
 
     def _unassign(self, feed: Feed) -> None:

@@ -7,7 +7,7 @@ from threading import Event, RLock
 from time import monotonic
 
 from foretree import Model
-from foretree.errors import FencedError, SnapshotError
+from foretree.errors import FencedError, InputError, SnapshotError
 from foretree.snapshots.directory import StateDirectory
 from foretree.store.shard import Position, Shard
 from foretree_stream.kafka.connection import SESSION_SECONDS
@@ -36,6 +36,17 @@ class Keeper:
             profile = self.state.profile()
             if profile.options.scorer == self._model.options.scorer:
                 self._model.scorer.restore(profile.learned)
+
+    def refuse_to_trim(self) -> None:
+        """For when nobody chose the cap, since loading a larger shard would evict for good."""
+        cap = self._model.options.max_events
+        for name in self.state.shard_names():
+            with suppress(SnapshotError):
+                if (events := self.state.manifest(name).events) > cap:
+                    raise InputError(
+                        f"shard {name} holds {events:,} events, more than the default of {cap:,}: "
+                        "set --max-events, higher to keep them all or lower to drop the oldest"
+                    )
 
     def load(self, name: str, start: Position | None = None) -> Shard:
         """Attach a shard, not yet voting: from its snapshot, or else empty and at `start`."""
@@ -75,7 +86,7 @@ class Keeper:
             erasures = {name: shard.erasures for name, shard in self.store.shards.items()}
             if self._erased():
                 self.store.scrub()
-            for name in erasures if names is None else names:
+            for name in erasures if names is None else filter(erasures.__contains__, names):
                 try:
                     written += self._save(name)
                     self._saved_erasures[name] = erasures[name]

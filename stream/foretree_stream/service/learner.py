@@ -81,9 +81,9 @@ class Learner:
         if monotonic() < self._adopt_at:
             return False
         try:
-            self._review()
+            self.feeds.review()
             self.feeds.adopt(partition)
-        except KafkaException as error:
+        except (KafkaUnavailable, KafkaException) as error:
             log.warning("cannot read a partition", extra={"partition": partition, "reason": error})
             self._adopt_at = monotonic() + REVIEW_SECONDS
         return partition in self.feeds.held

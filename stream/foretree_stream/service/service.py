@@ -60,6 +60,8 @@ class Service:
             self._prepare_topics()
             if not self.settings.split:
                 parts.enter_context(self.keeper.state.lock())
+            if "max_events" not in self.settings.model:
+                self.keeper.refuse_to_trim()
             self._connect(parts)
             self.listeners = Listeners(self)
             self.listeners.start()

@@ -1,6 +1,8 @@
 import json
 import subprocess
+from pathlib import Path
 
+from foretree_stream.cli.commands import serve as command
 from tests.support import Process, foretree, free_port, needs
 
 
@@ -28,6 +30,12 @@ def test_nasa_is_learned_and_asked_about_and_survives_kill_9(serve, brokers, pre
     assert counts() == (87_749, 569_493)
     assert "restored a shard" in server.output
     assert server.stop() == 0
+
+
+def test_the_settings_page_lists_every_flag():
+    page = (Path(__file__).parents[3] / "docs" / "settings.md").read_text()
+    flags = {option.opts[0] for option in command.serve.params}
+    assert {flag for flag in flags if f"`{flag}`" not in page} == set()
 
 
 def test_an_unreachable_broker_gets_one_plain_line(tmp_path):

@@ -61,14 +61,16 @@ def test_a_topic_made_again_under_a_running_service_is_not_read_on(
     wait_until_holding(service, OLD + [[item] for item in "vwxyz"])
 
 
-def test_another_cluster_halts_a_shard_which_goes_on_when_its_own_is_back(
-    start, client, connection, state
-):
-    taught(start, client).stop()
+def test_a_wrong_cluster_with_fewer_partitions_does_the_shards_no_harm(start, connection, state):
+    first = start(partitions=6)
+    write(connection, connection.topics.sessions, {"items": ["old"]}, partition=5)
+    wait_until_holding(first, [["old"]])
+    first.stop()
     with embedded_broker() as brokers, Service(Connection(brokers), Settings(state)) as astray:
         assert "another cluster" in astray.wait_until_ready().shards()["p0"].problem
-    teach(connection, "new")
-    assert start().model.sessions() == [*OLD, ["new"]]
+        assert astray.model.sessions() == [["old"]]
+    write(connection, connection.topics.sessions, {"items": ["new"]}, partition=5)
+    assert start().model.sessions() == [["old"], ["new"]]
 
 
 def test_resuming_at_the_newest_record_passes_over_a_copied_log(start, client, connection, state):

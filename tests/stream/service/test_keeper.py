@@ -3,9 +3,10 @@ from contextlib import suppress
 
 import pytest
 
-from foretree import Model, SnapshotError
+from foretree import InputError, Model, SnapshotError
 from foretree.snapshots.folder import Folder
 from foretree_stream.service import keeper
+from foretree_stream.settings import MODEL_DEFAULTS
 from tests.stream.service.topics import wait_until_holding
 from tests.support import wait_for
 
@@ -50,6 +51,14 @@ def test_a_full_disk_shows_in_the_metrics_and_stops_nothing(start, client, state
         assert Model.load(state).sessions() == [["a"]]
     service.stop()
     assert Model.load(state).sessions() == [["a"], ["b"]]
+
+
+def test_the_default_cap_never_trims_a_saved_shard(start, state, monkeypatch):
+    monkeypatch.setitem(MODEL_DEFAULTS, "max_events", 3)
+    Model().fit([["a", "b"], ["c", "d"]]).save(state)
+    with pytest.raises(InputError, match=r"holds 4 events.*--max-events"):
+        start()
+    assert start(model={"max_events": 3}).model.sessions() == [["c", "d"]]
 
 
 def test_a_second_service_cannot_use_the_same_directory(start):

@@ -9,6 +9,7 @@ import click
 from foretree.limits import MAX_SHARDS
 from foretree_stream.cli import options
 from foretree_stream.cli.options import DURATION
+from foretree_stream.cli.states import is_set
 from foretree_stream.settings import MODEL_DEFAULTS, Settings
 
 if TYPE_CHECKING:
@@ -71,6 +72,8 @@ def serve(connection: "Connection", model_options: dict[str, Any], **settings: A
     """Learn sessions from Kafka, and answer requests."""
     from foretree_stream.service import Service
 
+    if not is_set("max_events"):
+        del model_options["max_events"]
     sys.setswitchinterval(SWITCH_SECONDS)
     gc.set_threshold(YOUNG_OBJECTS)
     service = Service(connection, Settings(model=model_options, **settings))
