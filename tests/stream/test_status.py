@@ -27,7 +27,7 @@ def ask(page, items, token):
 
 
 def test_the_page_follows_a_service_and_explains_only_with_the_token(page, serve, brokers, prefix):
-    server = serve("--partitions", 2, env={"FORETREE_TOKEN": TOKEN})
+    server = serve("--partitions", 2, "--scorer", "weighted", env={"FORETREE_TOKEN": TOKEN})
     fetched, errors = [], []
     page.on("request", lambda request: fetched.append(request.url))
     page.on("pageerror", lambda error: errors.append(error))
@@ -44,7 +44,7 @@ def test_the_page_follows_a_service_and_explains_only_with_the_token(page, serve
     assert "home" not in server.get("/status/figures")
 
     expect(ask(page, "home", "another token")).to_have_text("That is not the admin token.")
-    expect(ask(page, " home \n\n", TOKEN)).to_contain_text(MARKUP)
+    expect(ask(page, " home \n\n", TOKEN)).to_contain_text(f"home → {MARKUP}")
     expect(page.locator("img")).to_have_count(0)
 
     server.stop()
