@@ -18,7 +18,7 @@ from foretree.readers.hygiene import Dropped, Site
 from foretree.readers.options import Options
 from foretree.readers.report import Broken
 from foretree.readers.sieve import Sieve
-from foretree.readers.source import UNDECODABLE, WRONG_ENCODING
+from foretree.readers.source import HAS_NUL, UNDECODABLE, WRONG_ENCODING
 from foretree.readers.times import ROUNDED_NUMBER, TimeParser
 
 PAGE_VIEWS = frozenset({"page", "pageview", "pageviewed", "pageload", "view"})
@@ -180,8 +180,10 @@ def _position(text: str) -> str:
 def _checked(name: str, longest: int = MAX_ITEM_LENGTH) -> str:
     if len(name) > longest:
         raise Broken(f"a value is longer than {longest:,} characters")
-    if UNDECODABLE in name or "\0" in name:
+    if UNDECODABLE in name:
         raise Broken(WRONG_ENCODING)
+    if "\0" in name:
+        raise Broken(HAS_NUL)
     if "\n" in name:
         raise Broken("a value runs over several lines; is a quote left open?")
     if ROUNDED_NUMBER.fullmatch(name):

@@ -143,6 +143,8 @@ def _usual_layout(names: Sequence[str], named: dict[str, str]) -> Layout:
     items = _matches(free, ID_NAMES) + _matches(free, PAGE_NAMES)[:1]
     if len(items) > 1 and "item" not in named:
         raise InputError(f"the item could be {' or '.join(map(repr, items))}: choose with --item")
+    if layout["session"] and layout["visitor"] and is_called(layout, "visitor", "host"):
+        layout["visitor"] = ()  # It may be the site's, which would make everyone one visitor.
     if layout["user"] != layout["visitor"]:
         layout["visitor"] += layout["user"]
     if layout["date"] == layout["time"]:

@@ -1,9 +1,7 @@
 """Events as documents, flat or nested: JSON Lines, Parquet, and messages on a topic."""
 
-import gzip
+import math
 import secrets
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
@@ -12,7 +10,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from foretree.errors import InputError
+from foretree.limits import MAX_ITEM_LENGTH
 from foretree.readers import columns
 from foretree.readers.columns import Layout, Rows
 from foretree.readers.options import Options
@@ -21,7 +19,6 @@ from foretree.readers.source import Source
 
 SAMPLE_DOCUMENTS = 1_000
 MAX_DEPTH = 8
-PARQUET_ROWS = 1 << 17
 OWN_SESSION = "(the line)"
 """A made-up field: a document that lists items and names no owner is one whole session."""
 
@@ -40,20 +37,7 @@ def read_json_lines(source: Source, options: Options) -> Iterator[Rows]:
                 source.broken(number, str(problem))
 
     blocks = (list(decoded(block.numbered_lines())) for block in source.blocks())
-    return _read_documents(source, blocks, options)
-
-
-def read_parquet(source: Source, options: Options) -> Iterator[Rows]:
-    import pyarrow.parquet
-
-    with tempfile.TemporaryFile() as copy:  # Parquet is read from its end, which a pipe has not.
-        if not source.stream.seekable() or isinstance(source.stream, gzip.GzipFile):
-            shutil.copyfileobj(source.stream, copy)
-        try:
-            file = pyarrow.parquet.ParquetFile(copy if copy.tell() else source.stream)
-            yield from _parquet_rows(source, file, options)
-        except pa.ArrowException as error:
-            raise InputError(f"cannot be read as Parquet: {error}") from error
+    return read_documents(blocks, options)
 
 
 def decode_json(text: str | bytes) -> dict[str, Any]:
@@ -87,12 +71,10 @@ def to_rows(documents: Documents, layout: Layout) -> Rows:
         counts = [len(item) or 1 if isinstance(item, list) else 1 for item in items]
         values = {name: list(_spread(column, counts)) for name, column in values.items()}
         lines = np.repeat(lines, counts)
-    return Rows(layout, {name: _as_text(column) for name, column in values.items()}, lines)
+    return Rows(layout, {name: as_text(column) for name, column in values.items()}, lines)
 
 
-def _read_documents(
-    source: Source, blocks: Iterator[Documents], options: Options
-) -> Iterator[Rows]:
+def read_documents(blocks: Iterator[Documents], options: Options) -> Iterator[Rows]:
     if not (first := next(filter(None, blocks), None)):
         return
     sample = [document for _, document in first[:: len(first) // SAMPLE_DOCUMENTS + 1]]
@@ -108,24 +90,6 @@ def _read_documents(
         if whole:
             documents = [(n, doc | {OWN_SESSION: f"{file}-{n}"}) for n, doc in documents]
         yield to_rows(documents, layout)
-
-
-def _parquet_rows(source: Source, file: Any, options: Options) -> Iterator[Rows]:
-    def numbered(wanted: list[str] | None) -> Iterator[tuple[np.ndarray, pa.RecordBatch]]:
-        row = 1
-        for batch in file.iter_batches(PARQUET_ROWS, columns=wanted):
-            yield np.arange(row, row + len(batch)), batch
-            row += len(batch)
-
-    if any(pa.types.is_nested(field.type) for field in file.schema_arrow):
-        blocks = (list(zip(n, batch.to_pylist(), strict=True)) for n, batch in numbered(None))
-        yield from _read_documents(source, blocks, options)
-        return
-    layout = columns.find_layout(file.schema_arrow.names, options)
-    columns.require_owner(layout, file.schema_arrow.names)
-    for rows, batch in numbered(columns.used_columns(layout)):
-        text = {name: batch[name].cast(pa.string()).fill_null("") for name in batch.column_names}
-        yield Rows(layout, text, rows)
 
 
 def _paths(value: Any, prefix: str = "", depth: int = 0) -> Iterator[str]:
@@ -153,13 +117,27 @@ def _follow(value: Any, path: list[str]) -> Any:
 
 def _spread(column: list[Any], counts: list[int]) -> Iterator[Any]:
     for value, count in zip(column, counts, strict=True):
-        yield from value if isinstance(value, list) and len(value) == count else [value] * count
+        if isinstance(value, list) and len(value) == count:
+            yield from value
+        else:
+            # What is too long for an id stays so, without being copied whole for every item.
+            is_copied = count > 1 and isinstance(value, str)
+            yield from [value[: MAX_ITEM_LENGTH + 1] if is_copied else value] * count
 
 
-def _as_text(values: list[Any]) -> pa.Array:
-    """A value that is neither text, a number nor a time is no value."""
-    nothing = (type(None), bool, dict, list)
-    return pa.array(
-        [v if type(v) is str else "" if isinstance(v, nothing) else str(v) for v in values],
-        pa.string(),
-    )
+def as_text(values: list[Any]) -> pa.Array:
+    return pa.array([v if type(v) is str else _spelled(v) for v in values], pa.string())
+
+
+def _spelled(value: Any) -> str:
+    match value:
+        case None | bool() | dict() | list():
+            return ""
+        case bytes():
+            return value.decode(errors="replace")
+        case float() if math.isnan(value):
+            return ""
+        case float() if value.is_integer():
+            # Only Parquet has floats: pandas makes them of whole ids if one is missing.
+            return str(int(value))
+    return str(value)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from foretree.errors import InputError
-from foretree.readers import access_logs, delimited, documents, lines
+from foretree.readers import access_logs, delimited, documents, lines, parquet
 from foretree.readers.columns import Rows, named_columns
 from foretree.readers.options import Options
 from foretree.readers.source import Source
@@ -54,7 +54,7 @@ def read_rows(source: Source, format: str, options: Options) -> Iterator[Rows]:
         case "jsonl":
             return documents.read_json_lines(source, options)
         case "parquet":
-            return documents.read_parquet(source, options)
+            return parquet.read_parquet(source, options)
         case "log":
             return access_logs.read_access_log(source)
     raise InputError(f"unknown format {format!r}")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from foretree.limits import MAX_ITEM_LENGTH
 from foretree.readers.report import Report
 from foretree.readers.sessions import Sessions, roll_over
-from foretree.readers.source import UNDECODABLE, WRONG_ENCODING, Block, Source
+from foretree.readers.source import HAS_NUL, UNDECODABLE, WRONG_ENCODING, Block, Source
 
 SPMF_METADATA = ("@", "#", "%")
 _SPMF_MARKS = re.compile(r"(?<!\S)(-1|-2|<\d+>)(?!\S)")
@@ -19,8 +19,8 @@ _SPMF_MARKS = re.compile(r"(?<!\S)(-1|-2|<\d+>)(?!\S)")
 def read_lines(source: Source, report: Report, spmf: bool) -> Iterator[Sessions]:
     for block in source.blocks():
         text = _without_spmf_marks(source, block) if spmf else block.lines()
-        lines = pc.ascii_trim_whitespace(pa.array(text, pa.string()))
-        items = pc.ascii_split_whitespace(lines)
+        lines = pc.utf8_trim_whitespace(pa.array(text, pa.string()))
+        items = pc.utf8_split_whitespace(lines)
         keep = pc.binary_length(lines).to_numpy() > 0
         for row, problem in sorted(_problems(block, lines, items).items()):
             source.broken(block.first_line + row, problem)
@@ -41,9 +41,10 @@ def _problems(block: Block, lines: pa.Array, items: pa.ListArray) -> dict[int, s
     too_long = pc.greater(pc.utf8_length(items.values), MAX_ITEM_LENGTH)
     rows = pc.list_parent_indices(items).filter(too_long).to_pylist()
     problems = dict.fromkeys(rows, f"an item is longer than {MAX_ITEM_LENGTH:,} characters")
-    if UNDECODABLE in block.text or "\0" in block.text:
-        rows = pc.indices_nonzero(pc.match_substring_regex(lines, f"[{UNDECODABLE}\\x00]"))
-        problems |= dict.fromkeys(rows.to_pylist(), WRONG_ENCODING)
+    for mark, problem in (("\0", HAS_NUL), (UNDECODABLE, WRONG_ENCODING)):
+        if mark in block.text:
+            rows = pc.indices_nonzero(pc.match_substring(lines, mark)).to_pylist()
+            problems |= dict.fromkeys(rows, problem)
     return problems
 
 

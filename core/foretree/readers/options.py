@@ -13,7 +13,7 @@ class Options:
     """Each field is the flag of the same name. What is left out is recognised from the data."""
 
     format: str | None = None
-    encoding: str = "utf-8"
+    encoding: str | None = None
     preset: str | None = None
     item: str | None = None
     session: str | None = None

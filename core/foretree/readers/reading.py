@@ -82,6 +82,8 @@ class Reading:
         """Yield the sessions that the input has ready, and hand single clicks to the cutter."""
         format = find_format(source, self._options)
         understood = self.report.understood[source.name] = {"format": format}
+        # Nobody chose an encoding for these, and any visitor can put stray bytes into a log.
+        source.encoding_is_known |= format in ("log", "parquet")
         limit = 1 if self._sample else None
         if format in LINE_FORMATS:
             yield from islice(read_lines(source, self.report, spmf=format == "spmf"), limit)
@@ -91,7 +93,9 @@ class Reading:
             interpreter.name_owners(sieve)
             interpreter.keep_clicks(sieve)
             understood |= interpreter.describe(rows.layout)
-            self.report.add_drops(sieve.dropped, sieve.broken, source.name)
+            self.report.dropped += sieve.dropped
+            for line, problem in sorted(sieve.broken):
+                source.broken(line, problem)
             cutter.add(sieve.table("item", "session", "visitor", "id", "time", "order"))
 
     def _counted(self, parts: Iterator[Sessions]) -> Iterator[Sessions]:

@@ -29,11 +29,6 @@ class Report:
         if len(self.broken) < MAX_NAMED_ROWS:
             self.broken.append(f"{place}: {problem}")
 
-    def add_drops(self, dropped: Counter[str], broken: list[tuple[int, str]], name: str) -> None:
-        self.dropped += dropped
-        for line, problem in sorted(broken):
-            self.add_broken(f"{name}:{line}", problem)
-
     def describe_drops(self) -> str:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.most_common())
         lines = [f"Dropped {self.dropped.total():,}: {reasons}." if reasons else "Dropped none."]

@@ -20,7 +20,8 @@ BLOCK_BYTES = 1 << 23
 MAX_LINE_LENGTH = 1 << 24
 HEAD_LINES = 50
 UNDECODABLE = "\N{REPLACEMENT CHARACTER}"
-WRONG_ENCODING = "bytes that are not text in this encoding; name the right one with --encoding"
+WRONG_ENCODING = "bytes that are not text in this encoding"
+HAS_NUL = "a NUL character; if the file is UTF-16, give --encoding utf-16"
 
 
 class Block(NamedTuple):
@@ -37,10 +38,11 @@ class Block(NamedTuple):
 
 
 class Source:
-    def __init__(self, name: str, stream: Any, encoding: str, report: Report) -> None:
+    def __init__(self, name: str, stream: Any, encoding: str | None, report: Report) -> None:
         self.name = name
         self.stream = stream
-        self._encoding = encoding
+        self.encoding_is_known = encoding is not None
+        self._encoding = encoding or "utf-8"
         self._report = report
         self._blocks = self._read_blocks()
 
@@ -59,6 +61,12 @@ class Source:
         return self._blocks
 
     def broken(self, line: int, problem: str) -> None:
+        if problem == WRONG_ENCODING and not self.encoding_is_known:
+            # Going on would lose every item that has an accent in its name.
+            raise InputError(
+                f"line {line} is not UTF-8: name the encoding, such as --encoding cp1252 for a "
+                "Western spreadsheet, or give --encoding utf-8 to drop such rows"
+            )
         self._report.add_broken(f"{self.name}:{line}", problem)
 
     def _read_blocks(self) -> Iterator[Block]:
@@ -94,11 +102,11 @@ class _Metered(io.FileIO):
 
 @contextmanager
 def open_source(
-    path: str, encoding: str, report: Report, advance: Callable[[int], object]
+    path: str, encoding: str | None, report: Report, advance: Callable[[int], object]
 ) -> Iterator[Source]:
     """Whatever goes wrong with the input inside the block is raised under the input's name."""
-    if webencodings.lookup(encoding) is None:
-        raise InputError(f"unknown encoding {encoding!r}")
+    if encoding and webencodings.lookup(encoding) is None:
+        raise InputError(f"unknown encoding {encoding!r}: use a name such as cp1252 or shift_jis")
     name = "standard input" if path == "-" else path
     try:
         with ExitStack() as stack:

@@ -51,7 +51,7 @@ FIELD_FLAGS = [
 ]
 FILE_FLAGS = [
     click.option("--format", type=click.Choice(FORMATS), help="[default: recognised]"),
-    click.option("--encoding", default="utf-8", help="Of files with no byte order mark."),
+    click.option("--encoding", help="Of files with no byte order mark.  [default: utf-8]"),
 ]
 
 

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from datetime import UTC, datetime
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -28,6 +29,17 @@ def test_session_lines_keep_items_as_written(load):
     sessions, report = load("007 7\t/a?b  \n\n é -1\n" + "x" * 3000 + " y\nlast", "s.txt")
     assert sessions == [["007", "7", "/a?b"], ["é", "-1"], ["last"]]
     assert report.kept == 3 and "s.txt:4: an item is longer" in report.broken[0]
+
+
+def test_a_no_break_space_separates_items(load):
+    assert load("a\xa0b\xa0\n", "s.txt")[0] == [["a", "b"]]
+
+
+def test_stray_bytes_stop_session_lines_and_not_a_log(load):
+    with pytest.raises(InputError, match="line 2 is not UTF-8"):
+        load(b"a b\ncaf\xe9 b\n", "s.txt")
+    sessions, report = load((logged(1, "/a") + logged(2, "/é")).encode("cp1252"), "access.log")
+    assert (sessions, report.dropped) == ([["/a"]], {"broken": 1})
 
 
 def test_a_line_past_the_length_limit_rolls_over(load):
@@ -95,6 +107,31 @@ def test_parquet_keeps_its_types_and_names_rows_by_number(tmp_path, nested):
     (record,) = reading.records()
     assert (record.items, record.visitor, record.time) == (["8", "7"], "u", times[1].timestamp())
     assert reading.report.broken[0].endswith("clicks:3: no item")
+
+
+@pytest.mark.parametrize("others", [{}, {"tags": [["x"]] * 3}], ids=["flat", "nested"])
+@pytest.mark.parametrize(
+    ("ids", "items"),
+    [
+        ([7.0, 123456789012.0, float("nan")], ["7", "123456789012"]),
+        ([b"a", b"\xff", b"b"], ["a", "b"]),
+        (pa.array([UUID(int=255).bytes, None, None], pa.uuid()), [str(UUID(int=255))]),
+        (pa.array(["a", None, "b"]).dictionary_encode(), ["a", "b"]),
+    ],
+)
+def test_parquet_ids_of_any_type_are_spelled_as_in_a_csv(tmp_path, others, ids, items):
+    times = pa.array([1_706_709_600_000_000_001] * 3, pa.timestamp("ns"))
+    never = pa.array([2**60] * 3, pa.timestamp("us"))
+    table = {"user": ["u"] * 3, "item": ids, "ts": times, "expires": never, **others}
+    pyarrow.parquet.write_table(pa.table(table), tmp_path / "clicks")
+    assert list(read(tmp_path / "clicks").sessions()) == [items]
+
+
+def test_a_parquet_map_is_read_by_its_keys(tmp_path):
+    properties = pa.array([[("sku", "a")], [("sku", "b")]], pa.map_(pa.string(), pa.string()))
+    table = pa.table({"session": [1, 1], "properties": properties})
+    pyarrow.parquet.write_table(table, tmp_path / "clicks")
+    assert list(read(tmp_path / "clicks").sessions()) == [["a", "b"]]
 
 
 def test_a_log_gives_only_successful_page_views_by_people(write):

@@ -41,10 +41,21 @@ def test_a_table_reads_the_same_however_it_was_saved(load, form, name):
     assert (report.kept, report.dropped.total()) == (5, 0)
 
 
-def test_text_in_another_encoding_is_named_and_a_flag_reads_it(load):
-    _, report = load(TABLE.encode("cp1252"))
-    assert ":3: " in report.broken[0] and "--encoding" in report.broken[0]
-    assert load(TABLE.encode("cp1252"), encoding="cp1252")[0] == SESSIONS
+def test_another_encoding_is_refused_until_it_is_named(load):
+    content = TABLE.encode("cp1252")
+    with pytest.raises(InputError, match=r"line 3 is not UTF-8.*--encoding cp1252"):
+        load(content)
+    assert load(content, encoding="cp1252")[0] == SESSIONS
+    assert load(content, encoding="utf-8")[1].dropped == {"broken": 1}
+
+
+def test_the_encoding_of_an_unused_column_does_not_matter(load):
+    assert load("session,item,title\ns,a,café\n".encode("cp1252"))[0] == [["a"]]
+
+
+def test_a_host_column_does_not_make_all_sessions_one_visitors(write):
+    table = "session_id,host,path\ns,shop.example,/a\nt,shop.example,/b\n"
+    assert [record.visitor for record in read(write(table)).records()] == [None, None]
 
 
 def test_columns_can_be_named_and_without_a_header_numbered(load):

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from foretree.mining.queries import DEFAULT_LIMIT
 from foretree_stream.cli.inputs import reads_files
 from foretree_stream.cli.options import flags
 from foretree_stream.cli.output import json_flag
+from foretree_stream.cli.states import is_typed
 
 
 class Support(click.ParamType):
@@ -62,11 +62,6 @@ run_flags = flags(
     click.option("--token", help="The service's admin token. Better set FORETREE_TOKEN."),
     reads_files(required=False),
 )
-
-
-def is_typed(name: str) -> bool:
-    """Whether an option is on the command line, and not from a variable or the settings file."""
-    return click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE
 
 
 def refuse_typed(names: set[str], mode: str) -> None:
