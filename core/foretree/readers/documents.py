@@ -55,6 +55,12 @@ def field_names(documents: Iterable[dict[str, Any]]) -> list[str]:
     return list(dict.fromkeys(path for document in documents for path in _paths(document)))
 
 
+def item_of(document: dict[str, Any], layout: Layout) -> Any:
+    """The item as it is written, or a list of them."""
+    name = layout["item"][0]
+    return document[name] if name in document else _follow(document, name.split("."))
+
+
 def to_rows(documents: Documents, layout: Layout) -> Rows:
     """One row for each document, or for each element of the list that holds its items."""
     paths = {name: name.split(".") for name in columns.used_columns(layout)}
@@ -80,7 +86,7 @@ def read_documents(blocks: Iterator[Documents], options: Options) -> Iterator[Ro
     sample = [document for _, document in first[:: len(first) // SAMPLE_DOCUMENTS + 1]]
     names = field_names(sample)
     layout = columns.find_layout(names, options)
-    listed = isinstance(_follow(sample[0], layout["item"][0].split(".")), list)
+    listed = isinstance(item_of(sample[0], layout), list)
     whole = listed and "session" not in layout and not {"visitor", "time"} <= layout.keys()
     if whole:
         layout["session"] = (OWN_SESSION,)

@@ -11,7 +11,7 @@ from foretree.errors import InputError
 from foretree.limits import MAX_ITEM_LENGTH
 from foretree.readers import columns
 from foretree.readers.clicks import Interpreter
-from foretree.readers.documents import decode_json, to_rows
+from foretree.readers.documents import decode_json, item_of, to_rows
 from foretree.readers.options import Options
 from foretree.readers.report import Broken, Report
 from foretree.readers.sieve import Sieve
@@ -20,6 +20,8 @@ from foretree_stream.wire import MAX_MESSAGE_BYTES
 
 KEY_FIELD = "@key"
 """The message's key, as a field."""
+MAX_LISTED_ITEMS = 1_000
+"""Each becomes a record with its own copy of the ids, so a longer list could fill the memory."""
 
 
 class Translation(NamedTuple):
@@ -72,6 +74,9 @@ class Translator:
             document = {name: fields[at] for name, at in columns.SNOWPLOW_POSITIONS.items()}
         else:
             document = decode_json(value)
+        items = item_of(document, self._layout)
+        if isinstance(items, list) and len(items) > MAX_LISTED_ITEMS:
+            raise Broken(f"lists more than {MAX_LISTED_ITEMS:,} items")
         if self._takes_key:
             document[KEY_FIELD] = (message.key() or b"").decode(errors="replace")
         return document

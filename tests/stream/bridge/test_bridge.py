@@ -124,7 +124,7 @@ def test_a_crowded_backlog_stays_in_order_while_partitions_wait_for_each_other(
     assert by_visitor(tracker.records()) == by_visitor(clicks)
 
 
-def test_a_segment_user_is_erased_with_all_they_did_before_the_login(tracker, bridge):
+def test_a_segment_user_is_erased_with_all_they_did_before_the_login(tracker, bridge, serve):
     tracker.send(
         [
             segment("page", "/a", 1, anonymousId="phone"),
@@ -140,8 +140,11 @@ def test_a_segment_user_is_erased_with_all_they_did_before_the_login(tracker, br
     assert "Kept 3 clicks. Dropped 2: " in process.output
     assert "partition 0, offset 1: not JSON" in process.output
 
-    assert forget_user(tracker.connection, "ann") == ["ann", "laptop", "phone"]
-    wait_for(lambda: {r.forget for r in tracker.records()} == {None, "ann", "laptop", "phone"})
+    server = serve()
+    server.wait_for(lambda: server.metric("foretree_events") == 3, "three events")
+    where = ["--brokers", tracker.connection.brokers, "--prefix", tracker.connection.prefix]
+    assert "erasure: 3" in foretree("forget", "--user", "ann", *where).stdout
+    assert stored(server, 1) == [["/c"]]
     assert forget_user(tracker.connection, "ann") == ["ann"]
 
 

@@ -84,3 +84,10 @@ def test_a_bad_message_is_broken_alone_or_among_others_and_stops_nothing(value):
 
 def test_no_messages_give_no_clicks():
     assert translate([], preset="segment", site=["shop.example"])[0] == []
+
+
+def test_a_message_that_lists_too_many_items_is_broken():
+    values = [json.dumps({"who": "v", "ids": [1] * count}) for count in (1_000, 1_001)]
+    records, translation = translate(values, item="ids", visitor="who")
+    assert len(records) == 1_000
+    assert [why for _, why in translation.broken] == ["lists more than 1,000 items"]
