@@ -171,6 +171,19 @@ def test_evicted_sessions_have_no_part_in_any_answer(scorer):
     assert items_of(model.predict(["home"], exclude_seen=True)) == ["new"]
 
 
+@pytest.mark.parametrize("shards", [1, 3])
+def test_explain_gives_the_predictions_with_evidence_and_stored_sessions(scorer, shards):
+    model = Model(scorer, shards).fit(walks(0, 300))
+    stored = model.sessions()
+    for query in QUERIES[:10]:
+        explained = model.explain(query, 3, exclude=["5"], exclude_seen=True)
+        assert [each[:2] for each in explained] == model.predict(query, 3, ["5"], None, True)
+        for item, score, evidence, sessions in explained:
+            assert sum(evidence.values()) == pytest.approx(score, rel=1e-4)
+            assert sessions
+            assert all(item in session and session in stored for session in sessions)
+
+
 @pytest.mark.parametrize(
     "query",
     [
