@@ -88,8 +88,15 @@ def kafka_options(command: Command) -> Command:
 def log_options(command: Command) -> Command:
     """Set up the logs before the command runs."""
 
-    @click.option("--log-format", type=click.Choice(logs.FORMATS), default="text", help="Of logs.")
-    @click.option("--log-level", type=click.Choice(logs.LEVELS), default="info", help="Of logs.")
+    @click.option(
+        "--log-format", type=click.Choice(logs.FORMATS), default="text", help="How log lines look."
+    )
+    @click.option(
+        "--log-level",
+        type=click.Choice(logs.LEVELS),
+        default="info",
+        help="The least that is logged.",
+    )
     @wraps(command)
     def logged(log_format: str, log_level: str, **others: Any) -> Any:
         logs.configure(log_format, log_level)
@@ -102,7 +109,9 @@ def model_options(min_visitors: int = 1, max_events: int = DEFAULT_MAX_EVENTS) -
     """Give the command `model_options`, the keywords for a `Model`."""
     options = flags(
         click.option("--scorer", type=click.Choice(SCORERS), default="blend", help="How to rank."),
-        click.option("--scorer-option", type=ASSIGNMENT, multiple=True, help="The scorer's own."),
+        click.option(
+            "--scorer-option", type=ASSIGNMENT, multiple=True, help="Passed to the scorer."
+        ),
         click.option(
             "--min-visitors",
             default=min_visitors,

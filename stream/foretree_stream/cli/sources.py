@@ -19,7 +19,7 @@ def add_sources(command: click.Command) -> click.Command:
                 is_eager=True,
                 expose_value=False,
                 callback=_load,
-                help="A TOML file of settings. Flags outrank FORETREE_* variables, and those it.",
+                help="A TOML file of settings, for what no flag or FORETREE_* variable sets.",
             )
         )
         for key, option in _options(command).items():

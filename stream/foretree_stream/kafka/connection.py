@@ -116,7 +116,7 @@ class Connection:
         except KafkaException:
             probe.poll(0)
         causes = [each.str() for each in errors if each.code() != KafkaError._ALL_BROKERS_DOWN]
-        cause = self._redact(causes[-1]) if causes else "no answer"
+        cause = self._redact(causes[-1]) if causes else "no answer. Does it need TLS or SASL?"
         raise KafkaUnavailable(f"cannot reach Kafka at {self.brokers}: {cause}")
 
     def partitions(self, topic: str) -> int:

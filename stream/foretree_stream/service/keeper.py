@@ -31,11 +31,14 @@ class Keeper:
         self._fenced_at: dict[str, float] = {}
 
     def restore_weights(self) -> None:
-        # With no sound snapshot there are no weights, and loading the shard will say what is wrong.
-        with suppress(SnapshotError):
-            profile = self.state.profile()
-            if profile.options.scorer == self._model.options.scorer:
-                self._model.scorer.restore(profile.learned)
+        # Another split process may be renaming the folder just now. Lasting damage is reported
+        # when the shard is loaded.
+        for _ in range(3):
+            with suppress(SnapshotError):
+                profile = self.state.profile()
+                if profile.options.scorer == self._model.options.scorer:
+                    self._model.scorer.restore(profile.learned)
+                return
 
     def refuse_to_trim(self) -> None:
         """For when nobody chose the cap, since loading a larger shard would evict for good."""

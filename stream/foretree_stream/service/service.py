@@ -1,6 +1,5 @@
 """One process of the service: its parts, their threads, and the order of starting and stopping."""
 
-import logging
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
@@ -14,8 +13,7 @@ from foretree.records import Record
 from foretree.snapshots.directory import StateDirectory
 from foretree_stream.catalogue import Catalogue
 from foretree_stream.http.listeners import Listeners
-from foretree_stream.kafka import Connection, KafkaUnavailable, Sender, ensure_topics
-from foretree_stream.kafka.topics import cleanup_policy
+from foretree_stream.kafka import Connection, Sender
 from foretree_stream.metrics import Metrics
 from foretree_stream.monitor.sampler import Sampler
 from foretree_stream.service.answers import LocalShards, queries_of, replies_to
@@ -26,13 +24,12 @@ from foretree_stream.service.rejects import Rejects
 from foretree_stream.service.responder import Responder
 from foretree_stream.service.split.shards import SplitShards
 from foretree_stream.service.split.voter import Voter
+from foretree_stream.service.topics import prepare_topics
 from foretree_stream.service.warmup import warm_up
 from foretree_stream.settings import MODEL_DEFAULTS, Settings
 from foretree_stream.wire import Reply, Request
 
 TICK_SECONDS = 0.02
-
-log = logging.getLogger(__name__)
 
 
 class Service:
@@ -42,9 +39,7 @@ class Service:
         self.connection, self.settings = connection, settings
         self.model = Model(shards=0, **{**MODEL_DEFAULTS, **settings.model})
         if settings.split and (scorer := self.model.options.scorer) != "blend":
-            raise InputError(
-                f"--split works only with the scorer blend: {scorer} needs every shard"
-            )
+            raise InputError(f"--split works only with the scorer blend, not with {scorer}")
         self.metrics = Metrics(self.model, lambda: not self.unready())
         self.keeper = Keeper(self.model, StateDirectory(settings.state), self.metrics)
         self.warm = Event()
@@ -57,7 +52,7 @@ class Service:
 
     def start(self) -> Self:
         with ExitStack() as parts:
-            self._prepare_topics()
+            prepare_topics(self.connection, self.settings)
             if not self.settings.split:
                 parts.enter_context(self.keeper.state.lock())
             if "max_events" not in self.settings.model:
@@ -99,9 +94,8 @@ class Service:
         queries = queries_of(shards, requests)
         replies = replies_to(shards, requests, queries, self.model.options.min_visitors)
         outcomes: list[str] = [reply.source for reply in replies]
-        self.metrics.answered(
-            source, outcomes, perf_counter() - began, shards.partial * len(replies)
-        )
+        partial = len(replies) if shards.partial else 0
+        self.metrics.answered(source, outcomes, perf_counter() - began, partial)
         for request, query, reply, time in zip(requests, queries, replies, times):
             if (who := request.session if request.visitor is None else request.visitor) is not None:
                 self.sampler.served(who, query, reply.predictions, reply.source, time)
@@ -136,28 +130,10 @@ class Service:
 
     def wait_until_ready(self, timeout: float = 600) -> Self:
         deadline = monotonic() + timeout
-        while reasons := self.unready():
+        while self.unready():
             if self.stopping.wait(TICK_SECONDS) or monotonic() > deadline:
-                raise ForetreeError(
-                    f"the service is not ready: {'; '.join(self.faults() or reasons)}"
-                )
+                raise ForetreeError(f"the service is not ready: {'; '.join(self.unready())}")
         return self
-
-    def _prepare_topics(self) -> None:
-        topics, partitions = self.connection.topics, self.settings.partitions
-        ensure_topics(
-            self.connection, [topics.sessions, topics.requests, topics.replies], partitions
-        )
-        if "compact" in (cleanup_policy(self.connection, topics.sessions) or ""):
-            raise KafkaUnavailable(
-                f"the topic {topics.sessions} is compacted, which would keep only each visitor's "
-                "last record: set its cleanup.policy to delete"
-            )
-        for optional in [topics.rejected] + [topics.outcomes] * (self.settings.outcomes_share > 0):
-            try:
-                ensure_topics(self.connection, [optional], partitions)
-            except KafkaUnavailable as error:
-                log.warning("going on without a topic", extra={"topic": optional, "reason": error})
 
     def _connect(self, parts: ExitStack) -> None:
         share, scorer = self.settings.outcomes_share, self.model.options.scorer
@@ -215,6 +191,5 @@ class Service:
     def _unloaded(self) -> list[str]:
         if not self._compiled.is_set():
             return ["loading kernels, which the first start has to compile"]
-        return self._learner.unready() + ["reading the catalogue"] * (
-            not self._catalogue.loaded.is_set()
-        )
+        catalogue = [] if self._catalogue.loaded.is_set() else ["reading the catalogue"]
+        return self._learner.unready() + catalogue

@@ -1,13 +1,15 @@
 """Runs every kernel that the service needs on a scrap model, so that no request waits for one."""
 
-from foretree import Model
+from contextlib import suppress
+from tempfile import TemporaryDirectory
+
+from foretree import Model, SnapshotError
 from foretree.answering import Wish
 from foretree.records import Record
 from foretree.scorers.blend import Blend
 from foretree.scorers.split.ballots import cast_ballot, take_census
 from foretree.scorers.split.tally import Tally
-from foretree.snapshots.parts import capture
-from foretree.store import recent, tree
+from foretree.store import tree
 from foretree.store.shard import Position, Shard
 
 RECORDS = 2_000
@@ -24,10 +26,11 @@ def warm_up(like: Model, is_split: bool) -> None:
         model.trainer.learn("p0", batch, Position(0))
     model.store.scrub()
     model.store.attach("p1", Shard(Position(0)))
-    with model.store.writing:
-        capture(model.store, shard, model.profile(), set())
+    # With nowhere to write, these kernels compile on first use, off the path of the answers.
+    with suppress(OSError, SnapshotError), TemporaryDirectory() as folder:
+        model.save(folder)
+        Model.load(folder)
     tree.grown(shard.tree)
-    recent.refill(recent.empty_recent(width=2), *recent.contents(shard.intake.open))
     model.trail(visitor=498)
     for ask in model.predict, model.popular, model.explain:
         ask([1, 2, "unknown"])

@@ -15,6 +15,12 @@ def teach(connection, *items):
     write(connection, connection.topics.sessions, *({"items": [item]} for item in items))
 
 
+def expire(connection, before):
+    cut = TopicPartition(connection.topics.sessions, 0, before)
+    for deletion in connection.admin.delete_records([cut]).values():
+        deletion.result()
+
+
 def taught(start, client):
     service = start()
     client.learn_many(OLD)
@@ -27,9 +33,7 @@ def test_expired_offsets_halt_learning_but_not_answers_until_resume(
 ):
     taught(start, client).stop()
     teach(connection, "lost", "lost", "kept")
-    cut = TopicPartition(connection.topics.sessions, 0, 5)
-    for deletion in connection.admin.delete_records([cut]).values():
-        deletion.result()
+    expire(connection, before=5)
 
     service = start()
     shard = service.shards()["p0"]
@@ -44,6 +48,17 @@ def test_expired_offsets_halt_learning_but_not_answers_until_resume(
     assert service.model.sessions() == [*OLD, ["kept"]]
     assert service.shards()["p0"].phase == "live"
     assert "no shard" in foretree("resume", "--state", state, check=False).stderr
+
+
+def test_offsets_that_expire_under_a_paused_service_halt_it(serve, connection):
+    server = serve("--partitions", 1)
+    server.pause()
+    teach(connection, *["long" * 500] * 2_000)  # More than a fetch that is under way can get.
+    expire(connection, before=1_500)
+    server.resume()
+    server.wait_for(lambda: server.metric("foretree_halted"))
+    assert "is no longer in the log" in server.output
+    assert server.get("/readyz")
 
 
 def test_a_topic_made_again_under_a_running_service_is_not_read_on(

@@ -61,6 +61,12 @@ def test_the_default_cap_never_trims_a_saved_shard(start, state, monkeypatch):
     assert start(model={"max_events": 3}).model.sessions() == [["c", "d"]]
 
 
+def test_the_learned_weights_come_back_with_the_snapshot(start, state):
+    trained = Model().fit([["a", "b", "c"]] * 200)
+    trained.save(state)
+    assert start().model.scorer.learned() == trained.scorer.learned() != Model().scorer.learned()
+
+
 def test_a_second_service_cannot_use_the_same_directory(start):
     start()
     with pytest.raises(SnapshotError, match="another process"):

@@ -69,7 +69,7 @@ class Tally:
     def predict(
         self, number: int, wish: "Wish", weights: Singles, sessions: int
     ) -> list[Prediction]:
-        query, (items, amounts) = self._queries[number], zip(*self._tables[number])
+        query, (items, amounts, *_) = self._queries[number], zip(*self._tables[number])
         votes = Votes(*_summed(np.concatenate(items), np.concatenate(amounts), len(self._ids)))
         chosen = shortlist(query, votes)
         features = describe(query, votes, chosen, self._counts[chosen.items], sessions)

@@ -34,12 +34,16 @@ def setting(flag: str, help: str, **details: Any) -> options.Decorator:
 @options.kafka_options
 @options.state_option
 @options.model_options(**MODEL_DEFAULTS)
-@setting("--partitions", "Of the topics that it creates.", type=click.IntRange(1, MAX_SHARDS))
+@setting(
+    "--partitions", "Partitions of the topics that it creates.", type=click.IntRange(1, MAX_SHARDS)
+)
 @setting("--snapshot-interval", "Time between snapshots.", type=DURATION)
 @setting("--request-ttl", "Older requests are not answered.", type=DURATION)
 @setting("--split", "Share the shards with the other processes that have this flag.", is_flag=True)
 @setting("--vote-deadline", "With --split, how long to wait for a shard.", type=DURATION)
-@setting("--outcomes-share", "Of visitors, copied for the monitor.", type=click.FloatRange(0, 1))
+@setting(
+    "--outcomes-share", "The share of visitors that the monitor sees.", type=click.FloatRange(0, 1)
+)
 @setting("--admin", "Serves metrics and status.", default="127.0.0.1:9464", metavar="HOST:PORT")
 @setting("--token", "Opens the admin routes. Best given as FORETREE_TOKEN.")
 @setting("--http", "Serves predictions to browsers and shops.", metavar="HOST:PORT")
@@ -97,7 +101,7 @@ def _announce(service: "Service") -> None:
     log.info("starting", extra={"brokers": service.connection.brokers})
     seconds = 0.0
     while (reasons := service.unready()) and not service.stopping.wait(0.125):
-        if (seconds := seconds + 0.125) % 5 == 2:
+        if (seconds := seconds + 0.125) % 20 == 2:
             log.info("not ready yet", extra={"reason": "; ".join(reasons)})
     if not reasons:
         # A full collection would walk all that numba has loaded, while requests wait.
