@@ -119,7 +119,8 @@
     // A listener may add links for the predictions, in time to have them prefetched.
     announce("predicted", { ...facts, trail: visit.trail });
     const chosen = choose(pages);
-    if (group === "live") {
+    // A single-page application may have moved on while the answer was on its way.
+    if (group === "live" && pathOf(location) === page) {
       visit.fetched = chosen.map(({ url }) => url);
       attempt(() => prefetch(visit.fetched));
       save("sessionStorage", visit);

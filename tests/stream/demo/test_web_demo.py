@@ -24,5 +24,6 @@ def test_a_person_follows_a_prefetched_pick_and_is_learned_from():
         assert receipt.value.ok
         page.wait_for_selector("#lesson b")
         assert "after Ridge tent" in page.inner_text("#lesson")
+        page.wait_for_selector("#evidence b")
         assert errors == []
         assert demo.stop() == 0

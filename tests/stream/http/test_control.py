@@ -38,7 +38,7 @@ def test_a_batch_with_a_bad_session_is_refused_whole(service, bad):
 def test_an_explanation_is_the_models_own(service):
     teach(service, ["tea", "pot"], times=3)
     (best,) = admin(service, "explain", {"items": ["tea"], "k": 1}).json["explanations"]
-    assert best["item"] == "pot"
+    assert best["item"] == "pot" and ["tea", "pot"] in best["sessions"]
     assert best == service.model.explain(["tea"], k=1)[0]._asdict()
 
 

@@ -3,6 +3,14 @@ const { pages, service, threshold, cart } = JSON.parse(document.getElementById("
 const PICKS = 4;
 const ROWS = 5;
 const REASONS = 3;
+const LABELS = {
+  "after the last item": "It often follows this page",
+  "after the last few items": "It follows your last few pages",
+  "near the last item": "It is seen near this page",
+  "in similar sessions": "It is in visits like yours",
+  "earlier in the query": "You saw it before",
+  baseline: "Any page's chance",
+};
 
 const find = (selector) => document.querySelector(selector);
 const percent = (share) => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
@@ -62,11 +70,10 @@ async function showEvidence({ trail }) {
   const [[item, evidence] = []] = Object.entries(await get("/evidence", asItems(trail)));
   if (!item) return;
   const reasons = Object.entries(evidence).filter(([, amount]) => amount > 0);
-  const total = reasons.reduce((sum, [, amount]) => sum + amount, 0);
   reasons.sort((a, b) => b[1] - a[1]);
   find("#why").textContent = `Why ${nameOf(item)}`;
   find("#evidence").replaceChildren(
-    ...reasons.slice(0, REASONS).map(([kind, amount]) => bar(kind, "", amount / total)),
+    ...reasons.slice(0, REASONS).map(([kind, amount]) => bar(LABELS[kind] ?? kind, "", amount)),
   );
 }
 
@@ -90,9 +97,9 @@ async function showLearning() {
   const here = location.pathname;
   const [before, after] = [lastPage.chances, await chances(lastPage.trail)].map((all) => all[here]);
   find("#lesson").replaceChildren(
-    `${nameOf(here)} after ${nameOf(lastPage.trail.at(-1))} had a chance of `,
+    `This page after ${nameOf(lastPage.trail.at(-1))} had a chance of `,
     make("b", "", percent(before ?? 0)),
-    ". Now, with your click learned, it has ",
+    ". Your click is learned, and it has ",
     make("b", "fetched", percent(after ?? 0)),
     ".",
   );
