@@ -16,16 +16,17 @@ from foretree.jit import Singles
 from foretree.scorers.blend.network import SHAPE, learn, network_of
 from foretree.scorers.blend.ranking import examine, outcome_of
 from foretree.scorers.blend.scorer import STARTING_WEIGHTS
+from foretree.scorers.blend.voting import TRAIL_LENGTH
 from foretree.scorers.queries import Codec
 
 SETS = ("nasa", "fifa", "msnbc", "diginetica", "tmall")
 TRAINING_SHARE = 0.8
 STAGES = (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.5, 0.65, 0.8, 0.9, 1)
 """Shares of the training part. A model of the sessions up to each is asked those up to the next."""
-LESSONS_PER_SET = 60_000
+LESSONS_PER_SET = 70_000
 SMALL_SITES = 1_500
-EPOCHS = 5
-FIRST_RATE = 1.5e-3
+EPOCHS = 8
+FIRST_RATE = 1e-3
 
 Sessions = list[list[str]]
 Lesson = tuple[Singles, int]
@@ -33,7 +34,9 @@ Lesson = tuple[Singles, int]
 
 def lessons(model: Model, sessions: Sessions, count: int, rng: random.Random) -> Iterator[Lesson]:
     clicks = [(session, end) for session in sessions for end in range(1, len(session))]
-    for session, end in rng.sample(clicks, min(count, len(clicks))):
+    # Long queries are drawn more often: a shop has few, and they must not be taken for a site's.
+    lots = [rng.expovariate(min(end, TRAIL_LENGTH) ** 0.5) for _, end in clicks]
+    for session, end in map(clicks.__getitem__, np.argsort(lots)[:count]):
         ids = Codec(model.store.vocabulary).ids(session[: end + 1])
         _, chosen, features = examine(model.store.forest, ids[:-1])
         yield features, outcome_of(chosen, ids[-1])
@@ -59,7 +62,7 @@ def small_site_lessons(rng: random.Random) -> Iterator[Lesson]:
 
 
 def fitted(course: list[Lesson], rng: random.Random) -> Singles:
-    network = network_of(np.random.default_rng(0).normal(0, 0.15, SHAPE).astype(np.float32))
+    network = network_of(np.random.default_rng(0).normal(0, 0.12, SHAPE).astype(np.float32))
     for rates in np.linspace(FIRST_RATE, 0, EPOCHS * len(course)).reshape(EPOCHS, -1):
         rng.shuffle(course)
         for (features, outcome), rate in zip(course, rates.tolist(), strict=True):

@@ -42,6 +42,6 @@ def _count_votes(model: Model) -> None:
     assert isinstance(model.scorer, Blend)
     tally, wish = Tally([[1, 2]], set()), Wish(1, 1, (), None, False)
     tally.add(cast_ballot(model.store, [[1, 2]], RECORDS))
-    tally.count([take_census(model.store, tally.names, wish.min_visitors)])
+    tally.count([take_census(model.store, tally.names, wish.min_visitors, tally.hops(), RECORDS)])
     tally.predict(0, wish, model.scorer.network.weights, RECORDS)
     tally.popular(0, wish)

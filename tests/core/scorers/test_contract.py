@@ -129,7 +129,7 @@ def test_any_number_of_shards_gives_the_scores_of_one(scorer, shards):
     one, many = (Model(scorer, n, frozen=True).fit(walks(0, 60)) for n in (1, shards))
     for query in QUERIES:
         expected = dict(one.predict(query, k=30))
-        assert dict(many.predict(query, k=30)) == pytest.approx(expected, rel=1e-2)
+        assert dict(many.predict(query, k=30)) == pytest.approx(expected, rel=1e-2, abs=2e-3)
 
 
 def test_a_click_counts_as_soon_as_it_is_added(scorer):

@@ -22,7 +22,7 @@ EVIDENCE = {
     "after the last item": [table.NEXT],
     "after the last few items": [table.AFTER_TWO, table.AFTER_MORE, table.IN_CONTEXT],
     "near the last item": [table.LATER, table.EARLIER],
-    "in similar sessions": [table.NEARBY, table.TOGETHER],
+    "in similar sessions": [table.NEARBY, table.TOGETHER, table.RELATED],
     "earlier in the query": list(range(IS_LAST, COUNT)),
 }
 """Each kind's columns of the features."""

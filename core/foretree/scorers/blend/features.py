@@ -8,11 +8,11 @@ from foretree.scorers.blend.table import KINDS, UNIT, Votes
 from foretree.scorers.blend.voting import EVENTS, SESSIONS, trail_of
 
 # The first `KINDS` columns are the item's share of each vote. Then its part in the query:
-IS_LAST, IS_PREVIOUS, NEARNESS, TIMES, FRESH_TIMES, FOLLOWED, FOLLOWED_TWO, PRECEDED = range(8, 16)
+IS_LAST, IS_PREVIOUS, NEARNESS, TIMES, FRESH_TIMES, FOLLOWED, FOLLOWED_TWO, PRECEDED = range(9, 17)
 # Its part in the store, and the mark of the last row:
-COUNT, REPEATS, IS_NONE = range(16, 19)
+COUNT, REPEATS, IS_NONE = range(17, 20)
 # The rest is the same in every row. The totals of the votes take the last `KINDS` columns.
-BIAS, LENGTH, REVISITS, LAST_COUNT, LAST_SHARE, TOTALS = range(19, 25)
+BIAS, LENGTH, REVISITS, LAST_COUNT, LAST_SHARE, TOTALS = range(20, 26)
 FEATURES = TOTALS + KINDS
 
 FULL = 255

@@ -18,7 +18,8 @@ from foretree.scorers.blend.table import (
     UNIT,
     Table,
     cast,
-    note_voter,
+    is_first,
+    next_voter,
     row_of,
 )
 from foretree.store.tree import Tree, items_of, sessions_with
@@ -52,17 +53,18 @@ def vote_on_neighbours(table: Table, tree: Tree, weights: Floats, share: float, 
         while unread and budget > 0:
             unread -= 1
             items = items_of(tree, sessions[unread])
-            note_voter(table, sessions[unread])
-            position = _last_position(items, item)
+            voter = next_voter(table)
+            table.voters[voter] = sessions[unread]
+            position = last_position(items, item)
             first, end = max(0, position - REACH), min(len(items), position + REACH + 1)
             for place in range(end - first):
                 rows[place] = row_of(table, items[np.uint64(first + place)])
-            _vote_on_window(table, rows[: end - first], position - first, weights)
+            _vote_on_window(table, rows[: end - first], position - first, weights, voter)
             budget -= end - first + (len(items) - position) // SKIPS_PER_READ
 
 
 @inlined
-def _vote_on_window(table: Table, rows: Ints, centre: int, weights: Floats) -> None:
+def _vote_on_window(table: Table, rows: Ints, centre: int, weights: Floats, voter: int) -> None:
     anchor = rows[centre]
     likeness, fit = _compare(rows, centre, weights)
     together = int(UNIT * likeness * likeness / sqrt(len(rows)))
@@ -74,7 +76,8 @@ def _vote_on_window(table: Table, rows: Ints, centre: int, weights: Floats) -> N
         position = np.uint64(place - centre + REACH)
         kind = NEARBY if anchor else KIND_AROUND_LAST[position]
         cast(table, row, kind, int(CLOSENESS[position] * (after if place > centre else before)))
-        cast(table, row, TOGETHER, together * (place != centre))
+        if place != centre:
+            cast(table, row, TOGETHER, together * is_first(table, row, voter))
 
 
 @inlined
@@ -94,7 +97,7 @@ def _compare(rows: Ints, centre: int, weights: Floats) -> tuple[float, float]:
 
 
 @inlined
-def _last_position(items: Ints, item: int) -> int:
+def last_position(items: Ints, item: int) -> int:
     position = len(items) - 1
     while items[np.uint64(position)] != item:
         position -= 1

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretree.jit import Floats, Singles, kernel, lean_kernel
+from foretree.jit import Floats, Singles, inlined, kernel, lean_kernel
 from foretree.scorers.blend.features import FEATURES
 
-HIDDEN = 32
+HIDDEN = 64
 OUTPUT = FEATURES
 SHAPE = (FEATURES + 1, HIDDEN)
 """The weights: a row for each feature, then the `OUTPUT` layer."""
@@ -17,6 +17,7 @@ MEMORY = np.float32(0.999)
 LEAST_SQUARE = np.float32(1e-4)
 """Bounds the step of a weight that has long been idle."""
 FIRST_SQUARE = 0.02
+LEAST_ERROR = 0.01
 AVERAGING = np.float32(1 / 3_000)
 LOWEST_LOGIT = -30.0
 """Relative to the highest. It keeps every probability above 0."""
@@ -48,9 +49,18 @@ def learn(network: Network, features: Singles, outcome: int, rate: float) -> Non
     hidden, chances = np.empty((len(features), HIDDEN), np.float32), np.empty(len(features))
     _forward(network.latest, features, hidden, chances)
     gradient = np.zeros(SHAPE, np.float32)
+    # Most rows have next to no error. Those are pooled, and a row takes on the pool with a chance
+    # in proportion to its own error. The far digits of a probability serve as the random start.
+    pool = chances[-1] * 1e6 % 1 * LEAST_ERROR
     for row in range(len(features)):
-        error = np.float32(chances[row] - (row == outcome))
-        _add_gradient(gradient, network.latest[OUTPUT], features[row], hidden[row], error)
+        error = chances[row] - (row == outcome)
+        if 0 <= error < LEAST_ERROR:
+            pool += error
+            if pool < LEAST_ERROR:
+                continue
+            pool, error = pool - LEAST_ERROR, LEAST_ERROR
+        output = network.latest[OUTPUT]
+        _add_gradient(gradient, output, features[row], hidden[row], np.float32(error))
     _descend(network, gradient, np.float32(rate))
 
 
@@ -66,16 +76,23 @@ def _forward(weights: Singles, features: Singles, hidden: Singles, chances: Floa
                 total += features[row, column] * weights[column, unit]
             hidden[row, unit] = max(total, ZERO)
     for row in range(len(features)):
-        logit = ZERO
-        for unit in range(HIDDEN):
-            logit += hidden[row, unit] * weights[OUTPUT, unit]
-        chances[row], highest = logit, max(highest, float(logit))
+        chances[row] = _dot(hidden[row], weights[OUTPUT])
+        highest = max(highest, chances[row])
     odds = 0.0
     for row in range(len(chances)):
         chances[row] = np.exp(np.float32(max(chances[row] - highest, LOWEST_LOGIT)))
         odds += chances[row]
     for row in range(len(chances)):
         chances[row] /= odds
+
+
+@inlined
+def _dot(left: Singles, right: Singles) -> np.float32:
+    even = odd = ZERO  # Two sums, which need not wait for each other.
+    for unit in range(0, HIDDEN, 2):
+        even += left[unit] * right[unit]
+        odd += left[unit + 1] * right[unit + 1]
+    return even + odd
 
 
 @lean_kernel

@@ -5,14 +5,15 @@ import numpy as np
 from foretree.jit import Floats, Ints, Longs, Singles, kernel
 from foretree.scorers.blend.features import describe
 from foretree.scorers.blend.network import Network, learn, probabilities
+from foretree.scorers.blend.related import seeds_of, vote_related
 from foretree.scorers.blend.shortlist import Shortlist, shortlist
-from foretree.scorers.blend.table import Votes
+from foretree.scorers.blend.table import RELATED, Votes
 from foretree.scorers.blend.voting import census, count_sessions, vote
 from foretree.scorers.filters import Filters, select
 from foretree.scorers.queries import Queries, Ranking, query_at
 from foretree.store.tree import Forest
 
-LEARNING_RATE = 2e-4
+LEARNING_RATE = 4e-4
 """It never decays, so the weights follow the traffic for as long as the model lives."""
 
 
@@ -49,6 +50,9 @@ def study(forest: Forest, network: Network, queries: Queries, targets: Ints, rat
 def examine(forest: Forest, query: Ints) -> tuple[Votes, Shortlist, Singles]:
     sessions = count_sessions(forest)
     votes = vote(forest, query, sessions)
+    related = vote_related(forest, votes.items, seeds_of(query, votes), sessions)
+    for row in range(len(related)):
+        votes.amounts[row, RELATED] = related[row]
     chosen = shortlist(query, votes)
     return votes, chosen, describe(query, votes, chosen, census(forest, chosen.items), sessions)
 

@@ -5,15 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from foretree.jit import Floats, Ints, Longs, kernel, lean_kernel
-from foretree.scorers.blend.table import KINDS, UNIT, Votes
+from foretree.scorers.blend.table import KINDS, RELATED, UNIT, Votes
 from foretree.scorers.blend.voting import TRAIL_LENGTH, trail_of
 
 SHORTLIST = 64
-SLACK = 8
-"""A shortlist that is this much short of full will do."""
+FULL_ENOUGH = 0.85
+WORTH = np.where(np.arange(KINDS) == RELATED, 3.0, 1.0)
+"""Of a share of each vote. `RELATED` stands alone, where the other votes echo one another."""
 HEAD_STARTS = 2 * 0.8 ** np.arange(TRAIL_LENGTH)
 """Added to the rough scores of the query's own items, which are likely even with no votes."""
-LOWEST_BAR, HIGHEST_BAR = 1e-5, KINDS + 2.0
+LOWEST_BAR, HIGHEST_BAR = 1e-5, WORTH.sum() + HEAD_STARTS[0]
 BISECTIONS = 12
 
 
@@ -32,14 +33,10 @@ class Shortlist(NamedTuple):
 @kernel
 def shortlist(query: Ints, votes: Votes) -> Shortlist:
     """Draw it up for a query that is not empty."""
-    totals, rough = np.empty(KINDS), np.zeros(len(votes.items))
-    _add_shares(votes.amounts, totals, rough)
-    distinct = 0
-    for item in trail_of(query):
-        if distinct < len(rough) and item == votes.items[distinct]:
-            rough[distinct] += HEAD_STARTS[distinct]
-            distinct += 1
-    bar = _bar(rough)
+    totals, rough = rough_scores(votes.amounts)
+    for row in range(count_own(query, votes.items)):
+        rough[row] += HEAD_STARTS[row]
+    bar = bar_for(rough, SHORTLIST)
     rows, items, size = np.empty(SHORTLIST + 1, np.int64), np.empty(SHORTLIST + 1, np.int32), 0
     for row in range(len(rough)):
         rows[size], items[size] = row, votes.items[row]
@@ -47,26 +44,39 @@ def shortlist(query: Ints, votes: Votes) -> Shortlist:
     return Shortlist(rows[:size], items[:size], totals, rough, bar)
 
 
-@lean_kernel
-def _add_shares(amounts: Longs, totals: Floats, rough: Floats) -> None:
+@kernel
+def rough_scores(amounts: Longs) -> tuple[Floats, Floats]:
+    """The total of each kind of vote, and each row's summed shares of them."""
+    totals, rough = np.empty(KINDS), np.zeros(len(amounts))
     for kind in range(KINDS):
         total = 0
         for row in range(len(amounts)):
             total += amounts[row, kind]
-        totals[kind], worth = total / UNIT, 1 / (total + UNIT)
-        for row in range(len(amounts)):
-            rough[row] += amounts[row, kind] * worth
+        totals[kind], worth = total / UNIT, WORTH[kind] / (total + UNIT)
+        if total:
+            for row in range(len(amounts)):
+                rough[row] += amounts[row, kind] * worth
+    return totals, rough
 
 
 @lean_kernel
-def _bar(rough: Floats) -> float:
-    """A low bar that at most `SHORTLIST` scores clear. Unlike a sort, it has no ties to break."""
+def count_own(query: Ints, items: Ints) -> int:
+    """How many of the first rows are the query's own items."""
+    own = 0
+    for item in trail_of(query):
+        own += own < len(items) and item == items[own]
+    return own
+
+
+@lean_kernel
+def bar_for(scores: Floats, most: int) -> float:
+    """A low bar that at most `most` scores clear. Unlike a sort, it has no ties to break."""
     low, high = LOWEST_BAR, HIGHEST_BAR
     for _ in range(BISECTIONS):
         middle, above = np.sqrt(low * high), 0
-        for row in range(len(rough)):
-            above += rough[row] > middle
-        if min(len(rough), SHORTLIST - SLACK) <= above <= SHORTLIST:
+        for row in range(len(scores)):
+            above += scores[row] > middle
+        if min(len(scores), FULL_ENOUGH * most) <= above <= most:
             return middle
-        low, high = (middle, high) if above > SHORTLIST else (low, middle)
+        low, high = (middle, high) if above > most else (low, middle)
     return high

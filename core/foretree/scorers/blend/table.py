@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretree.jit import Ints, Longs, inlined
+from foretree.jit import Ints, Longs, inlined, kernel
 from foretree.store.store import NO_ITEMS
 
-NEXT, AFTER_TWO, AFTER_MORE, IN_CONTEXT, LATER, EARLIER, NEARBY, TOGETHER = range(8)
-KINDS = 8
+KINDS = 9
+NEXT, AFTER_TWO, AFTER_MORE, IN_CONTEXT, LATER, EARLIER, NEARBY, TOGETHER, RELATED = range(KINDS)
 
 UNIT = 1 << 16
 """One whole vote. Amounts are integers, so that their sum is the same in any order."""
@@ -31,6 +31,8 @@ class Table(NamedTuple):
     amounts: Longs
     slots: Ints
     """A hash table of row numbers, counted from 1."""
+    last_voters: Ints
+    """By row, so that a session can count once for an item that it repeats."""
     voters: Ints
     filled: Longs
     """How many `ROWS` and `VOTERS` there are so far."""
@@ -39,7 +41,7 @@ class Table(NamedTuple):
 ROWS, VOTERS = range(2)
 
 
-@inlined
+@kernel
 def empty_table(capacity: int) -> Table:
     slots = 1
     while slots <= capacity + capacity // 2:
@@ -49,26 +51,34 @@ def empty_table(capacity: int) -> Table:
         np.empty((capacity, KINDS), np.int64),
         np.zeros(slots, np.int32),
         np.empty(capacity, np.int32),
+        np.empty(capacity, np.int32),
         np.zeros(2, np.int64),
     )
 
 
 @inlined
-def row_of(table: Table, item: int) -> int:
-    """The item's row, which is added if it has none."""
+def slot_of(table: Table, item: int) -> np.uint64:
+    """The slot that holds the item's row, or the empty one that would."""
     mask = len(table.slots) - 1
     slot = (item * GOLDEN_RATIO >> 15) & mask
     while table.slots[np.uint64(slot)] != EMPTY:
-        row = table.slots[np.uint64(slot)] - 1
-        if table.items[np.uint64(row)] == item:
-            return row
+        if table.items[np.uint64(table.slots[np.uint64(slot)] - 1)] == item:
+            break
         slot = (slot + 1) & mask
-    row = table.filled[ROWS]
-    table.items[row] = item
-    for kind in range(KINDS):
-        table.amounts[row, kind] = 0
-    table.slots[slot] = table.filled[ROWS] = row + 1
-    return row
+    return np.uint64(slot)
+
+
+@inlined
+def row_of(table: Table, item: int) -> int:
+    """The item's row, which is added if it has none."""
+    slot = slot_of(table, item)
+    if table.slots[slot] == EMPTY:
+        row = table.filled[ROWS]
+        table.items[row], table.last_voters[row] = item, -1
+        for kind in range(KINDS):
+            table.amounts[row, kind] = 0
+        table.slots[slot] = table.filled[ROWS] = row + 1
+    return table.slots[slot] - 1
 
 
 @inlined
@@ -77,6 +87,14 @@ def cast(table: Table, row: int, kind: int, amount: int) -> None:
 
 
 @inlined
-def note_voter(table: Table, session: int) -> None:
-    table.voters[table.filled[VOTERS]] = session
+def next_voter(table: Table) -> int:
     table.filled[VOTERS] += 1
+    return table.filled[VOTERS] - 1
+
+
+@inlined
+def is_first(table: Table, row: int, voter: int) -> bool:
+    """Whether this is the first time that the voter comes to the row."""
+    previous = table.last_voters[np.uint64(row)]
+    table.last_voters[np.uint64(row)] = voter
+    return previous != voter

@@ -19,7 +19,7 @@ from foretree.scorers.blend.table import (
     UNIT,
     Table,
     cast,
-    note_voter,
+    next_voter,
     row_of,
 )
 from foretree.store.index import bisect
@@ -27,9 +27,9 @@ from foretree.store.tree import Tree, items_of, sessions_with
 
 NEWEST = 350
 """How many of the newest sessions that hold the last item vote."""
-OLDER = 120
+OLDER = 140
 """How many more vote: older ones that also hold the item before it."""
-TYPICAL_VISITS, TYPICAL_LENGTH = 3, 32
+TYPICAL_VISITS, TYPICAL_LENGTH = 6, 32
 """A session that has several times as many visits or items counts as several."""
 MERGE_STEPS = 1_000
 """How far the two items' postings are searched for those older sessions."""
@@ -107,7 +107,7 @@ def _read(
     while unread and budget > 0:
         unread -= 1
         items, before = items_of(tree, sessions[unread]), found
-        note_voter(table, sessions[unread])
+        table.voters[next_voter(table)] = sessions[unread]
         for place in range(len(items)):
             item = items[place]
             tape[np.uint64(end)], visits[np.uint64(found)] = item, end

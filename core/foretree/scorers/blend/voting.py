@@ -1,4 +1,4 @@
-"""The two steps that read shards. What they give adds up, over shards and over processes."""
+"""The votes and the census of some shards. Both add up, over shards and over processes."""
 
 import numpy as np
 

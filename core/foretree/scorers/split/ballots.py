@@ -9,6 +9,7 @@ from msgspec import Struct
 from foretree.jit import Hashes, Ints, kernel
 from foretree.records import Item
 from foretree.scorers.blend import voting
+from foretree.scorers.blend.related import vote_related
 from foretree.scorers.filters import add_witnesses
 from foretree.scorers.queries import Codec
 from foretree.store.store import Store
@@ -29,6 +30,13 @@ class Ballot(Struct, array_like=True):
     amounts: bytes
 
 
+class Hop(Struct, array_like=True):
+    """One query's candidates and the seeds of its second hop, as positions in a list of names."""
+
+    candidates: bytes
+    seeds: bytes
+
+
 class Census(Struct, array_like=True):
     """A row of counts, and one of visitors who saw it, for each item that was asked about."""
 
@@ -36,6 +44,8 @@ class Census(Struct, array_like=True):
     witnesses: bytes
     events: int
     """Of all items."""
+    related: list[bytes]
+    """For each hop, its candidates' votes."""
 
 
 def cast_ballot(store: Store, queries: Sequence[Sequence[Item]], sessions: int) -> Ballot:
@@ -51,14 +61,24 @@ def cast_ballot(store: Store, queries: Sequence[Sequence[Item]], sessions: int) 
     return Ballot(names, sizes, rows.astype("<i4").tobytes(), amounts.tobytes())
 
 
-def take_census(store: Store, names: Sequence[str], min_visitors: int) -> Census:
+def take_census(
+    store: Store, names: Sequence[str], min_visitors: int, hops: Sequence[Hop], sessions: int
+) -> Census:
     witnesses = np.full((len(names), min_visitors), NOBODY)
     with store.reading:
         items = Codec(store.vocabulary).ids(names)
         counts = voting.census(store.forest, items)
         _find_witnesses(store.forest, items, witnesses)
         events = sum(int(shard.meter.events) for shard in store.voters())
-    return Census(counts.astype("<i8").tobytes(), witnesses.astype("<u8").tobytes(), events)
+        related = [_follow(store.forest, items, hop, sessions) for hop in hops]
+    return Census(
+        counts.astype("<i8").tobytes(), witnesses.astype("<u8").tobytes(), events, related
+    )
+
+
+def _follow(forest: Forest, items: Ints, hop: Hop, sessions: int) -> bytes:
+    candidates, seeds = (items[np.frombuffer(each, "<i4")] for each in (hop.candidates, hop.seeds))
+    return vote_related(forest, candidates, seeds, sessions).astype("<i8").tobytes()
 
 
 @kernel

@@ -11,12 +11,13 @@ from foretree.jit import Floats, Ints, Longs, Singles, kernel
 from foretree.records import Item, fingerprint
 from foretree.scorers.blend.features import describe
 from foretree.scorers.blend.ranking import score
+from foretree.scorers.blend.related import seeds_of
 from foretree.scorers.blend.shortlist import shortlist
-from foretree.scorers.blend.table import Votes
+from foretree.scorers.blend.table import RELATED, Votes
 from foretree.scorers.blend.voting import EVENTS
 from foretree.scorers.filters import make_filters, select
 from foretree.scorers.queries import Codec, Prediction
-from foretree.scorers.split.ballots import NOBODY, Ballot, Census
+from foretree.scorers.split.ballots import NOBODY, Ballot, Census, Hop
 from foretree.store.tree import Forest, forest_of
 from foretree.store.vocabulary import Vocabulary
 
@@ -32,6 +33,7 @@ class Tally:
         self._unavailable = unavailable
         self._queries = [self.enter(list(map(str, query))) for query in queries]
         self._tables: list[list[Votes]] = [[] for _ in queries]
+        self._votes: list[Votes] = []
 
     @property
     def names(self) -> list[str]:
@@ -47,11 +49,24 @@ class Tally:
         for tables, (start, end) in zip(self._tables, pairwise([0, *accumulate(ballot.sizes)])):
             tables.append(Votes(items[start:end], amounts[start:end]))
 
+    def hops(self) -> list[Hop]:
+        """Sum the ballots, and say where the census is to take each query's second hop."""
+        for tables in filter(None, self._tables):
+            items, amounts, _ = map(np.concatenate, zip(*tables))
+            self._votes.append(Votes(*_summed(items, amounts, len(self._ids))))
+        return [
+            Hop(*(ids.astype("<i4").tobytes() for ids in (votes.items, seeds_of(query, votes))))
+            for query, votes in zip(self._queries, self._votes)
+        ]
+
     def count(self, censuses: Sequence[Census]) -> None:
         """Take in at least one census of `names`, of which there is at least one too."""
         self._vocabulary, shape = self._as_vocabulary(), (len(self._ids), -1)
         self._counts = np.sum([np.frombuffer(c.counts, "<i8").reshape(shape) for c in censuses], 0)
         self._events = sum(census.events for census in censuses)
+        for census in censuses:
+            for votes, related in zip(self._votes, census.related, strict=True):
+                votes.amounts[:, RELATED] += np.frombuffer(related, "<i8")
         witnesses = [np.frombuffer(c.witnesses, "<u8").reshape(shape) for c in censuses]
         visitors = np.sort(np.hstack(witnesses))
         is_another = visitors != NOBODY
@@ -69,8 +84,7 @@ class Tally:
     def predict(
         self, number: int, wish: "Wish", weights: Singles, sessions: int
     ) -> list[Prediction]:
-        query, (items, amounts, *_) = self._queries[number], zip(*self._tables[number])
-        votes = Votes(*_summed(np.concatenate(items), np.concatenate(amounts), len(self._ids)))
+        query, votes = self._queries[number], self._votes[number]
         chosen = shortlist(query, votes)
         features = describe(query, votes, chosen, self._counts[chosen.items], sessions)
         return self._best(query, wish, votes.items, score(weights, chosen, features))

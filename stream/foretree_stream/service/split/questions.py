@@ -8,7 +8,7 @@ from foretree import Model, answering
 from foretree.limits import MAX_K
 from foretree.records import Item
 from foretree.scorers.popular import Popular
-from foretree.scorers.split.ballots import cast_ballot, take_census
+from foretree.scorers.split.ballots import Hop, cast_ballot, take_census
 
 
 class AskTrails(Struct, tag=True):
@@ -23,6 +23,7 @@ class AskVotes(Struct, tag=True):
 class AskCensus(Struct, tag=True):
     names: list[str]
     min_visitors: int
+    hops: list[Hop]
 
 
 class AskPopular(Struct, tag=True):
@@ -41,8 +42,8 @@ class Respondent:
         match question:
             case AskVotes(queries):
                 return cast_ballot(self._store, queries, sessions)
-            case AskCensus(names, min_visitors):
-                return take_census(self._store, names, min_visitors)
+            case AskCensus(names, min_visitors, hops):
+                return take_census(self._store, names, min_visitors, hops, sessions)
             case AskTrails(keys):
                 return [self._model.trail(*key) for key in keys]
             case AskPopular(count):

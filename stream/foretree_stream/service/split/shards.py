@@ -67,7 +67,8 @@ class SplitShards:
         return Tally(queries, self._model.store.vocabulary.unavailable_names)
 
     def _count(self, tally: Tally) -> None:
-        tally.count(self._ask(AskCensus(tally.names, self._model.options.min_visitors), Census))
+        question = AskCensus(tally.names, self._model.options.min_visitors, tally.hops())
+        tally.count(self._ask(question, Census))
         self._stored |= tally.stored()
 
     def _ask(self, question: Question, kind: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """`blend` in plain Python, over shards that are lists of sessions of names."""
 
 from collections import defaultdict
+from itertools import product
 from math import ceil, sqrt
 
 import numpy as np
@@ -9,6 +10,7 @@ from foretree.scorers.blend import features as f
 from foretree.scorers.blend import neighbours as n
 from foretree.scorers.blend import table as t
 from foretree.scorers.blend import transitions as tr
+from foretree.scorers.blend.related import READS_PER_SEED
 from foretree.scorers.blend.voting import FADING, RARE_BONUS, TRAIL_LENGTH
 
 START = object()
@@ -60,13 +62,26 @@ def neighbours(tally, shard, trail, share):
     anchors = list(dict.fromkeys(trail))[: len(n.READS)]
     weights = {item: 1 / (1 + FADING * trail.index(item)) for item in anchors}
     for anchor, reads in zip(anchors, n.READS, strict=False):
-        numbers, budget = holding(shard, anchor), ceil(reads * share)
-        while numbers and budget > 0:
-            session = shard[numbers.pop()]
-            at = len(session) - 1 - session[::-1].index(anchor)
-            before, after = session[max(0, at - n.REACH) : at], session[at + 1 : at + 1 + n.REACH]
+        for before, after in windows(shard, anchor, ceil(reads * share)):
             window(tally, weights, before, anchor, after)
-            budget -= len(before) + 1 + len(after) + (len(session) - at) // n.SKIPS_PER_READ
+
+
+def windows(shard, anchor, budget):
+    numbers = holding(shard, anchor)
+    while numbers and budget > 0:
+        session = shard[numbers.pop()]
+        at = len(session) - 1 - session[::-1].index(anchor)
+        before, after = session[max(0, at - n.REACH) : at], session[at + 1 : at + 1 + n.REACH]
+        yield before, after
+        budget -= len(before) + 1 + len(after) + (len(session) - at) // n.SKIPS_PER_READ
+
+
+def add_related(tally, shards, seeds):
+    for shard, seed in product(shards, seeds):
+        budget = ceil(READS_PER_SEED * (len(shard) / sum(map(len, shards))))
+        for before, after in windows(shard, seed, budget):
+            for item in tally.keys() & {*before, *after} - {seed}:
+                tally[item][t.RELATED] += 1 / sqrt(len(before) + 1 + len(after))
 
 
 def window(tally, weights, before, anchor, after):
@@ -76,8 +91,9 @@ def window(tally, weights, before, anchor, after):
     if older:
         fit = sum(weights[item] for item in older if item in before) / sum(map(weights.get, older))
     in_context = (1 + n.CONTEXT_GAIN * fit) ** 3
-    for gap, item in [*enumerate(before, -len(before)), *enumerate(after, 1)]:
+    for item in {*before, *after}:
         tally[item][t.TOGETHER] += likeness**2 / sqrt(len(before) + 1 + len(after))
+    for gap, item in [*enumerate(before, -len(before)), *enumerate(after, 1)]:
         if anchor != last:
             tally[item][t.NEARBY] += weights[anchor] / abs(gap)
         elif gap < 0:

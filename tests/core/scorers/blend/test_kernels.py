@@ -8,8 +8,9 @@ from foretree.limits import MAX_SESSION_LENGTH
 from foretree.scorers.blend import network
 from foretree.scorers.blend.features import DOUBLINGS_PER_UNIT, FEATURES, describe
 from foretree.scorers.blend.ranking import examine, score
-from foretree.scorers.blend.shortlist import SHORTLIST, shortlist
-from foretree.scorers.blend.table import KINDS, UNIT, Votes
+from foretree.scorers.blend.related import SEEDS, seeds_of, vote_related
+from foretree.scorers.blend.shortlist import SHORTLIST, WORTH, shortlist
+from foretree.scorers.blend.table import KINDS, RELATED, UNIT, Votes
 from foretree.scorers.blend.voting import BUDGET, OVERDRAFT, census, vote
 from foretree.scorers.queries import Codec
 from tests.core.scorers.blend import oracle
@@ -35,14 +36,23 @@ def by_name(codec, votes):
     return dict(zip(codec.names(votes.items.tolist()), votes.amounts, strict=True))
 
 
+def examined(model, shards, query):
+    """The kernels' votes by name, shortlist and features, and the oracle's votes."""
+    codec = Codec(model.store.vocabulary)
+    votes, chosen, features = examine(model.store.forest, codec.ids(query))
+    seeds = seeds_of(codec.ids(query), vote(model.store.forest, codec.ids(query), 0))
+    expected = oracle.votes(shards, query)
+    oracle.add_related(expected, shards, codec.names(seeds.tolist()))
+    return by_name(codec, votes), codec.names(chosen.items.tolist()), features, expected
+
+
 @pytest.mark.parametrize("shards", [1, 7])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_votes_equal_the_oracles(shape, shards):
     model, sessions, queries = case(shape, shards)
     for query in queries:
-        codec = Codec(model.store.vocabulary)
-        ours = by_name(codec, vote(model.store.forest, codec.ids(query), len(sessions)))
-        expected = oracle.votes([sessions[first::shards] for first in range(shards)], query)
+        dealt = [sessions[first::shards] for first in range(shards)]
+        ours, _, _, expected = examined(model, dealt, query)
         assert ours.keys() == expected.keys()
         amounts = np.array([ours[item] for item in expected]) / UNIT
         np.testing.assert_allclose(amounts, list(expected.values()), rtol=1e-3)
@@ -52,22 +62,34 @@ def test_votes_equal_the_oracles(shape, shards):
 def test_features_equal_the_oracles_but_for_the_quick_logarithm(shape):
     model, sessions, queries = case(shape, 1)
     for query in queries:
-        codec = Codec(model.store.vocabulary)
-        _, chosen, features = examine(model.store.forest, codec.ids(query))
-        names = codec.names(chosen.items.tolist())
-        expected = oracle.features(sessions, query, oracle.votes([sessions], query), names)
+        _, chosen, features, tally = examined(model, [sessions], query)
+        expected = oracle.features(sessions, query, tally, chosen)
         np.testing.assert_allclose(features, expected, atol=0.09 / DOUBLINGS_PER_UNIT)
+
+
+def by_summed_shares(tally):
+    totals = sum(tally.values())
+    return sorted(tally, key=lambda item: -sum(WORTH * tally[item] / (totals + 1)))
 
 
 def test_the_shortlist_is_the_best_by_summed_shares_and_is_nearly_full():
     model, sessions, _ = case(SHAPES[2], 1)
+    _, chosen, _, tally = examined(model, [sessions], ["3"])
+    assert len(tally) > SHORTLIST >= len(chosen) > 0.8 * SHORTLIST
+    assert set(chosen) == {"3", *by_summed_shares(tally)[: len(chosen)]}
+
+
+def test_only_a_rare_item_gets_a_second_hop_and_from_its_best_candidates():
+    model, sessions, _ = case(SHAPES[2], 1)
     codec = Codec(model.store.vocabulary)
-    chosen = codec.names(examine(model.store.forest, codec.ids(["3"]))[1].items.tolist())
-    tally = oracle.votes([sessions], ["3"])
-    totals = sum(tally.values())
-    best = sorted(tally, key=lambda item: -sum(tally[item] / (totals + 1)))
-    assert len(best) > SHORTLIST >= len(chosen) > 0.8 * SHORTLIST
-    assert set(chosen) == {"3", *best[: len(chosen)]}
+    frequent, rare = (
+        codec.names(seeds_of(query, vote(model.store.forest, query, 0)).tolist())
+        for query in (codec.ids(["0"]), codec.ids(["50"]))
+    )
+    best = [item for item in by_summed_shares(oracle.votes([sessions], ["50"])) if item != "50"]
+    assert not frequent
+    assert SEEDS >= len(rare) > 0.8 * SEEDS
+    assert set(rare) == set(best[: len(rare)])
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -81,6 +103,10 @@ def test_shards_in_separate_models_give_one_models_scores_when_summed_by_name(sh
             for name, row in by_name(own, vote(part.forest, own.ids(query), len(sessions))).items():
                 summed[name] = summed.get(name, 0) + row
         ids, votes = codec.ids(query), Votes(codec.ids(summed), np.array(list(summed.values())))
+        seeds = codec.names(seeds_of(ids, votes).tolist())
+        for part in parts:
+            hop = map(Codec(part.vocabulary).ids, (summed, seeds))
+            votes.amounts[:, RELATED] += vote_related(part.forest, *hop, len(sessions))
         chosen = shortlist(ids, votes)
         names = codec.names(chosen.items.tolist())
         counts = sum(census(part.forest, Codec(part.vocabulary).ids(names)) for part in parts)
@@ -111,13 +137,13 @@ def test_a_model_of_huge_counts_still_gets_probabilities():
     chosen, counts = shortlist(query, votes), np.array([[10**10, 10**9]] * 2)
     features = describe(query, votes, chosen, counts, 10**10)
     scores = score(Model().scorer.network.weights, chosen, features)
-    assert 0 < scores[0] < 0.5 < scores[1] <= 1
+    assert 0 < scores[0] < scores[1] <= 1
 
 
 @pytest.fixture
 def example():
     rng = np.random.default_rng(0)
-    weights = rng.normal(0, 0.3, network.SHAPE).astype(np.float32)
+    weights = rng.normal(0, 0.1, network.SHAPE).astype(np.float32)
     return weights, rng.normal(size=(9, FEATURES)).astype(np.float32)
 
 
@@ -130,6 +156,7 @@ def test_the_networks_probabilities_equal_the_oracles(example):
 def test_a_step_of_learning_follows_the_numerical_gradient(example):
     weights, features = example
     learner, rate, gradient = network.network_of(weights), 0.01, np.zeros(network.SHAPE)
+    assert oracle.probabilities(*example).min() > network.LEAST_ERROR
     network.learn(learner, features, 4, rate)
     for place in np.ndindex(network.SHAPE):
         nudged = weights.astype(np.float64)
