@@ -40,22 +40,22 @@ class Process:
 
     def __init__(self, *arguments, program=FORETREE, env=None):
         self.command = [*program, *map(str, arguments)]
-        self._env = environment(env)
+        self.env = environment(env)
         self._folder = tempfile.TemporaryDirectory()
-        self._log = Path(self._folder.name, "output")
+        self.log = Path(self._folder.name, "output")
         self.start()
 
     def start(self):
         """Run the command, again if it has ended. `output` starts afresh."""
-        with self._log.open("wb") as log:
+        with self.log.open("wb") as log:
             self.popen = subprocess.Popen(
-                self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=self._env
+                self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=self.env
             )
 
     @property
     def output(self):
         """Standard output and error so far."""
-        return self._log.read_text(errors="replace")
+        return self.log.read_text(errors="replace")
 
     @property
     def running(self):
@@ -66,7 +66,7 @@ class Process:
 
         def while_running():
             running, result = self.running, condition()
-            assert result or running, f"exit status {self.popen.returncode}:\n{self.output}"
+            assert result or running, f"exit status {self.popen.poll()}:\n{self.output}"
             return result
 
         try:
@@ -83,11 +83,11 @@ class Process:
 
     def stop(self):
         """Ask for a clean shutdown, and return the exit status."""
-        self.popen.terminate()
+        self.popen.send_signal(signal.SIGTERM)
         return self.wait()
 
     def kill(self):
-        self.popen.kill()
+        self.popen.send_signal(signal.SIGKILL)
         self.wait()
 
     def pause(self):

@@ -88,7 +88,7 @@ def test_predict_says_when_it_falls_back_on_popular_items(run):
 
 
 def test_explain_shows_the_sessions_behind_a_prediction(run):
-    run("train - --state s --scorer weighted", SHOP)
+    run("train - --state s", SHOP)
     assert "home → shoes → cart" in run("predict home shoes -k 1 --explain --state s").stdout
     (top,) = json.loads(run("predict shoes -k 1 --explain --json --state s").stdout)["predictions"]
     assert top["evidence"] and ["home", "shoes", "cart"] in top["sessions"]

@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+from foretree_stream.bridge.users import link_key
+from foretree_stream.kafka import Connection, ensure_topics
 from tests.support import foretree, free_port, needs
 
 CLICKS = "visitor,item,time\n" + "".join(
@@ -36,6 +38,18 @@ def test_a_replayed_visitor_is_learned_and_then_forgotten(run, serve):
     server.wait_for(lambda: holds(server) == (2, 6))
     answer = json.loads(run("ask", "home", "shoes", "--exclude-seen", "--json").stdout)
     assert answer == {"predictions": [], "source": "none"}  # Two visitors are too few to show.
+
+
+def test_forgetting_a_user_erases_the_visitors_linked_to_the_account(run, serve, brokers, prefix):
+    server, connection = serve(), Connection(brokers, prefix)
+    ensure_topics(connection, [connection.topics.users])
+    producer = connection.producer()
+    producer.produce(connection.topics.users, b"bob", link_key("account-7", "bob"))
+    producer.flush()
+    run("replay", "-", input=CLICKS)
+    assert json.loads(run("forget", "--user", "account-7", "--json").stdout) == {"visitors": 2}
+    server.wait_for(lambda: server.metric("foretree_records_learned_total") == 3)
+    server.wait_for(lambda: holds(server) == (2, 6))
 
 
 def test_forgetting_under_a_mistyped_prefix_is_an_error(run):

@@ -1,3 +1,5 @@
+import json
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,8 +24,8 @@ def inspect(state: Path, sessions: bool, as_json: bool) -> None:
 
     model = Model.load(state)
     if sessions:
-        for session in model.store.export().sessions():
-            print_json({"items": session})
+        stored = model.store.export().sessions()
+        sys.stdout.writelines(json.dumps({"items": items}) + "\n" for items in stored)
     elif as_json:
         print_json(_describe(model))
     else:
