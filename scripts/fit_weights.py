@@ -13,7 +13,8 @@ import numpy as np
 from benchmarks.harness import sessions as read_sessions
 from foretree import Model
 from foretree.jit import Singles
-from foretree.scorers.blend.network import SHAPE, learn, network_of
+from foretree.scorers.blend.learning import learn, network_of
+from foretree.scorers.blend.network import SHAPE
 from foretree.scorers.blend.ranking import examine, outcome_of
 from foretree.scorers.blend.scorer import STARTING_WEIGHTS
 from foretree.scorers.blend.voting import TRAIL_LENGTH
@@ -25,7 +26,7 @@ STAGES = (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.5, 0.65, 0.8, 0.9, 1)
 """Shares of the training part. A model of the sessions up to each is asked those up to the next."""
 LESSONS_PER_SET = 70_000
 SMALL_SITES = 1_500
-EPOCHS = 8
+EPOCHS = 10
 FIRST_RATE = 1e-3
 
 Sessions = list[list[str]]

@@ -11,7 +11,7 @@ import numpy as np
 from foretree.jit import Floats, Ints, Singles
 from foretree.scorers.blend import table
 from foretree.scorers.blend.features import COUNT, IS_LAST
-from foretree.scorers.blend.network import probabilities
+from foretree.scorers.blend.network import forward
 from foretree.scorers.blend.ranking import examine, outcome_of, score
 from foretree.scorers.blend.voting import TRAIL_LENGTH, count_sessions, vote
 from foretree.scorers.scorer import Evidence
@@ -53,7 +53,7 @@ def _partial_scores(weights: Singles, features: Singles, place: int) -> Floats:
     for bit, columns in enumerate(EVIDENCE.values()):
         variants[np.ix_(np.arange(len(variants)) >> bit & 1 == 0, columns)] = 0
     rivals = np.delete(features, place, axis=0)
-    odds = probabilities(weights, np.concatenate([variants, rivals]))
+    odds, _ = forward(weights, np.concatenate([variants, rivals]))
     return odds[: len(variants)] / (odds[: len(variants)] + odds[len(variants) :].sum())
 
 

@@ -7,18 +7,21 @@ from foretree.scorers.blend.shortlist import Shortlist
 from foretree.scorers.blend.table import KINDS, UNIT, Votes
 from foretree.scorers.blend.voting import EVENTS, SESSIONS, trail_of
 
-# The first `KINDS` columns are the item's share of each vote. Then its part in the query:
-IS_LAST, IS_PREVIOUS, NEARNESS, TIMES, FRESH_TIMES, FOLLOWED, FOLLOWED_TWO, PRECEDED = range(9, 17)
+# The first `KINDS` columns are the item's share of each vote. Then comes its part in the query:
+IS_LAST, IS_PREVIOUS, IS_FIRST, NEARNESS, DISTINCT_NEARNESS = range(9, 14)
+TIMES, FRESH_TIMES, RUNS, FOLLOWED, FOLLOWED_TWO, PRECEDED = range(14, 20)
 # Its part in the store, and the mark of the last row:
-COUNT, REPEATS, IS_NONE = range(17, 20)
+COUNT, REPEATS, IS_NONE = range(20, 23)
 # The rest is the same in every row. The totals of the votes take the last `KINDS` columns.
-BIAS, LENGTH, REVISITS, LAST_COUNT, LAST_SHARE, TOTALS = range(20, 26)
+BIAS, LENGTH, REVISITS, STAYS, LAST_RUN, LAST_COUNT, LAST_SHARE, TOTALS = range(23, 31)
 FEATURES = TOTALS + KINDS
 
 FULL = 255
 """Stands for a share of 1. Through the logarithm, shares well under 1 / FULL all look alike."""
 YES = 15
 FRESHNESS = 0.8
+MOST_EVENTS = 50_000
+"""Counts stop here, so that a huge model stays within what the starting weights have seen."""
 
 ONE_AS_BITS = np.float32(1).view(np.int32)
 BITS_PER_DOUBLING = 1 << 23
@@ -37,13 +40,12 @@ def describe(query: Ints, votes: Votes, chosen: Shortlist, counts: Longs, sessio
     _describe_history(features, trail, chosen.items)
     for place in range(len(counts)):
         events, holders = counts[place, EVENTS], counts[place, SESSIONS]
-        features[place, COUNT] = events
+        features[place, COUNT] = min(events, MOST_EVENTS)
         features[place, REPEATS] = YES * (events - holders) / (holders + 1)
     none = features[-1]
     none[IS_NONE] = none[BIAS] = YES
-    none[LENGTH] = len(trail) - 1
-    none[REVISITS] = YES * _revisits(trail) / len(trail)
-    none[LAST_COUNT] = counts[0, EVENTS]
+    _describe_query(none, trail)
+    none[LAST_COUNT] = min(counts[0, EVENTS], MOST_EVENTS)
     none[LAST_SHARE] = FULL * counts[0, SESSIONS] / max(1, sessions)
     for kind in range(KINDS):
         none[TOTALS + kind] = chosen.totals[kind]
@@ -76,7 +78,10 @@ def _describe_history(features: Singles, trail: Ints, items: Ints) -> None:
                 followed_two = followed and step + 2 < len(trail) and trail[step + 2] == trail[1]
                 row[IS_LAST] += YES * (step == 0)
                 row[IS_PREVIOUS] += YES * (step == 1)
+                row[IS_FIRST] += YES * (step == len(trail) - 1)
                 row[NEARNESS] = max(row[NEARNESS], FULL / (step + 1))
+                row[DISTINCT_NEARNESS] = YES / (place + 1)
+                row[RUNS] += YES * (step == 0 or trail[step - 1] != item)
                 row[TIMES] += YES
                 row[FRESH_TIMES] += YES * freshness
                 row[FOLLOWED] += YES * followed
@@ -87,14 +92,17 @@ def _describe_history(features: Singles, trail: Ints, items: Ints) -> None:
 
 
 @lean_kernel
-def _revisits(trail: Ints) -> int:
-    revisits = 0
-    for step in range(len(trail)):
+def _describe_query(row: Singles, trail: Ints) -> None:
+    revisits = stays = last_run = 0
+    for step in range(1, len(trail)):
         is_revisit = False
         for other in range(step):
             is_revisit |= trail[other] == trail[step]
         revisits += is_revisit
-    return revisits
+        stays += trail[step] == trail[step - 1]
+        last_run += stays == step
+    row[LENGTH], row[LAST_RUN] = len(trail) - 1, YES * last_run
+    row[REVISITS], row[STAYS] = YES * revisits / len(trail), YES * stays / len(trail)
 
 
 @lean_kernel

@@ -8,7 +8,6 @@ from math import ceil, sqrt
 import numpy as np
 
 from foretree.jit import Floats, Ints, inlined, lean_kernel
-from foretree.scorers.blend.readahead import prefetch_newest
 from foretree.scorers.blend.table import (
     EARLIER,
     IN_CONTEXT,
@@ -22,15 +21,11 @@ from foretree.scorers.blend.table import (
     next_voter,
     row_of,
 )
-from foretree.store.tree import Tree, items_of, sessions_with
+from foretree.scorers.blend.windows import REACH, prefetch_newest, window_in
+from foretree.store.tree import Tree, sessions_with
 
 READS = (400, 150, 100, 100, 50, 50, 50, 50)
 """How many items are read around each anchor, in the newest sessions that hold it."""
-REACH = 6
-"""How many items on either side of an anchor are in its window."""
-WINDOW = 2 * REACH + 1
-SKIPS_PER_READ = 16
-"""Passing over this many items on the way to an anchor costs as much as reading one."""
 
 # By position in a window, with the anchor in the middle:
 GAPS = np.arange(-REACH, REACH + 1)
@@ -52,15 +47,13 @@ def vote_on_neighbours(table: Table, tree: Tree, weights: Floats, share: float, 
         unread = len(sessions)
         while unread and budget > 0:
             unread -= 1
-            items = items_of(tree, sessions[unread])
+            window, centre, cost = window_in(tree, sessions[unread], item)
+            for place in range(len(window)):
+                rows[place] = row_of(table, window[place])
             voter = next_voter(table)
             table.voters[voter] = sessions[unread]
-            position = last_position(items, item)
-            first, end = max(0, position - REACH), min(len(items), position + REACH + 1)
-            for place in range(end - first):
-                rows[place] = row_of(table, items[np.uint64(first + place)])
-            _vote_on_window(table, rows[: end - first], position - first, weights, voter)
-            budget -= end - first + (len(items) - position) // SKIPS_PER_READ
+            _vote_on_window(table, rows[: len(window)], centre, weights, voter)
+            budget -= cost
 
 
 @inlined
@@ -94,11 +87,3 @@ def _compare(rows: Ints, centre: int, weights: Floats) -> tuple[float, float]:
         context += weights[anchor]
     # All that is known of a query of one item is that its session began there.
     return likeness, fit / context if context else 0.5 * (centre == 0)
-
-
-@inlined
-def last_position(items: Ints, item: int) -> int:
-    position = len(items) - 1
-    while items[np.uint64(position)] != item:
-        position -= 1
-    return position

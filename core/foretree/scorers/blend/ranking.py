@@ -4,7 +4,8 @@ import numpy as np
 
 from foretree.jit import Floats, Ints, Longs, Singles, kernel
 from foretree.scorers.blend.features import describe
-from foretree.scorers.blend.network import Network, learn, probabilities
+from foretree.scorers.blend.learning import Network, learn
+from foretree.scorers.blend.network import forward
 from foretree.scorers.blend.related import seeds_of, vote_related
 from foretree.scorers.blend.shortlist import Shortlist, shortlist
 from foretree.scorers.blend.table import RELATED, Votes
@@ -38,7 +39,7 @@ def study(forest: Forest, network: Network, queries: Queries, targets: Ints, rat
         _, chosen, features = examine(forest, query_at(queries, number))
         outcome = outcome_of(chosen, target)
         if outcome < len(chosen.items):
-            chances = probabilities(network.weights, features)
+            chances, _ = forward(network.weights, features)
             for chance in chances[:-1]:
                 places[number] += chance >= chances[outcome]
         if rate:
@@ -64,7 +65,7 @@ def score(weights: Singles, chosen: Shortlist, features: Singles) -> Floats:
     The items off the shortlist rank below it, by their rough scores, and together get no more
     than the probability of "none of these".
     """
-    chances = probabilities(weights, features)
+    chances, _ = forward(weights, features)
     ceiling = chances[-1] / (len(chosen.rough) + 1)
     for chance in chances:
         ceiling = min(ceiling, chance)

@@ -8,8 +8,6 @@ from math import ceil, sqrt
 import numpy as np
 
 from foretree.jit import Ints, Longs, kernel, lean_kernel
-from foretree.scorers.blend.neighbours import REACH, SKIPS_PER_READ, last_position
-from foretree.scorers.blend.readahead import prefetch_newest
 from foretree.scorers.blend.shortlist import bar_for, count_own, rough_scores
 from foretree.scorers.blend.table import (
     NEXT,
@@ -22,12 +20,15 @@ from foretree.scorers.blend.table import (
     row_of,
     slot_of,
 )
-from foretree.store.tree import Forest, Tree, items_of, sessions_with
+from foretree.scorers.blend.windows import REACH, prefetch_newest, window_in
+from foretree.store.tree import Forest, Tree, sessions_with
 
 SEEDS = 10
 READS_PER_SEED = 140
 PLENTY = 150
 """With this many votes "next", a second hop is not worth its time."""
+SPARSENESS = 4
+"""Most look-ups miss, and a miss is quick in a table with this much room for each row."""
 
 
 @kernel
@@ -48,15 +49,20 @@ def seeds_of(query: Ints, votes: Votes) -> Ints:
 @kernel
 def vote_related(forest: Forest, items: Ints, seeds: Ints, sessions: int) -> Longs:
     """Some shards' votes `RELATED` for each of the distinct `items`, of `sessions` in all."""
-    amounts = np.zeros(len(items), np.int64)
+    amounts = np.zeros(len(items) + 1, np.int64)  # The spare row takes the votes for other items.
     if len(seeds):
-        table = empty_table(4 * len(items))  # Most look-ups will miss, which a sparse table speeds.
-        for item in items:
-            row_of(table, item)
+        table = empty_table(SPARSENESS * len(amounts))
+        _enter(table, items)
         for tree in forest:
             share = min(1.0, tree.lookup.meter[0].sessions / max(1, sessions))
             _vote_around(table, tree, seeds, ceil(READS_PER_SEED * share), amounts)
-    return amounts
+    return amounts[:-1]
+
+
+@lean_kernel
+def _enter(table: Table, items: Ints) -> None:
+    for item in items:
+        row_of(table, item)
 
 
 @lean_kernel
@@ -68,12 +74,11 @@ def _vote_around(table: Table, tree: Tree, seeds: Ints, reads: int, amounts: Lon
         unread = len(sessions)
         while unread and budget > 0:
             unread -= 1
-            items = items_of(tree, sessions[unread])
-            position = last_position(items, seed)
-            first, end = max(0, position - REACH), min(len(items), position + REACH + 1)
-            amount, voter = int(UNIT / sqrt(end - first)), next_voter(table)
-            for item in items[first:end]:
-                row = table.slots[slot_of(table, item)] - 1
-                if row >= 0:
-                    amounts[row] += amount * (is_first(table, row, voter) & (item != seed))
-            budget -= end - first + (len(items) - position) // SKIPS_PER_READ
+            window, _, cost = window_in(tree, sessions[unread], seed)
+            amount, voter = int(UNIT / sqrt(len(window))), next_voter(table)
+            for item in window:
+                # An empty slot holds 0, and row -1, unsigned, is past every other row.
+                row = np.uint64(table.slots[slot_of(table, item)] - 1)
+                row = min(row, np.uint64(len(amounts) - 1))
+                amounts[row] += amount * (is_first(table, row, voter) & (item != seed))
+            budget -= cost

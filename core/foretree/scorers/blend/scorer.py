@@ -8,7 +8,8 @@ import numpy as np
 from foretree.jit import Ints, Longs
 from foretree.scorers.blend import ranking
 from foretree.scorers.blend.explanation import explain
-from foretree.scorers.blend.network import SHAPE, network_of
+from foretree.scorers.blend.learning import network_of
+from foretree.scorers.blend.network import SHAPE
 from foretree.scorers.filters import Filters
 from foretree.scorers.queries import Queries, Ranking, empty_ranking
 from foretree.scorers.scorer import TOP, Evidence, Scorer

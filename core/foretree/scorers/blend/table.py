@@ -61,8 +61,10 @@ def slot_of(table: Table, item: int) -> np.uint64:
     """The slot that holds the item's row, or the empty one that would."""
     mask = len(table.slots) - 1
     slot = (item * GOLDEN_RATIO >> 15) & mask
-    while table.slots[np.uint64(slot)] != EMPTY:
-        if table.items[np.uint64(table.slots[np.uint64(slot)] - 1)] == item:
+    while True:
+        entry = table.slots[np.uint64(slot)]
+        # One test and not two, since whether a slot is empty is hard for a processor to guess.
+        if (entry == EMPTY) | (table.items[np.uint64(max(entry, 1) - 1)] == item):
             break
         slot = (slot + 1) & mask
     return np.uint64(slot)
@@ -93,7 +95,7 @@ def next_voter(table: Table) -> int:
 
 
 @inlined
-def is_first(table: Table, row: int, voter: int) -> bool:
+def is_first(table: Table, row: int | np.uint64, voter: int) -> bool:
     """Whether this is the first time that the voter comes to the row."""
     previous = table.last_voters[np.uint64(row)]
     table.last_voters[np.uint64(row)] = voter

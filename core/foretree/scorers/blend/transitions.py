@@ -11,7 +11,6 @@ import numpy as np
 
 from foretree.jit import Ints, inlined, kernel, lean_kernel
 from foretree.limits import MAX_SESSION_LENGTH
-from foretree.scorers.blend.readahead import prefetch_newest
 from foretree.scorers.blend.table import (
     AFTER_MORE,
     AFTER_TWO,
@@ -22,6 +21,7 @@ from foretree.scorers.blend.table import (
     next_voter,
     row_of,
 )
+from foretree.scorers.blend.windows import prefetch_newest
 from foretree.store.index import bisect
 from foretree.store.tree import Tree, items_of, sessions_with
 

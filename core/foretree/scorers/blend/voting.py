@@ -3,7 +3,7 @@
 import numpy as np
 
 from foretree.jit import Floats, Ints, Longs, inlined, kernel, lean_kernel
-from foretree.scorers.blend.neighbours import READS, WINDOW, vote_on_neighbours
+from foretree.scorers.blend.neighbours import READS, vote_on_neighbours
 from foretree.scorers.blend.table import ROWS, VOTERS, Table, Votes, empty_table, row_of
 from foretree.scorers.blend.transitions import (
     MOST_VISITS,
@@ -13,6 +13,7 @@ from foretree.scorers.blend.transitions import (
     empty_scratch,
     vote_on_transitions,
 )
+from foretree.scorers.blend.windows import WINDOW
 from foretree.store.tree import Forest, count_of, sessions_with
 
 TRAIL_LENGTH = 50

@@ -1,7 +1,7 @@
 """`blend` in plain Python, over shards that are lists of sessions of names."""
 
 from collections import defaultdict
-from itertools import product
+from itertools import groupby, product
 from math import ceil, sqrt
 
 import numpy as np
@@ -12,6 +12,7 @@ from foretree.scorers.blend import table as t
 from foretree.scorers.blend import transitions as tr
 from foretree.scorers.blend.related import READS_PER_SEED
 from foretree.scorers.blend.voting import FADING, RARE_BONUS, TRAIL_LENGTH
+from foretree.scorers.blend.windows import REACH, SKIPS_PER_READ
 
 START = object()
 
@@ -71,9 +72,9 @@ def windows(shard, anchor, budget):
     while numbers and budget > 0:
         session = shard[numbers.pop()]
         at = len(session) - 1 - session[::-1].index(anchor)
-        before, after = session[max(0, at - n.REACH) : at], session[at + 1 : at + 1 + n.REACH]
+        before, after = session[max(0, at - REACH) : at], session[at + 1 : at + 1 + REACH]
         yield before, after
-        budget -= len(before) + 1 + len(after) + (len(session) - at) // n.SKIPS_PER_READ
+        budget -= len(before) + 1 + len(after) + (len(session) - at) // SKIPS_PER_READ
 
 
 def add_related(tally, shards, seeds):
@@ -106,6 +107,7 @@ def features(sessions, query, tally, shortlist):
     """A row for each item of the shortlist and one for none of them, with exact logarithms."""
     trail = query[::-1][:TRAIL_LENGTH]
     totals, everything = sum(tally.values()), [item for each in sessions for item in each]
+    runs = [item for item, _ in groupby(trail)]
     rows = np.zeros((len(shortlist) + 1, f.FEATURES))
     for row, item in zip(rows, shortlist, strict=False):
         steps = [step for step, each in enumerate(trail) if each == item]
@@ -113,6 +115,8 @@ def features(sessions, query, tally, shortlist):
         row[: t.KINDS] = f.FULL * tally[item] / (totals + 1)
         row[f.IS_LAST], row[f.IS_PREVIOUS] = f.YES * (0 in steps), f.YES * (1 in steps)
         row[f.NEARNESS] = f.FULL / (steps[0] + 1) if steps else 0
+        row[f.DISTINCT_NEARNESS] = f.YES / (shortlist.index(item) + 1) if steps else 0
+        row[f.IS_FIRST], row[f.RUNS] = f.YES * (item == trail[-1]), f.YES * runs.count(item)
         for step in steps:
             row[f.TIMES] += f.YES
             row[f.FRESH_TIMES] += f.YES * f.FRESHNESS**step
@@ -125,6 +129,8 @@ def features(sessions, query, tally, shortlist):
     rows[-1, f.IS_NONE] = rows[:, f.BIAS] = f.YES
     rows[:, f.LENGTH] = len(trail) - 1
     rows[:, f.REVISITS] = f.YES * (1 - len(set(trail)) / len(trail))
+    rows[:, f.STAYS] = f.YES * (1 - len(runs) / len(trail))
+    rows[:, f.LAST_RUN] = f.YES * (len(list(next(groupby(trail))[1])) - 1)
     rows[:, f.LAST_COUNT] = everything.count(trail[0])
     rows[:, f.LAST_SHARE] = f.FULL * len(holding(sessions, trail[0])) / len(sessions)
     rows[:, f.TOTALS :] = totals

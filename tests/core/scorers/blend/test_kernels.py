@@ -5,8 +5,8 @@ import pytest
 
 from foretree import Model
 from foretree.limits import MAX_SESSION_LENGTH
-from foretree.scorers.blend import network
-from foretree.scorers.blend.features import DOUBLINGS_PER_UNIT, FEATURES, describe
+from foretree.scorers.blend import learning, network
+from foretree.scorers.blend.features import BIAS, DOUBLINGS_PER_UNIT, FEATURES, describe
 from foretree.scorers.blend.ranking import examine, score
 from foretree.scorers.blend.related import SEEDS, seeds_of, vote_related
 from foretree.scorers.blend.shortlist import SHORTLIST, WORTH, shortlist
@@ -131,39 +131,56 @@ def test_the_work_is_bounded_when_every_session_holds_the_query_and_all_else_is_
     assert max(len(votes.items), len(votes.voters)) <= BUDGET + OVERDRAFT * shards
 
 
-def test_a_model_of_huge_counts_still_gets_probabilities():
-    amounts = np.array([[0] * KINDS, [1_000 * UNIT] * KINDS])
-    query, votes = np.zeros(1, np.int32), Votes(np.arange(2, dtype=np.int32), amounts)
-    chosen, counts = shortlist(query, votes), np.array([[10**10, 10**9]] * 2)
-    features = describe(query, votes, chosen, counts, 10**10)
-    scores = score(Model().scorer.network.weights, chosen, features)
-    assert 0 < scores[0] < scores[1] <= 1
+def test_counts_past_those_that_the_starting_weights_saw_change_nothing():
+    query = np.zeros(1, np.int32)
+    votes = Votes(np.arange(2, dtype=np.int32), np.full((2, KINDS), 100 * UNIT))
+    large, huge = (
+        describe(query, votes, shortlist(query, votes), np.full((2, 2), count), count)
+        for count in (10**6, 10**10)
+    )
+    np.testing.assert_array_equal(large, huge)
+
+
+def test_pooling_small_errors_leaves_the_gradient_unbiased():
+    """On average, each row's error is its probability, less 1 for the outcome."""
+    rng, weights = np.random.default_rng(0), np.zeros(network.SHAPE, np.float32)
+    weights[:BIAS, 0], weights[network.OUTPUT, 0] = 0.1, 1
+    features = np.eye(BIAS, FEATURES, dtype=np.float32)
+    pushed = np.zeros(BIAS)
+    for _ in range(2_000):
+        weights[0, 0] = 6 + 0.02 * rng.random()
+        learner = learning.network_of(weights)
+        learning.learn(learner, features, 0, 1.0)
+        pushed += (weights - learner.latest)[:BIAS, 0] * np.sqrt(learner.squares[:BIAS, 0]) / 2_000
+    chances = oracle.probabilities(weights, features)[1:]
+    assert chances.max() < learning.LEAST_ERROR
+    np.testing.assert_allclose(pushed[1:], chances, rtol=0.2)
 
 
 @pytest.fixture
 def example():
     rng = np.random.default_rng(0)
     weights = rng.normal(0, 0.1, network.SHAPE).astype(np.float32)
-    return weights, rng.normal(size=(9, FEATURES)).astype(np.float32)
+    features = rng.normal(size=(9, FEATURES)).astype(np.float32)
+    features[:, BIAS:] = features[0, BIAS:]
+    return weights, features
 
 
 def test_the_networks_probabilities_equal_the_oracles(example):
-    np.testing.assert_allclose(
-        network.probabilities(*example), oracle.probabilities(*example), 1e-4
-    )
+    np.testing.assert_allclose(network.forward(*example)[0], oracle.probabilities(*example), 1e-4)
 
 
 def test_a_step_of_learning_follows_the_numerical_gradient(example):
     weights, features = example
-    learner, rate, gradient = network.network_of(weights), 0.01, np.zeros(network.SHAPE)
-    assert oracle.probabilities(*example).min() > network.LEAST_ERROR
-    network.learn(learner, features, 4, rate)
+    learner, rate, gradient = learning.network_of(weights), 0.01, np.zeros(network.SHAPE)
+    assert oracle.probabilities(*example).min() > learning.LEAST_ERROR
+    learning.learn(learner, features, 4, rate)
     for place in np.ndindex(network.SHAPE):
         nudged = weights.astype(np.float64)
         nudged[place] += 1e-6
         now, then = (oracle.probabilities(each, features)[4] for each in (weights, nudged))
         gradient[place] = np.log(now / then) / 1e-6
-    squares = network.MEMORY * network.FIRST_SQUARE + (1 - network.MEMORY) * gradient**2
+    squares = learning.MEMORY * learning.FIRST_SQUARE + (1 - learning.MEMORY) * gradient**2
     step = -rate * gradient / np.sqrt(squares)
     np.testing.assert_allclose(learner.latest - weights, step, atol=1e-5)
-    np.testing.assert_allclose(learner.weights - weights, network.AVERAGING * step, atol=1e-7)
+    np.testing.assert_allclose(learner.weights - weights, learning.AVERAGING * step, atol=1e-7)
