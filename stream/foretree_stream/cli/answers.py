@@ -8,7 +8,7 @@ import click
 
 from foretree.limits import MAX_K
 from foretree_stream.cli.options import Command, flags
-from foretree_stream.cli.output import json_flag, print_json, printable
+from foretree_stream.terminal import json_flag, print_json, printable
 
 NOTES = {
     "popular": "Nothing is known to follow this, so these are the most popular items.",

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from foretree.readers.options import FORMATS, PRESETS, Options
-from foretree_stream.cli import output
+from foretree_stream import terminal
 from foretree_stream.cli.options import Command, flags
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ class Inputs:
         from foretree.readers.reading import Reading
 
         sizes = [0 if path == "-" else Path(path).stat().st_size for path in self.paths]
-        bar = output.progress("Reading", sum(sizes) if all(sizes) else None)
+        bar = terminal.progress("Reading", sum(sizes) if all(sizes) else None)
         with bar if progress else nullcontext(lambda size: None) as advance:
             reading = Reading(self.paths, self.options, advance)
             yield from view(reading)
@@ -95,7 +95,7 @@ class Inputs:
         for items in first:
             more = f" and {len(items) - PREVIEW_ITEMS:,} more" if items[PREVIEW_ITEMS:] else ""
             shown = json.dumps(items[:PREVIEW_ITEMS], ensure_ascii=False)
-            click.echo(output.printable(f"  {shown}{more}"))
+            click.echo(terminal.printable(f"  {shown}{more}"))
         click.echo(f"From the start of the input:\n{reading.report}")
 
 
@@ -129,4 +129,4 @@ def take_options(arguments: dict[str, Any]) -> Options:
 def show_understood(name: str, understood: dict[str, str]) -> None:
     click.echo(name)
     for role, column in understood.items():
-        click.echo(output.printable(f"  {role:<8} {column}"))
+        click.echo(terminal.printable(f"  {role:<8} {column}"))

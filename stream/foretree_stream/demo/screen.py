@@ -10,8 +10,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from foretree_stream.cli.output import printable
 from foretree_stream.demo.crowd import Guess, K, Tally
+from foretree_stream.terminal import printable
 
 OURS, RIVAL = "green", "yellow"
 WIDTH = 100

@@ -14,8 +14,8 @@ from foretree_stream.http.control import control_routes
 from foretree_stream.http.listener import Listener, parse_address
 from foretree_stream.http.mining import mining_routes
 from foretree_stream.http.public import public_app
+from foretree_stream.http.status import status_routes
 from foretree_stream.settings import Settings
-from foretree_stream.status import status_routes
 
 if TYPE_CHECKING:
     from foretree_stream.service import Service

@@ -8,7 +8,7 @@ import click
 
 from foretree_stream.cli.inputs import FIELD_FLAGS, show_understood, take_options
 from foretree_stream.cli.options import DURATION, flags, kafka_options, log_options
-from foretree_stream.cli.output import print_json
+from foretree_stream.terminal import print_json
 
 if TYPE_CHECKING:
     from foretree_stream.kafka import Connection

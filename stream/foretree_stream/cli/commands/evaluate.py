@@ -7,7 +7,7 @@ import click
 from foretree.limits import MAX_K, SCORERS
 from foretree_stream.cli.inputs import Inputs, reads_files
 from foretree_stream.cli.options import typed
-from foretree_stream.cli.output import json_flag, print_json, print_table, printable, progress
+from foretree_stream.terminal import json_flag, print_json, print_table, printable, progress
 
 if TYPE_CHECKING:
     from foretree.evaluation import Estimate, Evaluation

@@ -7,8 +7,8 @@ import click
 
 from foretree.errors import InputError
 from foretree_stream.cli.options import kafka_options
-from foretree_stream.cli.output import json_flag, print_json
 from foretree_stream.cli.states import editing, is_set, is_typed
+from foretree_stream.terminal import json_flag, print_json
 
 if TYPE_CHECKING:
     from foretree_stream.kafka import Connection

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from foretree_stream.cli.options import state_option
-from foretree_stream.cli.output import json_flag, print_json, print_table
+from foretree_stream.terminal import json_flag, print_json, print_table
 
 if TYPE_CHECKING:
     from foretree.model import Model

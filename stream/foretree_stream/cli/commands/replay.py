@@ -6,7 +6,7 @@ import click
 
 from foretree_stream.cli.inputs import Inputs, reads_files
 from foretree_stream.cli.options import kafka_options
-from foretree_stream.cli.output import json_flag, print_json
+from foretree_stream.terminal import json_flag, print_json
 
 if TYPE_CHECKING:
     from foretree.records import Record

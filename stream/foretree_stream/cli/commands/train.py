@@ -6,8 +6,8 @@ import click
 from foretree.limits import MAX_SHARDS
 from foretree_stream.cli.inputs import Inputs, reads_files
 from foretree_stream.cli.options import model_options, state_option
-from foretree_stream.cli.output import json_flag, print_json
 from foretree_stream.cli.states import editing, is_set
+from foretree_stream.terminal import json_flag, print_json
 
 
 @click.command()

@@ -10,8 +10,8 @@ import click
 from foretree.mining.queries import DEFAULT_LIMIT
 from foretree_stream.cli.inputs import reads_files
 from foretree_stream.cli.options import flags
-from foretree_stream.cli.output import json_flag
 from foretree_stream.cli.states import is_typed
+from foretree_stream.terminal import json_flag
 
 
 class Support(click.ParamType):

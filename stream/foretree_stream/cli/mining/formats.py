@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
-from foretree_stream.cli.output import printable
 from foretree_stream.findings import chunked, to_json
+from foretree_stream.terminal import printable
 
 THEN, AND = " -> ", ", "
 FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")

@@ -10,12 +10,12 @@ from itertools import islice
 
 from foretree.readers.hygiene import KEY_VARIABLE
 from foretree.records import Record
-from foretree_stream.cli.output import console
 from foretree_stream.demo.run import embedded_service
 from foretree_stream.demo.web.pages import trails
 from foretree_stream.demo.web.storefront import Storefront
 from foretree_stream.http.listener import Listener
 from foretree_stream.service import Service
+from foretree_stream.terminal import console
 
 EARLIER_VISITS = 3_000
 PAUSE = 0.25
