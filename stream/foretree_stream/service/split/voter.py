@@ -30,6 +30,8 @@ _encode = msgspec.msgpack.Encoder().encode
 class Call(Struct, tag=True):
     number: int
     question: Question
+    sessions: int
+    """In the whole model. Each shard's part of the voting budget is its part of these."""
 
 
 class Response(Struct, tag=True):
@@ -42,7 +44,7 @@ class Response(Struct, tag=True):
 
 
 class Notice(Struct, tag=True):
-    """Each shard's part of the voting budget is its part of all sessions, so all need to know."""
+    """How many sessions the sender's shards hold, so that even a first call has the total."""
 
     sessions: dict[str, int]
     is_new: bool
@@ -94,8 +96,9 @@ class Voter:
     ) -> tuple[list[Any], set[str]]:
         """Answers of that `kind`, this process's first, and the shards that are in them."""
         deadline = monotonic() + seconds
-        with self._calling(question) as inbox:
-            answer, voted = self._answer(question)
+        call = Call(next(self._numbers), question, self.sessions)
+        with self._calling(call) as inbox:
+            answer, voted = self._answer(call)
             answers, heard, awaited = [answer], set(voted), awaited - self._share() - voted.keys()
             while awaited:
                 try:
@@ -111,19 +114,18 @@ class Voter:
         return answers, set() if self._is_stale() else heard
 
     @contextmanager
-    def _calling(self, question: Question) -> Iterator[SimpleQueue[Response]]:
-        number = next(self._numbers)
-        self._inboxes[number] = SimpleQueue()
+    def _calling(self, call: Call) -> Iterator[SimpleQueue[Response]]:
+        self._inboxes[call.number] = SimpleQueue()
         try:
-            self._bus.send(_encode(Call(number, question)))
-            yield self._inboxes[number]
+            self._bus.send(_encode(call))
+            yield self._inboxes[call.number]
         finally:
-            del self._inboxes[number]
+            del self._inboxes[call.number]
 
     def _handle(self, sender: int, message: Call | Response | Notice) -> None:
         match message:
-            case Call(number, question):
-                answer, voted = self._answer(question) if self._can_vote() else (None, {})
+            case Call(number):
+                answer, voted = self._answer(message) if self._can_vote() else (None, {})
                 abstained = self._share() - voted.keys()
                 response = Response(number, voted, abstained, Raw(_encode(answer)))
                 self._bus.send(_encode(response), sender)
@@ -135,11 +137,11 @@ class Voter:
                 self._sessions |= sessions
                 self._announced = None if is_new else self._announced
 
-    def _answer(self, question: Question) -> tuple[Any, dict[str, int]]:
+    def _answer(self, call: Call) -> tuple[Any, dict[str, int]]:
         """Answer again if a shard came or went meanwhile, so as to know just which are in it."""
         while True:
             era, voted = self.model.store.era, self._own()
-            answer = self._respondent.answer(question, self.sessions)
+            answer = self._respondent.answer(call.question, call.sessions)
             if self.model.store.era == era:
                 return answer, voted
 
