@@ -16,7 +16,7 @@ from foretree_stream.http.listeners import Listeners
 from foretree_stream.kafka import Connection, Sender
 from foretree_stream.metrics import Metrics
 from foretree_stream.monitor.sampler import Sampler
-from foretree_stream.service.answers import LocalShards, queries_of, replies_to
+from foretree_stream.service.answers import LocalShards, Shards, queries_of, replies_to
 from foretree_stream.service.feeds import ShardState
 from foretree_stream.service.keeper import Keeper
 from foretree_stream.service.learner import Learner
@@ -88,9 +88,7 @@ class Service:
         self, requests: Sequence[Request], source: str = "http", times: Sequence[float] = ()
     ) -> list[Reply]:
         """Reply to valid requests, which came through the door `source` and date from `times`."""
-        began = perf_counter()
-        deadline = self.settings.vote_deadline
-        shards = SplitShards(self._voter, deadline) if self._voter else LocalShards(self.model)
+        began, shards = perf_counter(), self.whole_model()
         queries = queries_of(shards, requests)
         replies = replies_to(shards, requests, queries, self.model.options.min_visitors)
         outcomes: list[str] = [reply.source for reply in replies]
@@ -100,6 +98,10 @@ class Service:
             if (who := request.session if request.visitor is None else request.visitor) is not None:
                 self.sampler.served(who, query, reply.predictions, reply.source, time)
         return replies
+
+    def whole_model(self) -> Shards:
+        deadline = self.settings.vote_deadline
+        return SplitShards(self._voter, deadline) if self._voter else LocalShards(self.model)
 
     def send(self, records: Iterable[Record]) -> Future[None]:
         """Every change to a running model goes through the topic."""
