@@ -1,6 +1,7 @@
 """From the event loop to the service, whose calls may block."""
 
 import asyncio
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from foretree.records import Record
@@ -26,8 +27,8 @@ async def send(service: "Service", records: list[Record]) -> None:
 class Asker:
     """Requests that arrive in the same turn of the loop are answered in one call."""
 
-    def __init__(self, service: "Service") -> None:
-        self._service = service
+    def __init__(self, service: "Service", answer: Callable[[list[Request]], list[Reply]]) -> None:
+        self._service, self._answer_all = service, answer
         self._waiting: Waiting = []
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -42,12 +43,12 @@ class Asker:
 
     async def _answer(self) -> None:
         waiting, self._waiting = self._waiting, []
-        service, requests = self._service, [request for request, _ in waiting]
+        requests = [request for request, _ in waiting]
         try:
-            if service.settings.split:  # The answer waits for other processes' votes.
-                replies = await asyncio.to_thread(service.answer, requests, source="http")
+            if self._service.settings.split:  # The answer waits for other processes' votes.
+                replies = await asyncio.to_thread(self._answer_all, requests)
             else:
-                replies = service.answer(requests, source="http")
+                replies = self._answer_all(requests)
         except Exception as error:
             for _, future in waiting:
                 if not future.done():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,8 @@ from aiohttp.typedefs import Handler
 from foretree.errors import InputError
 from foretree.readers.hygiene import Dropped, Site
 from foretree_stream import wire
+from foretree_stream.http.admin import has_token
+from foretree_stream.http.aliases import answer_strangers
 from foretree_stream.http.backend import Asker
 from foretree_stream.http.beacons import Beacons, page_of
 from foretree_stream.http.exchange import json_response, read_body, read_json, read_query
@@ -51,7 +54,9 @@ def public_app(service: "Service") -> web.Application:
 
 class Answers:
     def __init__(self, service: "Service", site: Site) -> None:
-        self._site, self._asker = site, Asker(service)
+        self._site, self._token = site, service.settings.token
+        self._for_strangers = Asker(service, partial(answer_strangers, service))
+        self._for_owner = Asker(service, service.answer)
         self._policy = PrefetchPolicy(service.settings.keep_query, service.settings.no_prefetch)
 
     async def predict(self, request: web.Request) -> web.Response:
@@ -63,7 +68,8 @@ class Answers:
             asked.items = asked.items or []
         if asked.session is not None or asked.visitor is not None:
             raise InputError("send the trail as `items`: this listener looks up no one's session")
-        reply = await self._asker.ask(asked)
+        asker = self._for_owner if has_token(request, self._token) else self._for_strangers
+        reply = await asker.ask(asked)
         as_json = wire.is_json(body)
         kind = "application/json" if as_json else "application/msgpack"
         return web.Response(body=wire.encode(reply, as_json), content_type=kind)
@@ -79,7 +85,7 @@ class Answers:
 
     async def _plan(self, trail: Trail) -> Plan:
         seen: list[str | int] = list(self._pages(trail.items))
-        reply = await self._asker.ask(wire.Request(items=seen, k=CANDIDATES))
+        reply = await self._for_strangers.ask(wire.Request(items=seen, k=CANDIDATES))
         # A popular item's score is its share of all views, and says nothing of this click.
         likely = reply.predictions if reply.source == "model" else []
         pages = [

@@ -56,6 +56,37 @@ def test_a_generic_answer_says_so(public):
     assert call(public, "/v1/predict").json["source"] == "popular"
 
 
+@pytest.mark.parametrize("split", [False, True], ids=["replica", "split"])
+def test_asking_about_one_visitors_own_page_tells_a_stranger_nothing(start, split):
+    service = start(split=split, model=FROZEN)
+    teach(service, ["/", "/tea"], ["/", "/pot"], ["/clinic"], times=5)
+    teach(service, ["/users/alice", "/clinic"])
+
+    def answer(name, path, body=None, **headers):
+        path, body = (each and each.replace("NAME", name) for each in (path, body))
+        response = call(service.listeners.public, path, body and body.encode(), **headers)
+        return response.text.replace(name, "NAME")
+
+    wait_for(lambda: "partial" not in answer("bob", "/v1/predict?items=/"))
+    for question in [
+        ["/v1/predict?items=/users/NAME"],
+        ["/v1/predict?items=/users/NAME&items=/&only=/users/NAME&only=/clinic"],
+        ["/v1/predict", '{"items": ["/", "/users/NAME"], "exclude": ["/users/NAME"]}'],
+        ["/v1/prefetch", '{"items": ["/users/NAME"]}'],
+        ["/v1/speculation-rules?items=/users/NAME"],
+    ]:
+        assert answer("alice", *question) == answer("bob", *question)
+        assert "u0000" not in answer("alice", *question)
+    owners = answer("alice", "/v1/predict?items=/users/NAME&k=1", authorization=f"Bearer {TOKEN}")
+    assert "/clinic" in owners and '"source":"model"' in owners
+
+
+def test_an_unknown_item_gets_a_stranger_the_same_reply_as_the_owner(public):
+    path = "/v1/predict?items=/&items=/new&items=/tea&items=/newer&exclude=/new"
+    owners = call(public, path, authorization=f"Bearer {TOKEN}")
+    assert "/newer" in items(owners) and call(public, path).json == owners.json
+
+
 def test_requests_that_arrive_together_each_get_their_own_answer(public):
     def ask(number):
         reply = call(public, f"/v1/predict?items=/&id={number}&k={number % 2 + 1}").json
@@ -148,14 +179,3 @@ def test_behind_a_proxy_each_client_has_its_own_rate_and_the_token_has_none(star
 def test_a_wrong_origin_stops_the_start(start, origin):
     with pytest.raises(InputError, match="not an origin"):
         start(origin=[origin])
-
-
-def test_a_split_service_answers_over_http_too(start):
-    service = start(split=True)
-    teach(service, ["/", "/tea"], times=10)
-
-    def whole_reply():
-        response = call(service.listeners.public, "/v1/predict?items=/&k=1")
-        return None if response.json.get("partial") else response
-
-    assert items(wait_for(whole_reply)) == ["/tea"]
