@@ -34,7 +34,8 @@ LAYOUT: Layout = {
 
 
 def is_log_line(line: str) -> bool:
-    return re.search(r'\[\d[^\[\]]{15,40}\] +"', line[:500]) is not None
+    """In any format: taken for session lines, a log would have its addresses stored as items."""
+    return re.search(r'\[\d[^\[\]]{15,40}\] +"| HTTP/\d', line[:500]) is not None
 
 
 def read_access_log(source: Source) -> Iterator[Rows]:

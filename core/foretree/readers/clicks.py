@@ -1,6 +1,7 @@
 """Rows as they are written become clicks, or are dropped for a reason."""
 
 import ipaddress
+import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,7 +20,7 @@ from foretree.readers.options import Options
 from foretree.readers.report import Broken
 from foretree.readers.sieve import Sieve
 from foretree.readers.source import HAS_NUL, UNDECODABLE, WRONG_ENCODING
-from foretree.readers.times import ROUNDED_NUMBER, TimeParser
+from foretree.readers.times import TimeParser
 
 PAGE_VIEWS = frozenset({"page", "pageview", "pageviewed", "pageload", "view"})
 TRACKER_EVENTS = PAGE_VIEWS | {"track", "identify", "pageping", "sessionstart", "userengagement"}
@@ -27,6 +28,9 @@ IMPRESSIONS = frozenset({"impression", "impressions", "viewitemlist", "productli
 OWN_HOST_SHARE = 0.8
 PLAIN_ID = r"^[\w-]{1,200}$"
 """An id that needs no closer look."""
+
+_ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d\d|\d\.\d+e\+\d\d")
+_WITH_PORT = re.compile(r"^(?:\[(.+)\]|([\d.]+)):\d+$")
 
 
 class Interpreter:
@@ -50,7 +54,9 @@ class Interpreter:
         """Check the ids of sessions and visitors, and put a keyed hash in place of an address."""
         for role in ("session", "visitor"):
             if is_called(sieve.layout, role, ADDRESS_NAMES):
-                sieve.convert(role, lambda address: address and hygiene.hash_address(address))
+                sieve.convert(
+                    role, lambda address: address and hygiene.hash_address(_no_port(address))
+                )
             else:
                 sieve.convert(role, _owner, unless=PLAIN_ID)
 
@@ -61,7 +67,7 @@ class Interpreter:
         self._name_items(sieve)
         sieve.convert("id", _checked, unless=PLAIN_ID)
         nobody = pc.and_(pc.equal(sieve["session"], ""), pc.equal(sieve["visitor"], ""))
-        sieve.drop(nobody, Broken("no session and no visitor"))
+        sieve.drop(nobody, Broken("no session and no visitor (see --visitor)"))
         self._read_times(sieve)
 
     def describe(self, layout: Layout) -> dict[str, str]:
@@ -78,8 +84,8 @@ class Interpreter:
             "event", "other event", lambda event: not self._counts(plain(event), of_pages)
         )
         if of_pages:
-            sieve.drop_if("status", "failed or redirected", _is_failure)
-            sieve.drop_if("method", "not a GET", lambda method: method.upper() != "GET")
+            sieve.convert("status", _shown_status)
+            sieve.drop_if("method", "not a GET", lambda method: method.upper() not in ("GET", ""))
         sieve.drop_if("purpose", "prefetch", hygiene.is_prefetch)
         sieve.drop_if("agent", "bot", hygiene.is_bot)
 
@@ -141,8 +147,13 @@ class Interpreter:
         sieve.convert("time", self._times.parse, to=pa.float64())
 
 
-def _is_failure(status: str) -> bool:
-    return status.removesuffix(".0") not in hygiene.SHOWN_STATUSES
+def _shown_status(status: str) -> str:
+    code = status.removesuffix(".0")
+    if not code or code in hygiene.SHOWN_STATUSES:
+        return code
+    if code.isdecimal():
+        raise Dropped("failed or redirected")
+    raise Broken(f"{status[:40]!r} is not an HTTP status (see --column status=none)")
 
 
 def _complete_urls(sieve: Sieve) -> None:
@@ -164,10 +175,15 @@ def _complete_urls(sieve: Sieve) -> None:
 def _owner(name: str) -> str:
     """An address is hashed in whichever column it stands."""
     try:
-        ipaddress.ip_address(name)
+        ipaddress.ip_address(address := _no_port(name))
     except ValueError:
         return _checked(name)
-    return hygiene.hash_address(name)
+    return hygiene.hash_address(address)
+
+
+def _no_port(address: str) -> str:
+    """With its port, each connection of one client would be another visitor."""
+    return _WITH_PORT.sub(r"\1\2", address)
 
 
 def _position(text: str) -> str:
@@ -186,6 +202,6 @@ def _checked(name: str, longest: int = MAX_ITEM_LENGTH) -> str:
         raise Broken(HAS_NUL)
     if "\n" in name:
         raise Broken("a value runs over several lines; is a quote left open?")
-    if ROUNDED_NUMBER.fullmatch(name):
-        raise Broken(f"a spreadsheet has rounded the id {name}")
+    if _ROUNDED_ID.fullmatch(name):
+        raise Broken(f"the id {name} was rounded: export its column as text")
     return name

@@ -13,6 +13,7 @@ from foretree.errors import InputError
 from foretree.readers import columns
 from foretree.readers.columns import Rows
 from foretree.readers.options import Options
+from foretree.readers.report import counted
 from foretree.readers.source import Block, Source
 
 DELIMITERS = ",\t;|"
@@ -47,17 +48,27 @@ def find_header(head: list[str], options: Options) -> Header | None:
         if "event_id" not in head[0]:
             every_name = [names.get(n, str(n + 1)) for n in range(columns.SNOWPLOW_WIDTH)]
             return Header(0, "\t", every_name, quoted=False)
+    for number, line in enumerate(head[:-1], 1):
+        if line.startswith("#Fields: "):  # The W3C's log format, as IIS and CloudFront write it.
+            return Header(number, "\t" if "\t" in head[number] else " ", line.split()[1:], False)
     candidates = [
         Header(number, delimiter, _split(line, delimiter))
         for number, line in enumerate(head, 1)
         for delimiter in DELIMITERS
         if delimiter in line
     ]
-    widths = [len(line.split(" ")) for line in head]
-    if len(head) > 2 and set(widths) == {columns.count_known(head[0].split(" "), options)}:
-        candidates.append(Header(1, " ", head[0].split(" ")))
+    if _is_spaced_table([line.split() for line in head if line.strip()], options):
+        candidates.append(Header(1, " ", head[0].split()))
     best = max(candidates, key=lambda c: columns.count_known(c.names, options), default=None)
     return best if best and columns.count_known(best.names, options) >= 2 else None
+
+
+def _is_spaced_table(lines: list[list[str]], options: Options) -> bool:
+    """Session lines differ in length, and do not begin with a row of column names."""
+    if len(lines) < 2:
+        return False
+    is_even = len(set(map(len, lines))) == 1
+    return is_even or columns.count_known(lines[0], options) == len(lines[0]) > 2
 
 
 def _unknown_header(head: list[str], options: Options) -> Header:
@@ -119,7 +130,8 @@ def _parse_regular(
         return None
     found = {name: table[str(position)].combine_chunks() for name, position in wanted.items()}
     blank = np.logical_and.reduce([pc.equal(column, "") for column in found.values()])
-    header_again = all(column.index(name).as_py() >= 0 for name, column in found.items())
+    names = pa.array(header.names)
+    header_again = all(pc.any(pc.is_in(column, names)).as_py() for column in found.values())
     if len(table) != block.text.count("\n") or blank.any() or header_again:
         return None
     return found, block.first_line + np.arange(len(table))
@@ -131,10 +143,13 @@ def _parse_any(
     width = max(position for position, name in enumerate(header.names) if name) + 1
     rows, lines = [], []
     for line, fields in _records(source, block, header):
-        if not "".join(fields).strip() or [field.strip() for field in fields] == header.names:
+        fields = [field.strip() for field in fields]
+        if not any(fields) or fields == header.names:
             continue
-        if len(fields) < width or "".join(fields[len(header.names) :]).strip():
-            source.broken(line, f"{len(fields)} fields where the table has {width}")
+        if header.line and wanted.keys() <= set(fields) and not fields[0].startswith("#"):
+            raise InputError(f"line {line} begins a table with other columns: give each as a file")
+        if len(fields) < width or any(fields[len(header.names) :]):
+            source.broken(line, f"{counted(len(fields), 'field')} where the table has {width}")
         else:
             rows.append(fields)
             lines.append(line)

@@ -19,6 +19,7 @@ from foretree.readers.source import Source
 
 SAMPLE_DOCUMENTS = 1_000
 MAX_DEPTH = 8
+EXACT_FLOATS = 2**53
 OWN_SESSION = "(the line)"
 """A made-up field: a document that lists items and names no owner is one whole session."""
 
@@ -137,6 +138,8 @@ def as_text(values: list[Any]) -> pa.Array:
 
 def _spelled(value: Any) -> str:
     match value:
+        case [str(only)]:  # Caddy logs each header as a list.
+            return only
         case None | bool() | dict() | list():
             return ""
         case bytes():
@@ -144,6 +147,7 @@ def _spelled(value: Any) -> str:
         case float() if math.isnan(value):
             return ""
         case float() if value.is_integer():
-            # Only Parquet has floats: pandas makes them of whole ids if one is missing.
-            return str(int(value))
+            # Only Parquet has floats: pandas makes them of whole ids if one is missing. One that
+            # is too large to be exact has to show it.
+            return str(int(value)) if abs(value) < EXACT_FLOATS else f"{value:.16e}"
     return str(value)

@@ -39,7 +39,8 @@ def find_format(source: Source, options: Options) -> str:
         return "csv"
     if any(map(access_logs.is_log_line, head)) and BY_EXTENSION.get(source.extension) != "csv":
         return "log"
-    if any(map(lines.is_spmf, head)) or head[0].startswith("@CONVERTED_FROM"):
+    is_marked = head[0].startswith("@CONVERTED_FROM") or all(" -1 " in line for line in head)
+    if is_marked or any(map(lines.is_spmf, head)):
         return "spmf"
     if source.extension in BY_EXTENSION:
         return BY_EXTENSION[source.extension]

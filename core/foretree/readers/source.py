@@ -19,6 +19,7 @@ from foretree.readers.report import Report
 BLOCK_BYTES = 1 << 23
 MAX_LINE_LENGTH = 1 << 24
 HEAD_LINES = 50
+BOM = "\ufeff"
 UNDECODABLE = "\N{REPLACEMENT CHARACTER}"
 WRONG_ENCODING = "bytes that are not text in this encoding"
 HAS_NUL = "a NUL character; if the file is UTF-16, give --encoding utf-16"
@@ -85,7 +86,8 @@ class Source:
             if len(rest) > MAX_LINE_LENGTH:
                 raise InputError(f"a line is longer than {MAX_LINE_LENGTH:,} characters")
             if text:
-                yield Block(line, text)
+                # Files that were joined bring their byte order marks along.
+                yield Block(line, text.removeprefix(BOM).replace("\n" + BOM, "\n"))
                 line += text.count("\n")
 
 

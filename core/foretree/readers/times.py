@@ -23,7 +23,7 @@ SPREADSHEET_DAYS = (30_000, 60_000)
 """The years 1982 to 2064 as a spreadsheet's serial numbers."""
 
 _NUMBER = re.compile(r"\d+(\.\d*)?([eE]\+?\d\d?)?", re.ASCII)
-ROUNDED_NUMBER = re.compile(r"\d([.,]\d{1,5})?E\+\d\d")
+_ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d\d")
 _COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?")
 _DATE = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)\b(.*)")
 _LOG_TIME = re.compile(r"\[?(\d\d/[A-Za-z]{3}/\d{4}):([^\]]*)\]?")
@@ -81,7 +81,7 @@ class TimeParser:
     def parse(self, text: str) -> float:
         if not text:
             raise Broken("no time")
-        if ROUNDED_NUMBER.fullmatch(text):
+        if _ROUNDED.fullmatch(text):
             raise Broken(f"a spreadsheet has rounded the time {text}")
         try:
             if "%" in self._format or _COMPACT.fullmatch(text) or not _NUMBER.fullmatch(text):

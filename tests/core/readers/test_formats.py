@@ -114,6 +114,7 @@ def test_parquet_keeps_its_types_and_names_rows_by_number(tmp_path, nested):
     ("ids", "items"),
     [
         ([7.0, 123456789012.0, float("nan")], ["7", "123456789012"]),
+        ([7.0, float(2**53 + 1), float(2**60)], ["7"]),
         ([b"a", b"\xff", b"b"], ["a", "b"]),
         (pa.array([UUID(int=255).bytes, None, None], pa.uuid()), [str(UUID(int=255))]),
         (pa.array(["a", None, "b"]).dictionary_encode(), ["a", "b"]),
@@ -166,6 +167,23 @@ def test_only_the_sites_own_proxy_is_believed_about_the_client(load):
 def test_a_log_of_several_virtual_hosts_gives_the_named_site(load):
     log = "shop.example:443 " + logged(1, "/a") + "blog.example:443 " + logged(2, "/b")
     assert load(log, "access.log", site=["blog.example"])[0] == [["/b"]]
+
+
+@pytest.mark.parametrize("delimiter", [" ", "\t"], ids=["IIS", "CloudFront"])
+def test_a_w3c_log_gives_page_views_and_stores_no_address(write, delimiter):
+    head = "#Version: 1.0\n#Fields: date time cs-method cs-uri-stem c-ip sc-status\n"
+    rows = [f"2024-01-31 10:00:0{n} GET /{n} 203.0.113.9 {n}00\n" for n in (2, 4)]
+    log = head + "".join(rows).replace(" ", delimiter)
+    (record,) = read(write(log * 2, "u_ex240131")).records()
+    assert (record.items, record.visitor) == (["/2", "/2"], hash_address("203.0.113.9"))
+
+
+def test_a_bot_is_dropped_from_a_json_log_that_lists_its_headers(load):
+    requests = [
+        {"request": {"client_ip": "::1", "uri": uri, "headers": {"User-Agent": [agent]}}}
+        for uri, agent in [("/a", BROWSER), ("/b", "Googlebot/2.1")]
+    ]
+    assert load(json_lines(*requests), "access.log")[0] == [["/a"]]
 
 
 def test_reading_loads_no_compiler_and_hygiene_no_table_library(write):

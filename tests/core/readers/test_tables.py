@@ -5,6 +5,7 @@ import pytest
 
 from foretree.errors import InputError
 from foretree.readers import read
+from foretree.readers.hygiene import hash_address
 
 TABLE = """\
 user_id,item_id,timestamp
@@ -29,6 +30,8 @@ SAVED_AS = {
     "empty rows and columns": TABLE.replace("\n", ",\n\n") + ",,,\n",
     "joined files": TABLE.replace("u1,7,", f"{HEADER}\nu1,7,"),
     "spaces": TABLE.replace(" ", "T").replace(",", " "),
+    "joined windows files": "\ufeff" + TABLE.replace("u1,7,", f"\ufeff{HEADER}\nu1,7,"),
+    "aligned": TABLE.replace(" ", "T").replace(",", "   ").replace("\n", "  rating\n"),
     "gzip": gzip.compress(TABLE.encode()),
 }
 
@@ -77,6 +80,11 @@ def test_columns_can_be_named_and_without_a_header_numbered(load):
         ("session,url\ns,http://a.example/\ns,http://b.example/\n", "several hosts.*--site"),
         ("1,a,5\n1,b,6\n", "no known column names.*--format lines"),
         ("session,item\n", "no sessions"),
+        ("session,item\ns,a\nitem,session\nb,s\n", "line 3 begins a table with other columns"),
+        ("user item time\nu a 2024-01-31 10:00\n", "4 fields where the table has 3"),
+        ("user,url,status\nu,/a,active\n", "'active' is not an HTTP status.*status=none"),
+        ("1 -1 2 -1\n3 -1 4 -1\n", "ends in -2"),
+        ('203.0.113.9 1706709600 "GET / HTTP/1.1" 200\n', "not in the common or combined"),
         (b"PK\x03\x04", "save it as CSV"),
         (gzip.compress(TABLE.encode())[:-12], "ended before"),
     ],
@@ -193,3 +201,15 @@ def test_product_events_count_unless_they_are_impressions_or_not_asked_for(load)
 def test_an_address_is_hashed_in_any_visitor_column(write):
     (record,) = read(write("user,item\n203.0.113.9,a\n")).records()
     assert record.visitor and "203.0" not in record.visitor
+
+
+@pytest.mark.parametrize("column", ["user", "client_ip"])
+@pytest.mark.parametrize("address", ["203.0.113.9", "[2001:db8::9]"])
+def test_one_address_on_several_ports_is_one_hashed_visitor(write, column, address):
+    (record,) = read(write(f"{column},item\n{address}:5001,a\n{address}:5002,b\n")).records()
+    assert record.visitor == hash_address(address.strip("[]"))
+
+
+def test_a_page_view_with_no_status_or_method_counts(load):
+    sessions, report = load("user,url,status,method\nu,/a,,\nu,/b,404,GET\nu,/c,200.0,get\n")
+    assert (sessions, report.dropped) == ([["/a", "/c"]], {"failed or redirected": 1})
