@@ -6,7 +6,9 @@ import re
 import secrets
 import string
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache, lru_cache
+from ipaddress import IPv6Address, IPv6Network
 from urllib.parse import unquote_plus
 
 import ada_url
@@ -24,6 +26,7 @@ ASSET_EXTENSIONS = """
 SHOWN_STATUSES = frozenset({"200", "203", "304"})
 KEY_VARIABLE = "FORETREE_ADDRESS_KEY"
 MIN_KEY_LENGTH = 16
+HOUSEHOLD_BITS = 64
 
 _ASSET = re.compile(
     rf"\.({'|'.join(ASSET_EXTENSIONS.split())})$|^/(_next|_nuxt|cdn-cgi|\.well-known)/", re.I
@@ -94,9 +97,17 @@ def is_prefetch(purpose: str) -> bool:
     return re.search(r"(?<![\w/.-])(prefetch|prerender|preview)\b", purpose, re.I) is not None
 
 
+def household(address: str) -> str:
+    """What lasts of an address: an IPv6 device changes its second half as it pleases."""
+    with suppress(ValueError):
+        parsed = IPv6Address(address)
+        return str(parsed.ipv4_mapped or IPv6Network((int(parsed), HOUSEHOLD_BITS), strict=False))
+    return address.lower()
+
+
 def hash_address(address: str) -> str:
     """A visitor id for a client address, which tells nothing of it to anyone without the key."""
-    return hmac.digest(address_key(), address.lower().encode(), "sha256")[:12].hex()
+    return hmac.digest(address_key(), household(address).encode(), "sha256")[:12].hex()
 
 
 @cache

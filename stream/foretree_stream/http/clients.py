@@ -5,18 +5,16 @@ import logging
 from collections import OrderedDict
 from collections.abc import Iterable
 from functools import lru_cache
-from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address, ip_network
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from aiohttp import web
 
 from foretree.errors import InputError
-from foretree.readers.hygiene import address_key, hash_address
+from foretree.readers.hygiene import address_key, hash_address, household
 from foretree_stream.http.exchange import Refusal
 
 BURST_SECONDS = 5
 MAX_CLIENTS = 100_000
-HOUSEHOLD_BITS = 64
-"""An IPv6 device changes the rest of its address as it pleases."""
 
 log = logging.getLogger(__name__)
 
@@ -49,10 +47,7 @@ class Proxies:
     def _identity(self, hop: str) -> tuple[str, bool]:
         if (address := _parse(hop)) is None:
             return "unknown", False
-        is_proxy = any(address in network for network in self._networks)
-        if address.version == 6:
-            return str(IPv6Network((int(address), HOUSEHOLD_BITS), strict=False)), is_proxy
-        return str(address), is_proxy
+        return household(str(address)), any(address in network for network in self._networks)
 
 
 def _parse(hop: str) -> IPv4Address | IPv6Address | None:

@@ -87,6 +87,13 @@ def test_the_default_key_is_private_lasting_and_different_for_each_user(hash_as,
     assert stat.S_IMODE((tmp_path / "one/address.key").stat().st_mode) == 0o600
 
 
+def test_one_devices_changing_ipv6_addresses_are_one_visitor():
+    today, tomorrow, neighbour = "2001:db8:0:1::a", "2001:DB8:0:1:ffff::b", "2001:db8:0:2::a"
+    assert hygiene.hash_address(today) == hygiene.hash_address(tomorrow)
+    assert hygiene.hash_address(today) != hygiene.hash_address(neighbour)
+    assert hygiene.hash_address("::ffff:203.0.113.9") == hygiene.hash_address("203.0.113.9")
+
+
 def test_machines_that_share_a_key_agree_and_a_short_key_is_refused(hash_as):
     assert hash_as("one", "k" * 16) == hash_as("two", "k" * 16) != hash_as("one")
     with pytest.raises(InputError, match="at least 16"):
