@@ -12,6 +12,7 @@ from foretree.records import Item, item_name
 from foretree_stream import wire
 from foretree_stream.kafka import Connection, KafkaUnavailable, ensure_topics, take
 from foretree_stream.kafka.topics import cleanup_policy
+from foretree_stream.logs import place
 
 if TYPE_CHECKING:
     from foretree import Model
@@ -72,5 +73,4 @@ class Catalogue:
                 raise InputError("its key must be the item")
             self._model.set_available([key.decode()], not value or _decode(value).available)
         except (InputError, UnicodeError) as error:
-            place = self._topic, message.partition(), message.offset()
-            log.warning("skipped the record in %s, partition %s, offset %s: %s", *place, error)
+            log.warning("catalogue entry skipped", extra={**place(message), "reason": str(error)})

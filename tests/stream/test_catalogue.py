@@ -54,7 +54,8 @@ def test_a_bad_entry_is_logged_and_stops_nothing(brokers, prefix, tmp_path, capl
         producer.flush()
         wait_for(lambda: "pot" not in offered(service))
         assert "cup" in offered(service)
-    assert caplog.text.count("skipped the record") == 3
+    skipped = [line for line in caplog.records if line.message == "catalogue entry skipped"]
+    assert len({(line.topic, line.partition, line.offset) for line in skipped}) == 3
 
 
 def test_a_topic_whose_entries_would_expire_is_refused(brokers, prefix):

@@ -47,7 +47,7 @@ def admin_app(
                 _check_token(request, token)
             response = await handler(request)
         except Exception as error:
-            response = error_response(error)
+            response = error_response(request, error)
         response.headers.setdefault("Cache-Control", "no-store")
         response.headers["X-Content-Type-Options"] = "nosniff"
         return response

@@ -27,7 +27,7 @@ class Sessions(Struct):
         return records
 
 
-class Question(Struct):
+class Question(Struct, forbid_unknown_fields=True):
     items: Items
     k: int = 3
     exclude: Items = []

@@ -61,16 +61,16 @@ def read_query(request: web.Request, shape: type[Shape], lists: frozenset[str]) 
         raise InputError(str(error).replace("$.", "")) from None
 
 
-def error_response(error: Exception) -> web.Response:
+def error_response(request: web.Request, error: Exception) -> web.Response:
     """Every failure leaves as `{"error": {"code", "message"}}`."""
-    refusal = _as_refusal(error)
+    refusal = _as_refusal(request, error)
     body = {"error": {"code": refusal.code, "message": str(refusal)}}
     response = json_response(body, refusal.status)
     response.headers.update(refusal.headers)
     return response
 
 
-def _as_refusal(error: Exception) -> Refusal:
+def _as_refusal(request: web.Request, error: Exception) -> Refusal:
     match error:
         case Refusal():
             return error
@@ -80,6 +80,10 @@ def _as_refusal(error: Exception) -> Refusal:
             return Refusal(400, "invalid", str(error))
         case ForetreeError():
             return Refusal(503, "unavailable", str(error))
+        case web.HTTPNotFound():  # Most often the other listener was meant.
+            paths = sorted({each.canonical for each in request.app.router.resources()})
+            routes = ", ".join(path for path in paths if not path.startswith("/status/"))
+            return Refusal(404, "not_found", f"this listener has only {routes}")
         case web.HTTPRequestEntityTooLarge():
             return Refusal(413, "too_large", error.text or error.reason)
         case web.HTTPException():

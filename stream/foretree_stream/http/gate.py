@@ -1,5 +1,6 @@
 """What every public request passes through: the origin allow-list, the rate limit, the headers."""
 
+import logging
 import time
 from functools import cache
 from math import ceil
@@ -20,6 +21,9 @@ PREFLIGHT = {
     "Access-Control-Allow-Headers": "Content-Type",
     "Access-Control-Max-Age": "7200",
 }
+LOGGED_ORIGINS = 10
+
+log = logging.getLogger(__name__)
 
 
 class Gate:
@@ -28,6 +32,7 @@ class Gate:
         self.proxies = Proxies(settings.proxy)
         self._limit = RateLimit(settings.rate_limit) if settings.rate_limit else None
         self._token = settings.token
+        self._refused: set[str] = set()
         labels = ["route", "status"]
         requests = Counter("foretree_http_requests", "Public requests.", labels, registry=registry)
         self._counter = cache(requests.labels)
@@ -45,7 +50,7 @@ class Gate:
             else:
                 response = await handler(request)
         except Exception as error:
-            response = error_response(error)
+            response = error_response(request, error)
         headers = response.headers
         # An answer follows from one visitor's trail, so no cache may keep it for the next.
         headers.setdefault("Cache-Control", "private, no-store")
@@ -58,6 +63,10 @@ class Gate:
 
     def _check(self, request: web.Request, origin: str | None) -> None:
         if origin is not None and origin not in self.origins:
+            # The page cannot read this refusal, so only the log can tell the site's owner.
+            if origin not in self._refused and len(self._refused) < LOGGED_ORIGINS:
+                self._refused.add(origin)
+                log.warning("refused a site that --origin does not name", extra={"origin": origin})
             raise Refusal(403, "origin", "this site is not among those that --origin allows")
         if self._limit and not has_token(request, self._token):
             wait = self._limit.wait(self.proxies.client(request), time.monotonic())

@@ -1,6 +1,8 @@
 import pytest
 
 from foretree import Model
+from foretree_stream.http.listeners import _admin_app
+from foretree_stream.http.status import FILES
 from tests.stream.http.calls import call
 from tests.stream.http.sites import TOKEN, stored, teach
 
@@ -14,10 +16,16 @@ def admin(service, route, body=None):
     return call(service.listeners.admin, f"/v1/{route}", body, authorization=f"Bearer {TOKEN}")
 
 
-@pytest.mark.parametrize("route", ["sessions", "forget", "explain", "snapshot", "stats"])
-def test_each_route_needs_the_token(service, route):
-    body = None if route == "stats" else {}
-    assert call(service.listeners.admin, f"/v1/{route}", body).status == 401
+def test_without_the_token_only_figures_and_the_status_page_are_open(service):
+    answered = {
+        (route.method, route.resource.canonical)
+        for route in _admin_app(service).router.routes()
+        if route.method != "HEAD"
+        if call(service.listeners.admin, route.resource.canonical, method=route.method).status
+        != 401
+    }
+    figures = ["/metrics", "/healthz", "/readyz", "/status/figures"]
+    assert answered == {("GET", path) for path in [*figures, *FILES]}
 
 
 def test_a_batch_is_learned_and_its_visitor_can_be_forgotten(service):
@@ -28,7 +36,7 @@ def test_a_batch_is_learned_and_its_visitor_can_be_forgotten(service):
     assert ["a", "1"] in stored(service) and ["b", "c"] not in stored(service)
 
 
-@pytest.mark.parametrize("bad", [[], "a", {"forget": "v1"}, [None]])
+@pytest.mark.parametrize("bad", [[], "a", {"forget": "v1"}, [None], {"items": ["a"], "user": "v1"}])
 def test_a_batch_with_a_bad_session_is_refused_whole(service, bad):
     response = admin(service, "sessions", {"sessions": [["refused"], bad]})
     assert response.status == 400 and "sessions[1]" in response.text

@@ -110,7 +110,7 @@ def test_requests_that_arrive_together_each_get_their_own_answer(public):
         ("/v1/predict", b" " * (MAX_BODY + 1), 413, "size"),
         ("/v1/prefetch", b'{"x":' + b"[" * 50_000, 400, ""),
         ("/v1/speculation-rules?items=/&threshold=20", None, 400, "threshold"),
-        ("/v1/explain", {"items": ["/"]}, 404, "Not Found"),
+        ("/v1/explain", {"items": ["/"]}, 404, "only /foretree.js, /openapi.json, /v1/"),
         ("/v1/events", None, 405, "Not Allowed"),
     ],
     ids=lambda value: str(value)[:30],
@@ -121,14 +121,16 @@ def test_a_bad_request_is_told_why(public, path, body, status, words):
     assert words in response.json["error"]["message"]
 
 
-def test_only_allowed_sites_may_call(public):
+def test_only_allowed_sites_may_call_and_the_log_names_each_other_once(public, caplog):
     allowed = call(public, "/v1/predict?items=/", origin=SHOP)
     assert allowed.headers["Access-Control-Allow-Origin"] == SHOP
     assert call(public, "/v1/predict", method="OPTIONS", origin=SHOP).status == 204
-    for origin in ("https://shop.example.test", "http://shop.example", "null", ""):
+    others = ["https://shop.example.test", "http://shop.example", "null", ""]
+    for origin in others * 2:
         refused = call(public, "/v1/predict?items=/", origin=origin)
         assert refused.status == 403
         assert "Access-Control-Allow-Origin" not in refused.headers
+    assert [line.origin for line in caplog.records if line.name.endswith("gate")] == others
 
 
 @pytest.mark.parametrize("route", ["predict", "speculation-rules"])
