@@ -3,7 +3,7 @@
 import logging
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Self, TypeVar
@@ -27,17 +27,18 @@ class StateDirectory:
         self._claimed: dict[str, Folder] = {}
 
     @contextmanager
-    def lock(self) -> Iterator[Self]:
-        """Be the directory's only writer, or fail at once."""
-        from filelock import FileLock, Timeout  # It loads asyncio, which readers can do without.
+    def lock(self, shared: bool = False) -> Iterator[Self]:
+        """Be the only writer, or one of several that each write their own shards. Never waits."""
+        import fcntl  # A model that is never saved needs no POSIX.
 
-        with self._explained("write"):
-            self.path.mkdir(parents=True, exist_ok=True)
-            try:
-                held = FileLock(self.path / "lock", thread_local=False).acquire(blocking=False)
-            except Timeout:
-                raise SnapshotError(f"another process is writing to {self.path}") from None
-        with held:
+        with ExitStack() as held:
+            with self._explained("write"):
+                self.path.mkdir(parents=True, exist_ok=True)
+                file = held.enter_context((self.path / "lock").open("a+b"))
+                try:
+                    fcntl.flock(file, fcntl.LOCK_NB | (fcntl.LOCK_SH if shared else fcntl.LOCK_EX))
+                except BlockingIOError:
+                    raise SnapshotError(f"another process is writing to {self.path}") from None
             yield self
 
     def shard_names(self) -> list[str]:
@@ -54,7 +55,7 @@ class StateDirectory:
         if not (names := self.shard_names()):
             raise SnapshotError(f"there is no snapshot in {self.path}")
         # Shards with no log may be left from `train`, and sort before those of the service.
-        return self.manifest(names[-1]).profile
+        return self.manifest(names[-1]).profile.usable()
 
     def claim(self, name: str) -> None:
         """Take over a shard's folder. Whoever wrote it so far gets `FencedError` from now on."""

@@ -10,7 +10,7 @@ import secrets
 import shutil
 from pathlib import Path
 
-from foretree.errors import DamagedSnapshotError
+from foretree.errors import DamagedSnapshotError, SnapshotError
 from foretree.snapshots.format import Body, Manifest, part_name, unseal
 
 GENERATIONS = 3
@@ -22,7 +22,13 @@ class Folder:
 
     @classmethod
     def find(cls, shard_path: Path) -> "Folder | None":
-        return next(map(cls, shard_path.glob("owner-*")), None)
+        # Either could be the stale one, and no erasure would reach the one that is passed over.
+        if len(found := list(shard_path.glob("owner-*"))) > 1:
+            raise SnapshotError(
+                f"{shard_path} holds more than one owner- folder, as after a copy over an older "
+                "copy: delete all but the one that you want"
+            )
+        return cls(found[0]) if found else None
 
     @classmethod
     def claim(cls, shard_path: Path) -> "Folder":

@@ -4,6 +4,7 @@ import struct
 from typing import Annotated, Any, TypeVar
 
 import msgspec
+import numpy as np
 from msgspec import Meta, Raw, Struct
 from xxhash import xxh3_128_digest
 
@@ -17,6 +18,7 @@ MAGIC = b"FORETREE"
 HEADER = struct.Struct("<8s16sI")
 """The magic, the checksum of all that follows it, and the version. This never changes."""
 CHECKSUM = slice(8, 24)
+MAX_WEIGHT = 1e6
 
 Size = Annotated[int, Meta(ge=0, le=MAX_MAX_EVENTS)]
 PartName = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\.part$")]
@@ -26,6 +28,10 @@ Body = TypeVar("Body", bound=Struct)
 class Profile(Struct):
     options: Options
     learned: dict[str, Any]
+
+    def usable(self) -> "Profile":
+        """Without weights that would spoil every score. They are no reason to refuse sessions."""
+        return Profile(self.options, {k: v for k, v in self.learned.items() if _are_weights(v)})
 
 
 class Segment(Struct):
@@ -90,6 +96,14 @@ def unseal(content: bytes, kind: type[Body], source: str) -> Body:
         return msgspec.msgpack.decode(memoryview(content)[HEADER.size :], type=kind)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise DamagedSnapshotError(f"{source} is malformed: {error}") from None
+
+
+def _are_weights(value: Any) -> bool:
+    try:
+        array = np.array(value)
+    except ValueError:
+        return False
+    return array.dtype == np.float64 and bool((abs(array) < MAX_WEIGHT).all())
 
 
 def _checksum(content: bytes | bytearray) -> bytes:

@@ -53,8 +53,7 @@ class Service:
     def start(self) -> Self:
         with ExitStack() as parts:
             prepare_topics(self.connection, self.settings)
-            if not self.settings.split:
-                parts.enter_context(self.keeper.state.lock())
+            parts.enter_context(self.keeper.state.lock(shared=self.settings.split))
             if "max_events" not in self.settings.model:
                 self.keeper.refuse_to_trim()
             self._connect(parts)

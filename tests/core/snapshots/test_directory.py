@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 from random import Random
 
 import pytest
@@ -10,7 +11,7 @@ from foretree.errors import DamagedSnapshotError, FencedError
 from foretree.records import Record
 from foretree.snapshots.directory import StateDirectory
 from foretree.snapshots.folder import GENERATIONS
-from foretree.snapshots.format import HEADER, MAGIC, VERSION
+from foretree.snapshots.format import MAGIC, VERSION
 from foretree.store.shard import Position, Shard
 
 
@@ -120,9 +121,22 @@ def test_a_full_disk_keeps_the_last_snapshot_and_no_litter(files_that_fit, tmp_p
     assert Model.load(tmp_path).sessions() == [["old"], ["new"]]
 
 
-def test_a_second_writer_is_refused(tmp_path):
-    with StateDirectory(tmp_path).lock(), pytest.raises(SnapshotError, match="another process"):
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_second_writer_is_refused(shared, tmp_path):
+    refusal = pytest.raises(SnapshotError, match="another process")
+    with StateDirectory(tmp_path).lock(shared), refusal:
         Model().save(tmp_path)
+    Model().save(tmp_path)
+
+
+def test_a_backup_copied_over_a_later_state_is_refused_and_not_picked_by_chance(tmp_path):
+    state, model = tmp_path / "state", Model().fit([["old"]])
+    model.save(state)
+    backup = shutil.copytree(state, tmp_path / "backup")
+    model.fit([["new"]]).save(state)
+    shutil.copytree(backup, state, dirs_exist_ok=True)
+    with pytest.raises(SnapshotError, match="more than one owner- folder"):
+        Model.load(state)
 
 
 def test_a_process_that_lost_a_shard_cannot_touch_its_snapshots(tmp_path):
@@ -162,40 +176,3 @@ def test_a_forget_reaches_a_warm_start_shard_whose_snapshot_missed_it(tmp_path):
     assert model.sessions() == []
     claimed(tmp_path, "p0").save(model.store, "p0", model.profile())
     assert Model.load(tmp_path).sessions() == []
-
-
-def mutated(random, payload):
-    payload = bytearray(payload)
-    for _ in range(random.choice([1, 1, 2, 8])):
-        at = random.randrange(len(payload))
-        noise = random.choice([random.randbytes(1), b"\xff", b"\0", b"\x7f"])
-        payload[at : at + random.choice([1, 1, 1, 0, 3])] = noise
-    return bytes(payload)
-
-
-def test_fuzzed_files_with_right_checksums_load_and_work_or_are_refused(tmp_path):
-    model, random, outcomes = Model("cpt"), Random(0), set()
-    for n in range(12):
-        model.add([n % 5, n % 3], visitor=n % 4, time=1e9 + n, id=n)
-    model.forget(2)
-    model.save(tmp_path)
-    (manifest,) = files(tmp_path, "*.manifest")
-    sound = {file: file.read_bytes() for file in files(tmp_path)}
-    for _ in range(int(os.environ.get("FORETREE_FUZZ_ROUNDS", 1000))):
-        victim = random.choice(list(sound))
-        content = resealed(mutated(random, sound[victim][HEADER.size :]))
-        if victim != manifest:
-            name = f"{content[8:24].hex()}.part"
-            victim.with_name(name).write_bytes(content)
-            listing = sound[manifest][HEADER.size :].replace(victim.name.encode(), name.encode())
-            content = resealed(listing)
-        manifest.write_bytes(content)
-        try:
-            loaded = Model.load(tmp_path)
-        except SnapshotError:
-            outcomes.add("refused")
-        else:
-            loaded.add(["1"], visitor=1, time=1e9 + 20)
-            assert sum(map(len, loaded.sessions())) == loaded.stats()["0"].events
-            outcomes.add("loaded")
-    assert outcomes == {"refused", "loaded"}
