@@ -114,8 +114,7 @@ class Decoder(Generic[Message]):
     def _decode_with_care(self, value: bytes | None) -> Message:
         if not value:
             raise BadMessage("malformed", "the message is empty")
-        if len(value) > MAX_MESSAGE_BYTES:
-            raise BadMessage("too_large", f"a message has at most {MAX_MESSAGE_BYTES:,} bytes")
+        check_size(value)
         codec, value = _codec(value), value.removeprefix(BOM_UTF8)
         try:
             message = codec.decode(value, type=self._lenient)
@@ -138,7 +137,17 @@ _to_json, _to_msgpack = msgspec.json.Encoder().encode, msgspec.msgpack.Encoder()
 
 
 def encode(message: object, as_json: bool = False) -> bytes:
-    return _to_json(message) if as_json else _to_msgpack(message)
+    try:
+        return _to_json(message) if as_json else _to_msgpack(message)
+    except OverflowError:  # An id may be an integer of any size, and msgpack stops at 64 bits.
+        return _to_json(message)
+    except UnicodeEncodeError as error:
+        raise BadMessage("invalid", f"{error.object!r:.60} is not valid Unicode") from None
+
+
+def check_size(value: bytes | None) -> None:
+    if value and len(value) > MAX_MESSAGE_BYTES:
+        raise BadMessage("too_large", f"a message has at most {MAX_MESSAGE_BYTES:,} bytes")
 
 
 def is_json(value: bytes | None) -> bool:

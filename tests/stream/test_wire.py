@@ -7,6 +7,8 @@ import pytest
 from foretree import Model
 from foretree.records import Record
 from foretree_stream import wire
+from foretree_stream.service.answers import LocalShards, queries_of, replies_to
+from tests.support.mutations import ROUNDS, with_another_value, with_other_bytes
 
 ENCODINGS = pytest.mark.parametrize("encode", [msgpack.packb, lambda v: json.dumps(v).encode()])
 
@@ -76,21 +78,59 @@ def test_a_request_with_a_misspelt_field_is_told_so_under_its_id():
     assert (code_of(wire.decode_request, value), wire.request_id(value)) == ("invalid", "r1")
 
 
+def test_an_id_too_long_for_msgpack_is_sent_all_the_same():
+    record = Record(["a"], visitor=2**100)
+    assert wire.decode_record(wire.encode(record)) == record
+
+
+def test_text_that_is_not_unicode_is_named():
+    with pytest.raises(wire.BadMessage, match=r"caf.* is not valid Unicode"):
+        wire.encode(Record(["caf\udce9"]))
+
+
+def mutants(encode, fields):
+    dice = random.Random(0)
+    for _ in range(2 * ROUNDS):
+        yield with_other_bytes(dice, encode(fields))
+        yield encode(with_another_value(dice, fields))
+
+
 @ENCODINGS
-def test_a_mutated_message_is_refused_or_fit_for_the_model(encode):
-    fields = {"id": 1, "items": ["é", 22], "k": 3, "visitor": "v", "time": 1.5, "x": [{"y": None}]}
-    model, rng, accepted = Model(), random.Random(0), 0
-    for _ in range(20_000):
-        value = bytearray(encode(fields))
-        for _ in range(rng.randint(1, 3)):
-            place = rng.randrange(len(value))
-            value[place : place + rng.randint(0, 2)] = rng.randbytes(rng.randint(0, 2))
-        wire.request_id(bytes(value))
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"id": 1, "items": ["é", 22], "visitor": "v", "session": "s", "time": 1.5},
+        {"forget": "v", "time": 1.5, "x": [{"y": None}]},
+    ],
+    ids=["click", "forget"],
+)
+def test_a_fuzzed_record_is_refused_or_learned_alike_alone_and_in_a_batch(encode, fields):
+    model, outcomes = Model(), set()
+    for value in mutants(encode, fields):
+        in_a_batch = wire.decode_plain_records([value])
         try:
-            record, request = wire.decode_record(bytes(value)), wire.decode_request(bytes(value))
+            record = wire.decode_record(value)
         except wire.BadMessage:
-            continue
-        model.trainer.add(record)
-        model.popular(request.items, request.k)
-        accepted += 1
-    assert 100 < accepted < 19_000
+            assert not in_a_batch
+            outcomes.add("refused")
+        else:
+            assert in_a_batch in ([], [record])
+            model.trainer.learn("0", [record], None)
+            outcomes.add("learned")
+    assert outcomes == {"refused", "learned"}
+
+
+@ENCODINGS
+def test_a_fuzzed_request_is_refused_or_answered(encode):
+    fields = {"id": 1, "items": ["é", 22], "k": 3, "exclude": ["a"], "only": [7], "session": "s"}
+    shards, outcomes = LocalShards(Model().fit([["é", 22, 7]])), set()
+    for value in mutants(encode, fields):
+        try:
+            requests = [wire.decode_request(value)]
+        except wire.BadMessage as error:
+            reply = wire.Failure(wire.request_id(value), error.problem)
+        else:
+            (reply,) = replies_to(shards, requests, queries_of(shards, requests), 1)
+        assert wire.decode_reply(wire.encode(reply, wire.is_json(value))) == reply
+        outcomes.add(type(reply))
+    assert outcomes == {wire.Reply, wire.Failure}

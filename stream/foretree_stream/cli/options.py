@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from foretree.limits import DEFAULT_MAX_EVENTS, SCORERS
+from foretree.limits import DEFAULT_MAX_EVENTS, MAX_MAX_EVENTS, MAX_MIN_VISITORS, SCORERS
 from foretree_stream import logs
 
 Command = Callable[..., Any]
@@ -114,11 +114,13 @@ def model_options(min_visitors: int = 1, max_events: int = DEFAULT_MAX_EVENTS) -
         ),
         click.option(
             "--min-visitors",
+            type=click.IntRange(1, MAX_MIN_VISITORS),
             default=min_visitors,
             help="Offer an item only once this many visitors have seen it.",
         ),
         click.option(
             "--max-events",
+            type=click.IntRange(1, MAX_MAX_EVENTS),
             default=max_events,
             help="Events in each shard, past which its oldest sessions leave.",
         ),
@@ -134,6 +136,8 @@ def model_options(min_visitors: int = 1, max_events: int = DEFAULT_MAX_EVENTS) -
             own = {
                 key: typed(text) for key, text in _merged("scorer_option", scorer_option).items()
             }
+            for name in own.keys() & {*names, "shards"}:
+                raise click.UsageError(f"{name} is an option of the model, not of its scorer.")
             keywords = own | {name: others.pop(name) for name in names}
             return command(model_options=keywords, **others)
 

@@ -105,10 +105,9 @@ class Asker:
         with self._connection.explained(f"write to {self._requests}"):
             for number, request in enumerate(requests):
                 request.id = f"{name}-{number}"
+                wire.check_size(value := wire.encode(request))
                 try:
-                    self._producer.produce(
-                        self._requests, wire.encode(request), headers=self._headers
-                    )
+                    self._producer.produce(self._requests, value, headers=self._headers)
                 except BufferError:
                     raise KafkaUnavailable("too many requests are waiting for Kafka") from None
         return call

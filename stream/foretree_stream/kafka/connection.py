@@ -68,6 +68,8 @@ class Connection:
     settings: Config = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.brokers, str) and self.brokers.strip()):
+            raise InputError(f"brokers is a string such as 'a:9092,b:9092', not {self.brokers!r}")
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", self.prefix):
             raise InputError(f"a prefix has letters, digits, '.', '_' and '-', not {self.prefix!r}")
 

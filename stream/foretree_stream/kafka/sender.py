@@ -41,9 +41,8 @@ class Sender:
 
     def deliver(self, topic: str, parcels: Sequence[Parcel]) -> Future[None]:
         """Like `send`, for messages of any topic."""
-        if any(value and len(value) > wire.MAX_MESSAGE_BYTES for value, _, _ in parcels):
-            limit = f"{wire.MAX_MESSAGE_BYTES:,}"
-            raise wire.BadMessage("too_large", f"a record has at most {limit} bytes")
+        for value, _, _ in parcels:
+            wire.check_size(value)
         receipt = _Receipt(len(parcels))
         with self._connection.explained(f"write to {topic}"):
             for value, key, partition in parcels:

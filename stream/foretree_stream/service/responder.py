@@ -77,10 +77,9 @@ class Responder:
                 continue
             value, route = message.value(), self._default_route
             try:
-                if headers := message.headers():
-                    found = dict(headers)
-                    route = route._replace(headers=_echoed(found))
-                    route = self._redirected(route, found)
+                if headers := _headers_of(message):
+                    route = route._replace(headers=_echoed(headers))
+                    route = self._redirected(route, headers)
                 if 0 < (asked_at := message.timestamp()[1] / 1000) < oldest:
                     raise BadMessage("expired", f"the request is more than {self._ttl:g} s old")
                 requests.append(wire.decode_request(value))
@@ -147,6 +146,13 @@ class Responder:
         (fresh,) = self._consumer.offsets_for_times([since], TIMEOUT_SECONDS)
         first = end if fresh.offset < 0 else max(fresh.offset, committed.offset)
         return TopicPartition(topic, partition, first)
+
+
+def _headers_of(message: Message) -> dict[str, Any]:
+    try:
+        return dict(message.headers() or ())
+    except (UnicodeError, SystemError):  # confluent-kafka wraps the first in the second.
+        raise BadMessage("invalid", "a header's name is not UTF-8") from None
 
 
 def _echoed(headers: dict[str, Any]) -> Any:

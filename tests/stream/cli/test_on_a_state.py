@@ -50,6 +50,11 @@ def test_training_adds_to_the_state_and_keeps_its_options(run):
     assert "for a new model" in run("train - --state s --shards 3", SHOP, fails=True).stderr
 
 
+def test_a_models_option_given_to_the_scorer_is_refused(run):
+    result = run("train - --state s --scorer-option max_events=5", SHOP, fails=True)
+    assert "not of its scorer" in result.stderr
+
+
 def test_training_says_what_the_cap_evicted(run):
     assert "oldest 5 sessions left" in run("train - --state s --max-events 4", SHOP).stderr
     assert run("inspect --state s --sessions").stdout == '{"items": ["home", "faq"]}\n' * 2

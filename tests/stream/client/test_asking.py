@@ -161,6 +161,16 @@ def test_bad_arguments_are_refused_before_anything_connects(method, arguments, c
         getattr(Client(f"127.0.0.1:{free_port()}"), method)(**arguments)
 
 
+def test_a_list_of_brokers_is_refused_with_the_way_to_write_it():
+    with pytest.raises(InputError, match="'a:9092,b:9092'"):
+        Client(["a:9092", "b:9092"])
+
+
+def test_a_request_too_large_for_kafka_is_the_callers_mistake(other, brokers, prefix):
+    with Client(brokers, prefix) as client, pytest.raises(InputError, match="1,000,000 bytes"):
+        client.predict(["a" * 2_000] * 600)
+
+
 def test_a_script_needs_no_numba_and_ends_cleanly_without_close(other, brokers, prefix):
     script = f"""if True:
         import sys, foretree_stream

@@ -1,4 +1,5 @@
 import json
+import subprocess
 import time
 
 import msgpack
@@ -6,6 +7,7 @@ import msgpack
 from foretree_stream import wire
 from foretree_stream.kafka import ensure_topics
 from tests.stream.service.topics import read, wait_until_holding, write
+from tests.support import needs
 
 SESSIONS = [["home", "shoes", "cart"]] * 3
 
@@ -48,6 +50,14 @@ def test_springs_headers_route_a_reply_but_only_to_a_replies_topic(start, connec
     refused = replies_by_id(connection, 1)["away"]
     assert topics.replies in json.loads(refused.value())["error"]["message"]
     assert refused.headers() == routed.headers()
+
+
+def test_a_header_whose_name_is_not_utf8_gets_an_error_and_stops_nothing(start, connection, client):
+    start()
+    kcat = needs("kcat"), "-P", "-b", connection.brokers, "-t", connection.topics.requests
+    subprocess.run([*kcat, "-H", b"\xff=1"], input=b'{"id": 1, "items": []}', check=True)
+    assert b"not UTF-8" in replies_by_id(connection, 1)[1].value()
+    assert client.predict([]).source == "none"
 
 
 def test_requests_that_expired_while_it_was_down_are_skipped(start, connection):

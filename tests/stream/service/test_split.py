@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from foretree import InputError
+from foretree import InputError, Model, SnapshotError
 from foretree.records import Record
 from foretree_stream.service.split import bus
 from foretree_stream.wire import Request
@@ -64,6 +64,7 @@ def test_three_processes_hold_a_third_each_and_give_one_processs_answers(
         Request("named", ["i5"], visitor=7, session="visit"),
         Request("unknown", ["never seen"]),
         Request("empty", []),
+        Request("past 64 bits", [2**100], session=2**100, visitor=-(2**100), only=[2**100]),
     ]
     replies = {reply.id: reply for reply in assert_same_answers(services, whole, requests)}
     sources = [replies[id].source for id in ("private", "own", "public", "named", "unknown")]
@@ -91,6 +92,13 @@ def test_a_shard_that_misses_the_deadline_makes_the_reply_partial(start):
         (reply,) = asker.answer([request])
     assert reply.partial and reply.predictions
     assert count("foretree_partial_replies_total") == before + 1
+
+
+def test_neither_a_replica_nor_a_command_may_write_where_split_processes_do(start, state):
+    start(split=True)
+    for intrude in start, lambda: Model().save(state):
+        with pytest.raises(SnapshotError, match="another process"):
+            intrude()
 
 
 def test_what_needs_every_shard_is_refused(start):

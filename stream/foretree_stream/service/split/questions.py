@@ -12,7 +12,7 @@ from foretree.scorers.split.ballots import Hop, cast_ballot, take_census
 
 
 class AskTrails(Struct, tag=True):
-    keys: list[tuple[Item | None, Item | None]]
+    keys: list[tuple[str | None, str | None]]
     """Sessions and visitors."""
 
 

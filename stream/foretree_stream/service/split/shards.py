@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any
 
 from foretree.answering import Wish
+from foretree.records import Item
 from foretree.scorers.blend import Blend
 from foretree.scorers.split.ballots import Ballot, Census
 from foretree.scorers.split.tally import Tally
@@ -33,13 +34,13 @@ class SplitShards:
         self.partial = False
 
     def trails(self, requests: Sequence[Request]) -> Sequence[list[str]]:
-        keys = [(request.session, request.visitor) for request in requests]
+        keys = [(_name(request.session), _name(request.visitor)) for request in requests]
         return [max(found, key=len) for found in zip(*self._ask(AskTrails(keys), list[list[str]]))]
 
     def predict(self, queries: list[Query], wishes: list[Wish]) -> list[Predictions]:
         answers: list[Predictions] = [[] for _ in queries]
         if numbers := [number for number, query in enumerate(queries) if query]:
-            asked = [queries[number] for number in numbers]
+            asked: list[Query] = [list(map(str, queries[number])) for number in numbers]
             tally = self._tally(asked)
             for ballot in self._ask(AskVotes(asked), Ballot):
                 tally.add(ballot)
@@ -76,3 +77,8 @@ class SplitShards:
         self.partial |= not self._present <= heard
         self._present &= heard
         return answers
+
+
+def _name(id: Item | None) -> str | None:
+    """Questions carry only strings, since a request in JSON may hold integers of any size."""
+    return None if id is None else str(id)
