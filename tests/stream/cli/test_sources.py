@@ -1,10 +1,12 @@
 import json
+from pathlib import Path
 
 import click
 import pytest
 from click.testing import CliRunner
 
 from foretree_stream.cli import options
+from foretree_stream.cli.commands.serve import serve
 from foretree_stream.cli.sources import add_sources
 
 
@@ -81,3 +83,8 @@ def test_kafka_settings_add_up_key_by_key(run):
 )
 def test_a_mistake_in_the_file_is_named(run, file, complaint):
     assert complaint in run(file=file)
+
+
+def test_the_settings_page_lists_every_flag_of_serve():
+    page = (Path(__file__).parents[3] / "docs" / "settings.md").read_text()
+    assert [option.opts[0] for option in serve.params if f"`{option.opts[0]}`" not in page] == []

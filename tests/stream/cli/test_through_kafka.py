@@ -57,8 +57,10 @@ def test_forgetting_under_a_mistyped_prefix_is_an_error(run):
     assert result.returncode and "there is no topic" in result.stderr
 
 
-def test_an_unreachable_broker_gives_one_plain_line():
-    result = foretree("replay", "-", "--brokers", f"127.0.0.1:{free_port()}", check=False)
+@pytest.mark.parametrize("command", ["replay -", "serve"])
+def test_an_unreachable_broker_gives_one_plain_line(command, tmp_path):
+    settings = {"FORETREE_BROKERS": f"127.0.0.1:{free_port()}", "FORETREE_STATE": str(tmp_path)}
+    result = foretree(*command.split(), env=settings, check=False)
     (line,) = result.stderr.splitlines()
     assert result.returncode and line.startswith("Error: cannot reach Kafka at 127.0.0.1")
 
@@ -84,3 +86,5 @@ def test_nasa_is_learned_answered_and_all_there_after_kill_9(data, run, serve, b
     server.kill()
     server.start()
     assert holds(server.wait_until_ready()) == (87_749, 569_493)
+    assert "restored a shard" in server.output
+    assert server.stop() == 0
