@@ -1,6 +1,7 @@
 from random import Random
 
 import pytest
+from cpt.cpt import Cpt
 
 from benchmarks.classic import PAPER_SETS, TOLERANCE, paper_accuracy
 from foretree import InputError, Model
@@ -78,10 +79,9 @@ def test_a_query_of_more_items_than_a_word_has_bits_is_matched_whole(scorer):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_cpt_gives_the_top_item_of_the_pypi_package_wherever_that_has_votes(seed):
-    peer_package = pytest.importorskip("cpt.cpt")
     random, split_length = Random(seed), [0, 4][seed % 2]
     sessions, queries = random_lists(random, 150, 9, 25), random_lists(random, 250, 3, 27)
-    peer = peer_package.Cpt(split_length)
+    peer = Cpt(split_length)
     peer.fit(sessions)
     answers = Model("cpt", split_length=split_length).fit(sessions).predict_many(queries, k=1)
     for query, answer, theirs in zip(queries, answers, peer.predict(queries)):
