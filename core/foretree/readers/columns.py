@@ -40,7 +40,7 @@ USUAL_NAMES = {
 PRESETS = {
     "segment": {
         "item": "properties.url|context.page.url|properties.path|context.page.path",
-        "visitor": "anonymousId|userId",
+        "visitor": "anonymousId|previousId|userId",
         "user": "userId",
         "time": "timestamp|originalTimestamp",
         "id": "messageId",

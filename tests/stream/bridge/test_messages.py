@@ -82,6 +82,12 @@ def test_a_bad_message_is_broken_alone_or_among_others_and_stops_nothing(value):
         assert (len(records), len(translation.broken)) == (len(values) - 1, 1)
 
 
+def test_a_segment_alias_links_the_earlier_id_to_the_user():
+    alias = json.dumps({"type": "alias", "previousId": "phone", "userId": 4711})
+    _, translation = translate([alias], preset="segment", site=["shop.example"])
+    assert translation.links == {("4711", "phone")}
+
+
 def test_no_messages_give_no_clicks():
     assert translate([], preset="segment", site=["shop.example"])[0] == []
 
