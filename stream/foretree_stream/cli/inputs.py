@@ -24,6 +24,14 @@ PREVIEW_ITEMS = 12
 
 T = TypeVar("T")
 
+
+def _excuse_state(context: click.Context, _option: click.Parameter, preview: bool) -> bool:
+    """A preview writes nothing, so it is not refused for lack of `--state`."""
+    if preview:
+        context.default_map = {"state": ".", **(context.default_map or {})}
+    return preview
+
+
 FIELD_FLAGS = [
     click.option("--preset", type=click.Choice(PRESETS), help="The tracker that wrote the events."),
     click.option("--item", metavar="NAME", help="Column or dotted field path of the item."),
@@ -47,7 +55,12 @@ FIELD_FLAGS = [
         "--keep-query", metavar="NAME", multiple=True, help="A query parameter to keep, or '*'."
     ),
     click.option("--keep-fragment", is_flag=True, help="Keep the #fragment of URLs."),
-    click.option("--preview", is_flag=True, help="Show what is understood, and do nothing else."),
+    click.option(
+        "--preview",
+        is_flag=True,
+        callback=_excuse_state,
+        help="Show what is understood, and do nothing else.",
+    ),
 ]
 FILE_FLAGS = [
     click.option("--format", type=click.Choice(FORMATS), help="[default: recognised]"),
@@ -67,9 +80,6 @@ class Inputs:
 
     def records(self, progress: bool = True) -> Iterator["Record"]:
         return self._read(lambda reading: reading.records(), progress)
-
-    def sessions(self, progress: bool = True) -> Iterator[list[str]]:
-        return self._read(lambda reading: reading.sessions(), progress)
 
     def _read(self, view: Callable[["Reading"], Iterable[T]], progress: bool) -> Iterator[T]:
         from foretree.readers.reading import Reading
@@ -118,6 +128,14 @@ def reads_files(required: bool = True) -> Callable[[Command], Command]:
         return flags(files, *FILE_FLAGS, *FIELD_FLAGS)(run)
 
     return decorate
+
+
+def check_target(target: Path, flag: str, inputs: Iterable[str]) -> None:
+    """Whether a result can go to this file is better known before the work is done."""
+    if not target.parent.is_dir():
+        raise click.BadParameter(f"there is no folder {target.parent}", param_hint=flag)
+    if target.exists() and any(path != "-" and target.samefile(path) for path in inputs):
+        raise click.BadParameter(f"{target} is one of the input files", param_hint=flag)
 
 
 def take_options(arguments: dict[str, Any]) -> Options:

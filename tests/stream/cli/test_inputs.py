@@ -17,6 +17,10 @@ def test_a_preview_shows_columns_and_sessions_and_learns_nothing(tmp_path):
     assert not (tmp_path / "state").exists()
 
 
+def test_a_preview_needs_no_state_directory():
+    assert "item     sku" in foretree("train", "-", "--preview", input=TABLE).stdout
+
+
 def test_an_ambiguous_table_is_refused_without_a_traceback(tmp_path):
     result = foretree("train", "-", "--state", tmp_path, input="user,sku,url\n", check=False)
     assert result.returncode == 1

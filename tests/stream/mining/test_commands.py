@@ -113,7 +113,7 @@ def test_a_snapshot_and_several_files_give_the_same_answer(tmp_path):
     [
         ("patterns - --min-support 1 --limit 5", 1, "limit of 5 results. Raise the minimum"),
         ("patterns - --top 1 --regex (a", 1, "position 1: this '(' is never closed\n  (a\n  ^"),
-        ("patterns - --top 1 --flow /no/such/folder.html", 1, "No such file"),
+        ("patterns - --top 1 --flow /no/such/folder.html", 2, "there is no folder /no/such"),
         ("patterns - --min-support 2.5", 2, "no count, such as 50, or share"),
         ("patterns - --min-support nan", 2, "no count"),
         ("patterns -", 2, "Give --min-support or --top"),
@@ -157,3 +157,10 @@ def test_a_long_search_shows_progress_and_stops_on_ctrl_c(tmp_path):
 def test_flow_draws_the_patterns_that_are_printed(tmp_path):
     run("patterns", "-", "--min-support", 2, "--flow", tmp_path / "flow.html")
     assert "/ → /shoes → /cart\n2 sessions" in (tmp_path / "flow.html").read_text("utf-8")
+
+
+def test_flow_does_not_overwrite_an_input_file(tmp_path):
+    path = tmp_path / "sessions.txt"
+    path.write_text("a b\n")
+    run("patterns", path, "--top", 1, "--flow", path, status=2)
+    assert path.read_text() == "a b\n"

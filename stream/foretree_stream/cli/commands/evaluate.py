@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from foretree.limits import MAX_K, SCORERS
-from foretree_stream.cli.inputs import Inputs, reads_files
+from foretree_stream.cli.inputs import Inputs, check_target, reads_files
 from foretree_stream.cli.options import typed
 from foretree_stream.terminal import json_flag, print_json, print_table, printable, progress
 
@@ -74,7 +74,7 @@ def evaluate(
     from foretree import evaluation
 
     if html:
-        _check_target(html, [*inputs.paths, *tests])
+        check_target(html, "--html", [*inputs.paths, *tests])
     models = {text: _keywords(text) for text in scorers or SCORERS}
     test = dataclasses.replace(inputs, paths=tests).batches(progress=False) if tests else None
     with progress("Evaluating", len(models) + len(evaluation.BASELINES)) as advance:
@@ -111,14 +111,6 @@ def _keywords(text: str) -> dict[str, Any]:
             param_hint="--scorer",
         )
     return {key.strip(): typed(value) for key, _, value in pairs} | {"scorer": scorer}
-
-
-def _check_target(html: Path, paths: list[str]) -> None:
-    """Fail before the work is done, not after."""
-    if not html.parent.is_dir():
-        raise click.BadParameter(f"there is no folder {html.parent}", param_hint="--html")
-    if html.exists() and any(path != "-" and html.samefile(path) for path in paths):
-        raise click.BadParameter(f"{html} is one of the input files", param_hint="--html")
 
 
 def _print_tables(found: "Evaluation") -> None:

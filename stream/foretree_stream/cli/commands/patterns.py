@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from foretree_stream.cli.inputs import check_target
 from foretree_stream.cli.mining.flags import POSITIVE, refuse_typed, run_flags, search_flags
 
 
@@ -43,6 +44,8 @@ def patterns(
     from foretree_stream.cli.mining.sources import Source
 
     source = Source.take(flags)
+    if flow:
+        check_target(flow, "--flow", source.inputs.paths)
     query: Query
     if matching:
         refuse_typed({"flow", *flags} - {"max_gap"}, "--matching")
