@@ -63,6 +63,6 @@ def read_rows(source: Source, format: str, options: Options) -> Iterator[Rows]:
 
 def _looks_delimited(head: list[str]) -> bool:
     """Taken for session lines, a table with no known header would be misread in silence."""
-    if len(head) > 2 and all(line.count("\t") == head[0].count("\t") > 0 for line in head):
+    if len(head) > 1 and all(line.count("\t") == head[0].count("\t") > 0 for line in head):
         return True
     return any(sum(mark in line for line in head) > len(head) / 2 for mark in ",;|")

@@ -79,6 +79,7 @@ def test_columns_can_be_named_and_without_a_header_numbered(load):
         ("session,item,time\ns,a,45322.5\n", "--time-format spreadsheet"),
         ("session,url\ns,http://a.example/\ns,http://b.example/\n", "several hosts.*--site"),
         ("1,a,5\n1,b,6\n", "no known column names.*--format lines"),
+        ("1\ta\t5\n1\tb\t6\n", "no known column names"),
         ("session,item\n", "no sessions"),
         ("session,item\ns,a\nitem,session\nb,s\n", "line 3 begins a table with other columns"),
         ("user item time\nu a 2024-01-31 10:00\n", "4 fields where the table has 3"),
