@@ -14,6 +14,11 @@ from foretree_stream.kafka.topics import ensure_topics
 
 DELIVERY_SECONDS = 30
 ANY_PARTITION = -1
+PRODUCER = {
+    "message.timeout.ms": DELIVERY_SECONDS * 1000,
+    # Records with no key would go to one partition in bursts, and leave the shards uneven.
+    "sticky.partitioning.linger.ms": 0,
+}
 
 Parcel = tuple[bytes | None, bytes | None, int]
 """A message's value, key and partition."""
@@ -25,7 +30,7 @@ class Sender:
     def __init__(self, connection: Connection) -> None:
         self._connection, self._topic = connection, connection.topics.sessions
         ensure_topics(connection, [self._topic])
-        self._producer = connection.producer({"message.timeout.ms": DELIVERY_SECONDS * 1000})
+        self._producer = connection.producer(PRODUCER)
         self._closing = Event()
         self._reporter = Thread(target=self._report, name="sender", daemon=True)
         self._reporter.start()

@@ -48,6 +48,13 @@ def test_a_restart_goes_on_from_the_snapshot_and_is_ready_only_when_caught_up(st
     assert sum(shard.records for shard in second.model.stats().values()) == 20_001
 
 
+def test_a_burst_of_sessions_with_no_key_fills_the_shards_evenly(start, client):
+    service = start(partitions=6)
+    client.learn_many([["a"]] * 12_000)
+    wait_until_holding(service, [["a"]] * 12_000)
+    assert all(1_700 < shard.sessions < 2_300 for shard in service.model.stats().values())
+
+
 def test_transactions_neither_hang_catch_up_nor_teach_what_was_aborted(start, connection, prefix):
     start().stop()
     producer = connection.producer({"transactional.id": prefix})
