@@ -7,7 +7,7 @@ import pytest
 from foretree import Model
 from foretree.records import Record
 from foretree_stream import wire
-from foretree_stream.service.answers import LocalShards, queries_of, replies_to
+from foretree_stream.replies import LocalShards, queries_of, replies_to
 from tests.support.mutations import ROUNDS, with_another_value, with_other_bytes
 
 ENCODINGS = pytest.mark.parametrize("encode", [msgpack.packb, lambda v: json.dumps(v).encode()])

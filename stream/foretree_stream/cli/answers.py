@@ -11,7 +11,7 @@ from foretree_stream.cli.options import Command, flags
 from foretree_stream.terminal import json_flag, print_json, printable
 
 NOTES = {
-    "popular": "Nothing is known to follow this, so these are the most popular items.",
+    "popular": "Nothing is known to follow this, so the most popular items fill the list.",
     "none": "There is nothing to offer.",
 }
 

@@ -16,7 +16,7 @@ from foretree_stream.http.listeners import Listeners
 from foretree_stream.kafka import Connection, Sender
 from foretree_stream.metrics import Metrics
 from foretree_stream.monitor.sampler import Sampler
-from foretree_stream.service.answers import LocalShards, Shards, queries_of, replies_to
+from foretree_stream.replies import LocalShards, Shards, queries_of, replies_to
 from foretree_stream.service.feeds import ShardState
 from foretree_stream.service.keeper import Keeper
 from foretree_stream.service.learner import Learner

@@ -90,6 +90,7 @@ def test_predict_says_when_it_falls_back_on_popular_items(run):
     run("train - --state s", SHOP)
     result = run("predict unheard-of --exclude-seen -k 1 --state s")
     assert result.stdout == "0.368  home\n" and "most popular" in result.stderr
+    assert "home" in offered(run("predict unheard-of --state s --json"))
 
 
 def test_explain_shows_the_sessions_behind_a_prediction(run):

@@ -12,7 +12,7 @@ from foretree import Model
 from foretree.records import Record
 from foretree.snapshots.directory import StateDirectory
 from foretree.store.shard import Position, Shard
-from foretree_stream.service.answers import LocalShards, queries_of, replies_to
+from foretree_stream.replies import LocalShards, queries_of, replies_to
 from foretree_stream.service.warmup import warm_up
 from foretree_stream.wire import Request
 

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from foretree.limits import SCORERS
+from foretree.limits import MAX_MIN_VISITORS, SCORERS
 from foretree_stream.cli.answers import query_options, show_answer
 from foretree_stream.cli.options import state_option
 
@@ -15,7 +15,7 @@ from foretree_stream.cli.options import state_option
 @click.option("--scorer", type=click.Choice(SCORERS), help="[default: the model's own]")
 @click.option(
     "--min-visitors",
-    type=int,
+    type=click.IntRange(1, MAX_MIN_VISITORS),
     help="Offer an item only once this many visitors have seen it.  [default: the model's own]",
 )
 def predict(
@@ -31,10 +31,15 @@ def predict(
     Prints a score and an item on each line, best first.
     """
     from foretree.model import Model
+    from foretree.records import Prediction
+    from foretree_stream.replies import LocalShards, replies_to
+    from foretree_stream.wire import Request
 
     model = Model.load(state, **{name: v for name, v in options.items() if v is not None})
-    if found := (model.explain if explain else model.predict)(items, **wish):
-        show_answer(found, "model", as_json)
+    request, min_visitors = Request(**wish), model.options.min_visitors
+    (reply,) = replies_to(LocalShards(model), [request], [list(items)], min_visitors)
+    if explain and reply.source == "model":
+        show_answer(model.explain(items, **wish), reply.source, as_json)
     else:
-        popular = model.popular(items, **wish)
-        show_answer(popular, "popular" if popular else "none", as_json)
+        predictions = [Prediction(each.item, each.score) for each in reply.predictions]
+        show_answer(predictions, reply.source, as_json)

@@ -9,7 +9,7 @@ from foretree.records import Item
 from foretree.scorers.blend import Blend
 from foretree.scorers.split.ballots import Ballot, Census
 from foretree.scorers.split.tally import Tally
-from foretree_stream.service.answers import Predictions, Query
+from foretree_stream.replies import Predictions, Query
 from foretree_stream.service.split.questions import (
     AskCensus,
     AskPopular,

@@ -1,7 +1,7 @@
 import pytest
 
 from foretree import Model
-from foretree_stream.service.answers import LocalShards, queries_of, replies_to
+from foretree_stream.replies import LocalShards, queries_of, replies_to
 from foretree_stream.wire import Request
 
 
