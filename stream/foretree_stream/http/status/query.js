@@ -3,8 +3,25 @@
 import { count, element, tableRows } from "./dom.js";
 
 const PREDICTIONS = 5;
+const AROUND = 6;
 
-const lines = (texts) => element("div", "", ...texts.map((text) => element("div", "", text)));
+const lines = (rows) => element("div", "", ...rows.map((parts) => element("div", "", ...parts)));
+
+function reasons(evidence) {
+  const telling = Object.entries(evidence).filter(([, amount]) => Math.abs(amount) >= 0.0005);
+  return telling
+    .sort((a, b) => b[1] - a[1])
+    .map(([kind, amount]) => [`${amount.toFixed(3)} `, element("span", "faint", kind)]);
+}
+
+// The part of a stored session that lies around the predicted item.
+function excerpt(session, predicted) {
+  const at = session.lastIndexOf(predicted);
+  const [start, end] = [Math.max(0, at - AROUND), at + AROUND + 1];
+  const items = session.slice(start, end).map((item) => (item === predicted ? element("b", "", item) : item));
+  const parts = [...(start ? ["…"] : []), ...items, ...(end < session.length ? ["…"] : [])];
+  return parts.flatMap((part) => [" → ", part]).slice(1);
+}
 
 async function explain({ items, token }) {
   const response = await fetch("v1/explain", {
@@ -22,8 +39,8 @@ async function explain({ items, token }) {
   const rows = explanations.map(({ item, score, evidence, sessions }) => [
     element("b", "", item),
     count(score),
-    lines(Object.entries(evidence).map(([kind, amount]) => `${kind}: ${count(amount)}`)),
-    lines(sessions.map((session) => session.join(" → "))),
+    lines(reasons(evidence)),
+    lines(sessions.map((session) => excerpt(session, item))),
   ]);
   return element("table", "", ...tableRows(["Next item", "Score", "Evidence", "Stored sessions behind it"], rows));
 }
