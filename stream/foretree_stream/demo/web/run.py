@@ -29,7 +29,7 @@ def run_web_demo(port: int) -> None:
     with (
         suppress(KeyboardInterrupt),
         Listener(storefront.app, f":{port}") as shop,
-        embedded_service(http=":0", origin=[shop.url]) as service,
+        embedded_service(http=":0", origin=[shop.url, f"http://localhost:{shop.port}"]) as service,
     ):
         storefront.service = service
         _admit(service, crowd, EARLIER_VISITS)

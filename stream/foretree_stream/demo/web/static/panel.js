@@ -14,6 +14,7 @@ const LABELS = {
 
 const find = (selector) => document.querySelector(selector);
 const percent = (share) => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
+const finely = (share) => `${Number((100 * share).toPrecision(3))}%`;
 const nameOf = (path) => pages[path]?.name ?? path;
 const get = async (url, pairs) => (await fetch(`${url}?${new URLSearchParams(pairs)}`)).json();
 const asItems = (trail) => trail.map((path) => ["items", path]);
@@ -97,11 +98,11 @@ async function showLearning() {
   const here = location.pathname;
   const [before, after] = [lastPage.chances, await chances(lastPage.trail)].map((all) => all[here]);
   find("#lesson").replaceChildren(
-    `This page after ${nameOf(lastPage.trail.at(-1))} had a chance of `,
-    make("b", "", percent(before ?? 0)),
-    ". Your click is learned, and it has ",
-    make("b", "fetched", percent(after ?? 0)),
-    ".",
+    `The chance of this page after ${nameOf(lastPage.trail.at(-1))} was `,
+    make("b", "", finely(before ?? 0)),
+    " before your click. Now it is ",
+    make("b", "fetched", finely(after ?? 0)),
+    ". Try an unusual click too.",
   );
 }
 
