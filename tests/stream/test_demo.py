@@ -33,6 +33,12 @@ def test_a_file_far_past_the_embedded_brokers_retention_is_learned_whole(tmp_pat
     assert figures["hit_rate"] < 0.15  # Chance is 0.1: no click was taught before it was asked.
 
 
+def test_sessions_of_one_click_report_no_hit_rate(tmp_path):
+    (tmp_path / "bounces.txt").write_text("a\nb\n")
+    summary = foretree("demo", tmp_path / "bounces.txt").stdout
+    assert "Nothing was predicted" in summary and "%" not in summary
+
+
 def test_on_a_terminal_it_draws_live_and_ends_with_its_summary_at_ctrl_c():
     ours, theirs = pty.openpty()
     env = environment({"TERM": "xterm", "COLUMNS": "80", "LINES": "24"})

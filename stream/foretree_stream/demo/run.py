@@ -68,9 +68,7 @@ def feed(sessions: Iterable[Record], title: str, connection: Connection) -> dict
 def embedded_service(**settings: Any) -> Iterator[Service]:
     """A service that is ready, on the embedded broker, and leaves nothing behind."""
     with ExitStack() as stack:
-        notice = (
-            "Starting a broker and the service. The first run also compiles, for a minute or so."
-        )
+        notice = "Starting a broker and the service. The first run compiles for a minute or so."
         with console(stderr=True).status(notice):
             connection = Connection(stack.enter_context(embedded_broker()))
             state = Path(stack.enter_context(TemporaryDirectory(prefix="foretree-demo-")))
@@ -82,7 +80,8 @@ def embedded_service(**settings: Any) -> Iterator[Service]:
 @contextmanager
 def _showing(crowd: Crowd, title: str) -> Iterator[Any]:
     """Yields a function that redraws when a frame is due, and tells whether anyone is watching."""
-    terminal, screen, drawn_at = console(stderr=True), Screen(title), 0.0
+    terminal = console(stderr=True)
+    screen, drawn_at = Screen(title, terminal.width), 0.0
 
     def show() -> bool:
         nonlocal drawn_at

@@ -1,6 +1,7 @@
 """The demo's live picture, and its closing figures."""
 
 import time
+from collections.abc import Iterable
 from statistics import fmean, median
 from typing import Any
 
@@ -10,11 +11,12 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
+from foretree.records import Item
 from foretree_stream.demo.crowd import Guess, K, Tally
 from foretree_stream.terminal import printable
 
 OURS, RIVAL = "green", "yellow"
-WIDTH = 100
+WIDTH, MARGINS = 100, 11
 SPARKS = "▁▂▃▄▅▆▇█"
 CURVE_POINTS = 50
 SAMPLES, SAMPLE_SECONDS = 3, 1.5
@@ -37,7 +39,8 @@ def summary(tally: Tally) -> dict[str, Any]:
 
 
 class Screen:
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, width: int) -> None:
+        self._width = min(width, WIDTH)
         self._title = Text.assemble(("foretree", f"bold {OURS}"), f" · {printable(title)}")
         self._curve: list[float] = []
         self._samples: list[Guess] = []
@@ -48,17 +51,17 @@ class Screen:
         popular = fmean([guess.popular_hit for guess in tally.recent] or [0])
         self._curve.append(hit_rate)
         if time.monotonic() > self._sampled_at + SAMPLE_SECONDS and tally.recent:
-            self._samples, self._sampled_at = list(tally.recent)[-SAMPLES:], time.monotonic()
+            self._samples, self._sampled_at = _varied(tally.recent), time.monotonic()
         heading = f"\nThe next click was in the top {K}, of the last {len(tally.recent):,} asked"
         parts: list[RenderableType] = [
             _figures(summary(tally)),
             Text(heading, style="bold"),
             self._race(hit_rate, popular),
             Text(),
-            _sample_table(self._samples),
+            _sample_table(self._samples, (self._width - MARGINS) // 3),
         ]
         return Panel(
-            Group(*parts), title=self._title, width=WIDTH, border_style="dim", padding=(0, 2)
+            Group(*parts), title=self._title, width=self._width, border_style="dim", padding=(0, 2)
         )
 
     def _race(self, hit_rate: float, popular: float) -> Table:
@@ -71,6 +74,15 @@ class Screen:
         sparks = "".join(SPARKS[round(rate * (len(SPARKS) - 1))] for rate in points)
         grid.add_row(Text("over time", style="dim"), Text(sparks, style=OURS, no_wrap=True))
         return grid
+
+
+def _varied(guesses: Iterable[Guess]) -> list[Guess]:
+    """The newest that follow different items, with some history to show if any has it."""
+    ordered = sorted(guesses, key=lambda guess: len(guess.trail) >= SHOWN_CLICKS)
+    varied: dict[Item, Guess] = {}
+    for guess in reversed(ordered):
+        varied.setdefault(guess.trail[-1], guess)
+    return list(varied.values())[:SAMPLES]
 
 
 def _figures(figures: dict[str, Any]) -> Table:
@@ -87,7 +99,12 @@ def _figures(figures: dict[str, Any]) -> Table:
     return grid
 
 
-def _sample_table(guesses: list[Guess]) -> Table:
+def _sample_table(guesses: list[Guess], column_width: int) -> Table:
+    def line(mark: str, item: Item, style: str = "") -> Text:
+        """A long name loses its start, since the paths of one site differ at the end."""
+        name, room = printable(item), column_width - len(mark)
+        return Text(mark + (name if len(name) <= room else f"…{name[1 - room :]}"), style=style)
+
     names = "After", "foretree expected", "The visitor chose"
     columns = (Column(name, ratio=1, no_wrap=True) for name in names)
     table = Table(*columns, box=None, expand=True, pad_edge=False)
@@ -95,12 +112,12 @@ def _sample_table(guesses: list[Guess]) -> Table:
         # Three lines each: the best two, and then the one that was right if it came later.
         rest = [each for each in answer[2:] if each.item == clicked] or answer[2:3]
         expected = [
-            Text(f"{score:4.2f} {printable(item)}", style=OURS if item == clicked else "")
+            line(f"{score:4.2f} ", item, OURS if item == clicked else "")
             for item, score in answer[:2] + rest
         ]
         table.add_row(
-            Text("\n→ ".join(map(printable, trail[-SHOWN_CLICKS:]))),
+            Text("\n").join(line("→ ", item) for item in trail[-SHOWN_CLICKS:]),
             Text("\n").join([*expected, *[Text()] * (4 - len(expected))]),
-            Text(f"{'✓' if hit else '✗'} {printable(clicked)}", style=OURS if hit else "red"),
+            line("✓ ", clicked, OURS) if hit else line("✗ ", clicked, "red"),
         )
     return table

@@ -13,11 +13,12 @@ if TYPE_CHECKING:
     from foretree_stream.kafka import Connection
 
 SHOP_VISITS = 60_000
-SUMMARY = """\
-Sent {sessions:,} sessions and {clicks:,} clicks through Kafka in {seconds:.1f} s.
+SENT = "Sent {sessions:,} sessions and {clicks:,} clicks through Kafka in {seconds:.1f} s.\n"
+ASKED = """\
 Asked before {predictions:,} of the clicks. One round trip took {median_round_trip_ms:.1f} ms.
-The click was in foretree's top {k} {hit_rate:.1%} of the time, \
-and in the {k} most popular {popular_hit_rate:.1%}."""
+foretree's top {k} held the click {hit_rate:.1%} of the time, \
+the {k} most popular {popular_hit_rate:.1%}."""
+UNASKED = "Nothing was predicted, since no session got to a second click."
 
 
 @click.command()
@@ -43,6 +44,8 @@ def demo(
 
         run_web_demo(port)
         return
+    if is_typed("port"):
+        raise click.UsageError("--port is the shop's: add --web.")
     if not feed and is_typed("brokers"):
         raise click.UsageError("The demo brings its own broker. To send to yours, add --feed.")
 
@@ -57,4 +60,5 @@ def demo(
         visits = islice(shop.visits(), None if feed else SHOP_VISITS)
         sessions = (Record([product.name for product in visit]) for visit in visits)
     figures = run.feed(sessions, title, connection) if feed else run.demonstrate(sessions, title)
-    print_json(figures) if as_json else click.echo(SUMMARY.format(**figures))
+    summary = SENT + (ASKED if figures["predictions"] else UNASKED)
+    print_json(figures) if as_json else click.echo(summary.format(**figures))
