@@ -1,5 +1,6 @@
 """What both clients do: check the arguments, connect when first needed, and start the work."""
 
+import os
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -28,30 +29,31 @@ Result = TypeVar("Result")
 
 
 class Lazy(Generic[Part]):
-    """Connects on first use, so a client can be made before a fork, or while Kafka is down."""
+    """Connects on first use, so a client can be made while Kafka is down."""
 
     def __init__(self, connect: Callable[[], Part]) -> None:
         self._connect: Callable[[], Part] = connect
-        self._part: Part | None = None
+        self._parts: dict[int, Part] = {}
+        """By process id. One from before a fork has lost its threads, and can only be left be."""
         self._lock = Lock()
         self._failure, self._retry_at = "", 0.0
 
     def __call__(self) -> Part:
         with self._lock:
-            if self._part is None:
+            if (process := os.getpid()) not in self._parts:
                 # Calls that queued behind a failed attempt share its fate, and not its wait.
                 if time.monotonic() < self._retry_at:
                     raise KafkaUnavailable(self._failure)
                 try:
-                    self._part = self._connect()
+                    self._parts[process] = self._connect()
                 except KafkaUnavailable as error:
                     self._failure, self._retry_at = str(error), time.monotonic() + RETRY_SECONDS
                     raise
-            return self._part
+            return self._parts[process]
 
     def close(self) -> None:
         with self._lock:
-            part, self._part = self._part, None
+            part = self._parts.pop(os.getpid(), None)
             self._failure, self._retry_at = "the client is closed", float("inf")
         if part:
             part.close()

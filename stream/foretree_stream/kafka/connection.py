@@ -1,6 +1,7 @@
 """Where Kafka is, what foretree's topics are called there, and clients that are set up for it."""
 
 import logging
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -101,9 +102,17 @@ class Connection:
         unset = {name: value for name, value in timing.items() if name not in self.settings}
         return self.consumer({**unset, **group, **(needs or {})})
 
-    @cached_property
+    @property
     def admin(self) -> AdminClient:
-        return self._client(AdminClient, {"allow.auto.create.topics": False}, None)
+        if (process := os.getpid()) not in self._admins:
+            made = self._client(AdminClient, {"allow.auto.create.topics": False}, None)
+            self._admins.setdefault(process, made)
+        return self._admins[process]
+
+    @cached_property
+    def _admins(self) -> dict[int, AdminClient]:
+        """By process id, since a client does not survive a fork."""
+        return {}
 
     @cached_property
     def is_embedded(self) -> bool:

@@ -183,3 +183,17 @@ def test_a_script_needs_no_numba_and_ends_cleanly_without_close(other, brokers, 
     """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (0, "False\n"), result.stderr
+
+
+def test_a_client_that_was_used_before_a_fork_works_in_both_processes(other, brokers, prefix):
+    script = f"""if True:
+        import os, signal, foretree_stream
+        client = foretree_stream.Client({brokers!r}, {prefix!r})
+        client.learn(["before"])
+        child = os.fork()
+        signal.alarm(60)  # A hang must not outlive the test.
+        client.learn(["after"])
+        assert not child or os.wait() == (child, 0)
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert len(other.receive(3)) == 3
