@@ -24,8 +24,8 @@ SETS = ("nasa", "fifa", "msnbc", "diginetica", "tmall")
 TRAINING_SHARE = 0.8
 STAGES = (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.5, 0.65, 0.8, 0.9, 1)
 """Shares of the training part. A model of the sessions up to each is asked those up to the next."""
-LESSONS_PER_SET = 70_000
-SMALL_SITES = 1_500
+LESSONS_PER_SET = 130_000
+SMALL_SITES = 3_000
 EPOCHS = 10
 FIRST_RATE = 1e-3
 
@@ -55,11 +55,12 @@ def staged_lessons(sessions: Sessions, rng: random.Random) -> Iterator[Lesson]:
 
 
 def small_site_lessons(rng: random.Random) -> Iterator[Lesson]:
-    """A generated site whose visitors follow a few fixed paths, which no public set has."""
+    """A generated site whose visitors follow a few fixed paths, or join one partway."""
     pages = [str(page) for page in range(rng.randint(5, 40))]
     paths = [rng.sample(pages, rng.randint(2, 5)) for _ in range(rng.randint(1, 8))]
     model = Model(frozen=True).fit(rng.choices(paths, k=int(2 ** rng.uniform(0, 8))))
-    return lessons(model, rng.choices(paths, k=6), 6, rng)
+    visits = [path[rng.choice([0, 0, 1, 2]) :] for path in rng.choices(paths, k=6)]
+    return lessons(model, visits, 6, rng)
 
 
 def fitted(course: list[Lesson], rng: random.Random) -> Singles:

@@ -10,10 +10,11 @@ import numpy as np
 
 from foretree.jit import Floats, Ints, Singles
 from foretree.scorers.blend import table
-from foretree.scorers.blend.features import COUNT, IS_LAST
+from foretree.scorers.blend.census import count_sessions
+from foretree.scorers.blend.features import BIAS, IS_LAST
 from foretree.scorers.blend.network import forward
 from foretree.scorers.blend.ranking import examine, outcome_of, score
-from foretree.scorers.blend.voting import TRAIL_LENGTH, count_sessions, vote
+from foretree.scorers.blend.voting import TRAIL_LENGTH, vote
 from foretree.scorers.scorer import Evidence
 from foretree.store.store import Store
 from foretree.store.tree import forest_of, gather
@@ -23,7 +24,7 @@ EVIDENCE = {
     "after the last few items": [table.AFTER_TWO, table.AFTER_MORE, table.IN_CONTEXT],
     "near the last item": [table.LATER, table.EARLIER],
     "in similar sessions": [table.NEARBY, table.TOGETHER, table.RELATED],
-    "earlier in the query": list(range(IS_LAST, COUNT)),
+    "earlier in the query": list(range(IS_LAST, BIAS)),
 }
 """Each kind's columns of the features."""
 BASELINE = "baseline"

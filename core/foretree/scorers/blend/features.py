@@ -3,23 +3,26 @@
 import numpy as np
 
 from foretree.jit import Ints, Longs, Singles, kernel, lean_kernel
+from foretree.scorers.blend.census import EVENTS, LATEST, LATEST_PART, RECENT, RECENT_PART, SESSIONS
 from foretree.scorers.blend.shortlist import Shortlist
 from foretree.scorers.blend.table import KINDS, UNIT, Votes
-from foretree.scorers.blend.voting import EVENTS, SESSIONS, trail_of
+from foretree.scorers.blend.voting import trail_of
 
-# The first `KINDS` columns are the item's share of each vote. Then comes its part in the query:
-IS_LAST, IS_PREVIOUS, IS_FIRST, NEARNESS, DISTINCT_NEARNESS = range(9, 14)
-TIMES, FRESH_TIMES, RUNS, FOLLOWED, FOLLOWED_TWO, PRECEDED = range(14, 20)
-# Its part in the store, and the mark of the last row:
-COUNT, REPEATS, IS_NONE = range(20, 23)
+# The first `KINDS` columns are the item's share of each vote. Then comes its part in the store,
+# and the mark of the last row:
+COUNT, REPEATS, TREND, BUZZ, IS_NONE = range(9, 14)
+# Its part in the query, if it has one:
+IS_LAST, IS_PREVIOUS, IS_FIRST, NEARNESS, DISTINCT_NEARNESS = range(14, 19)
+TIMES, FRESH_TIMES, RUNS, FOLLOWED, FOLLOWED_TWO, PRECEDED = range(19, 25)
 # The rest is the same in every row. The totals of the votes take the last `KINDS` columns.
-BIAS, LENGTH, REVISITS, STAYS, LAST_RUN, LAST_COUNT, LAST_SHARE, TOTALS = range(23, 31)
+BIAS, LENGTH, REVISITS, STAYS, LAST_RUN, LAST_COUNT, LAST_SHARE, TOTALS = range(25, 33)
 FEATURES = TOTALS + KINDS
 
 FULL = 255
 """Stands for a share of 1. Through the logarithm, shares well under 1 / FULL all look alike."""
 YES = 15
 FRESHNESS = 0.8
+SMOOTHING = 0.2
 MOST_EVENTS = 50_000
 """Counts stop here, so that a huge model stays within what the starting weights have seen."""
 
@@ -28,7 +31,7 @@ BITS_PER_DOUBLING = 1 << 23
 DOUBLINGS_PER_UNIT = 4
 CENTRES = np.zeros(FEATURES, np.float32)
 """Taken off the columns that are seldom near 0, which steadies learning."""
-CENTRES[[COUNT, LAST_COUNT, *range(TOTALS, FEATURES)]] = 1.25
+CENTRES[[COUNT, TREND, BUZZ, LAST_COUNT, *range(TOTALS, FEATURES)]] = 1.25
 
 
 @kernel
@@ -38,10 +41,7 @@ def describe(query: Ints, votes: Votes, chosen: Shortlist, counts: Longs, sessio
     trail = trail_of(query)
     _describe_votes(features, votes, chosen)
     _describe_history(features, trail, chosen.items)
-    for place in range(len(counts)):
-        events, holders = counts[place, EVENTS], counts[place, SESSIONS]
-        features[place, COUNT] = min(events, MOST_EVENTS)
-        features[place, REPEATS] = YES * (events - holders) / (holders + 1)
+    _describe_counts(features, counts)
     none = features[-1]
     none[IS_NONE] = none[BIAS] = YES
     _describe_query(none, trail)
@@ -64,6 +64,18 @@ def _describe_votes(features: Singles, votes: Votes, chosen: Shortlist) -> None:
             features[place, kind] = votes.amounts[row, kind] * (worth / UNIT)
             covered += votes.amounts[row, kind]
         features[-1, kind] = (chosen.totals[kind] - covered / UNIT) * worth
+
+
+@lean_kernel
+def _describe_counts(features: Singles, counts: Longs) -> None:
+    """A trend compares an item's newest sessions with what steady interest would have given."""
+    for place in range(len(counts)):
+        events, holders = counts[place, EVENTS], counts[place, SESSIONS]
+        features[place, COUNT] = min(events, MOST_EVENTS)
+        features[place, REPEATS] = YES * (events - holders) / (holders + 1)
+        for column, found, part in (TREND, RECENT, RECENT_PART), (BUZZ, LATEST, LATEST_PART):
+            expected = holders / part + SMOOTHING
+            features[place, column] = YES * (counts[place, found] + SMOOTHING) / expected
 
 
 @lean_kernel

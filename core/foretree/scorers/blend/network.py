@@ -3,7 +3,7 @@
 import numpy as np
 
 from foretree.jit import Floats, Singles, kernel, lean_kernel
-from foretree.scorers.blend.features import BIAS, FEATURES
+from foretree.scorers.blend.features import BIAS, FEATURES, IS_LAST
 
 HIDDEN = 64
 OUTPUT = FEATURES
@@ -37,9 +37,16 @@ def _activate(weights: Singles, features: Singles, shared: Singles, hidden: Sing
     for row in range(len(features)):
         for unit in range(len(shared)):
             total = shared[unit]
-            for column in range(BIAS):
+            for column in range(IS_LAST):
                 total += features[row, column] * weights[column, unit]
-            hidden[row, unit] = max(total, ZERO)
+            hidden[row, unit] = total
+        for column in range(IS_LAST, BIAS):  # These are 0 but for the query's own items.
+            feature = features[row, column]
+            if feature:
+                for unit in range(len(shared)):
+                    hidden[row, unit] += feature * weights[column, unit]
+        for unit in range(len(shared)):
+            hidden[row, unit] = max(hidden[row, unit], ZERO)
 
 
 @lean_kernel

@@ -3,13 +3,14 @@
 import numpy as np
 
 from foretree.jit import Floats, Ints, Longs, Singles, kernel
+from foretree.scorers.blend.census import census, count_sessions
 from foretree.scorers.blend.features import describe
 from foretree.scorers.blend.learning import Network, learn
 from foretree.scorers.blend.network import forward
 from foretree.scorers.blend.related import seeds_of, vote_related
 from foretree.scorers.blend.shortlist import Shortlist, shortlist
 from foretree.scorers.blend.table import RELATED, Votes
-from foretree.scorers.blend.voting import census, count_sessions, vote
+from foretree.scorers.blend.voting import vote
 from foretree.scorers.filters import Filters, select
 from foretree.scorers.queries import Queries, Ranking, query_at
 from foretree.store.tree import Forest

@@ -27,11 +27,11 @@ from foretree.store.tree import Tree, items_of, sessions_with
 
 NEWEST = 350
 """How many of the newest sessions that hold the last item vote."""
-OLDER = 140
+OLDER = 220
 """How many more vote: older ones that also hold the item before it."""
 TYPICAL_VISITS, TYPICAL_LENGTH = 6, 32
 """A session that has several times as many visits or items counts as several."""
-MERGE_STEPS = 1_000
+MERGE_STEPS = 1_250
 """How far the two items' postings are searched for those older sessions."""
 MOST_VISITS = 16
 """In one session. It keeps a crawler from outvoting everybody else."""

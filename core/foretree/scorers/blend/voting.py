@@ -1,8 +1,9 @@
-"""The votes and the census of some shards. Both add up, over shards and over processes."""
+"""The votes of some shards. They add up, over shards and over processes."""
 
 import numpy as np
 
-from foretree.jit import Floats, Ints, Longs, inlined, kernel, lean_kernel
+from foretree.jit import Floats, Ints, inlined, kernel, lean_kernel
+from foretree.scorers.blend.census import count_sessions
 from foretree.scorers.blend.neighbours import READS, vote_on_neighbours
 from foretree.scorers.blend.table import ROWS, VOTERS, Table, Votes, empty_table, row_of
 from foretree.scorers.blend.transitions import (
@@ -14,7 +15,7 @@ from foretree.scorers.blend.transitions import (
     vote_on_transitions,
 )
 from foretree.scorers.blend.windows import WINDOW
-from foretree.store.tree import Forest, count_of, sessions_with
+from foretree.store.tree import Forest
 
 TRAIL_LENGTH = 50
 """Only this many of a query's last items count."""
@@ -27,9 +28,6 @@ RARE_BONUS = 2
 BUDGET = TRAIL_LENGTH + TYPICAL_VISITS * (NEWEST + OLDER) + RARE_BONUS * sum(READS)
 OVERDRAFT = 2 * (TYPICAL_VISITS + MOST_VISITS) + len(READS) * WINDOW
 """A shard reads whole sessions, so it may add this many rows beyond its share of the budget."""
-
-EVENTS, SESSIONS = range(2)
-"""The columns of a census."""
 
 
 @kernel
@@ -47,25 +45,6 @@ def vote(forest: Forest, query: Ints, sessions: int) -> Votes:
         vote_on_neighbours(table, tree, weights, share, scratch.tape)
     rows, voters = table.filled[ROWS], table.filled[VOTERS]
     return Votes(table.items[:rows], table.amounts[:rows], table.voters[:voters])
-
-
-@kernel
-def census(forest: Forest, items: Ints) -> Longs:
-    """How many `EVENTS` and `SESSIONS` each item has."""
-    counts = np.zeros((len(items), 2), np.int64)
-    for tree in forest:
-        for place, item in enumerate(items):
-            counts[place, EVENTS] += count_of(tree, item)
-            counts[place, SESSIONS] += len(sessions_with(tree, item))
-    return counts
-
-
-@kernel
-def count_sessions(forest: Forest) -> int:
-    sessions = 0
-    for tree in forest:
-        sessions += tree.lookup.meter[0].sessions
-    return sessions
 
 
 @inlined

@@ -8,8 +8,9 @@ from msgspec import Struct
 
 from foretree.jit import Hashes, Ints, kernel
 from foretree.records import Item
-from foretree.scorers.blend import voting
+from foretree.scorers.blend.census import census
 from foretree.scorers.blend.related import vote_related
+from foretree.scorers.blend.voting import vote
 from foretree.scorers.filters import add_witnesses
 from foretree.scorers.queries import Codec
 from foretree.store.store import Store
@@ -53,7 +54,7 @@ def cast_ballot(store: Store, queries: Sequence[Sequence[Item]], sessions: int) 
     with store.reading:
         codec = Codec(store.vocabulary)
         items, bounds = codec.queries(queries)
-        tables = [voting.vote(store.forest, items[a:b], sessions) for a, b in pairwise(bounds)]
+        tables = [vote(store.forest, items[a:b], sessions) for a, b in pairwise(bounds)]
         ids, rows = np.unique(np.concatenate([t.items for t in tables]), return_inverse=True)
         names = codec.names(ids.tolist())
     amounts = np.concatenate([table.amounts for table in tables], dtype="<i8")
@@ -67,7 +68,7 @@ def take_census(
     witnesses = np.full((len(names), min_visitors), NOBODY)
     with store.reading:
         items = Codec(store.vocabulary).ids(names)
-        counts = voting.census(store.forest, items)
+        counts = census(store.forest, items)
         _find_witnesses(store.forest, items, witnesses)
         events = sum(int(shard.meter.events) for shard in store.voters())
         related = [_follow(store.forest, items, hop, sessions) for hop in hops]

@@ -9,12 +9,12 @@ import numpy as np
 
 from foretree.jit import Floats, Ints, Longs, Singles, kernel
 from foretree.records import Item, fingerprint
+from foretree.scorers.blend.census import EVENTS
 from foretree.scorers.blend.features import describe
 from foretree.scorers.blend.ranking import score
 from foretree.scorers.blend.related import seeds_of
 from foretree.scorers.blend.shortlist import shortlist
 from foretree.scorers.blend.table import RELATED, Votes
-from foretree.scorers.blend.voting import EVENTS
 from foretree.scorers.filters import make_filters, select
 from foretree.scorers.queries import Codec, Prediction
 from foretree.scorers.split.ballots import NOBODY, Ballot, Census, Hop

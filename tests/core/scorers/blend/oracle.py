@@ -10,6 +10,7 @@ from foretree.scorers.blend import features as f
 from foretree.scorers.blend import neighbours as n
 from foretree.scorers.blend import table as t
 from foretree.scorers.blend import transitions as tr
+from foretree.scorers.blend.census import LATEST_PART, RECENT_PART
 from foretree.scorers.blend.related import READS_PER_SEED
 from foretree.scorers.blend.voting import FADING, RARE_BONUS, TRAIL_LENGTH
 from foretree.scorers.blend.windows import REACH, SKIPS_PER_READ
@@ -124,6 +125,9 @@ def features(sessions, query, tally, shortlist):
             row[f.FOLLOWED_TWO] += f.YES * (trail[step + 1 : step + 3] == trail[:2])
             row[f.PRECEDED] += f.YES * (step > 0 and trail[step - 1] == trail[0])
         row[f.COUNT], row[f.REPEATS] = events, f.YES * (events - holders) / (holders + 1)
+        for column, part in (f.TREND, RECENT_PART), (f.BUZZ, LATEST_PART):
+            newest = len(holding(sessions[len(sessions) - len(sessions) // part :], item))
+            row[column] = f.YES * (newest + f.SMOOTHING) / (holders / part + f.SMOOTHING)
     left_out = sum((tally[item] for item in tally if item not in shortlist), np.zeros(t.KINDS))
     rows[-1, : t.KINDS] = f.FULL * left_out / (totals + 1)
     rows[-1, f.IS_NONE] = rows[:, f.BIAS] = f.YES
