@@ -36,7 +36,9 @@ CONTEXT_GAIN = 2.8
 
 
 @lean_kernel
-def vote_on_neighbours(table: Table, tree: Tree, weights: Floats, share: float, rows: Ints) -> None:
+def vote_on_neighbours(
+    table: Table, tree: Tree, weights: Floats, share: float, waiting: int, rows: Ints
+) -> None:
     """Cast one shard's votes. `weights` are the anchors', and `rows` is room for a window."""
     for anchor in range(1, len(weights)):
         likely = ceil(READS[anchor] * share / REACH)
@@ -44,7 +46,7 @@ def vote_on_neighbours(table: Table, tree: Tree, weights: Floats, share: float, 
     for anchor in range(len(weights)):
         item, budget = table.items[anchor], ceil(READS[anchor] * share)
         sessions = sessions_with(tree, item)
-        unread = len(sessions)
+        unread = len(sessions) - (0 if anchor else waiting)
         while unread and budget > 0:
             unread -= 1
             window, centre, cost = window_in(tree, sessions[unread], item)

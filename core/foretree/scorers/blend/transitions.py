@@ -65,9 +65,12 @@ def empty_scratch(trail: Ints) -> Scratch:
 
 
 @lean_kernel
-def vote_on_transitions(table: Table, tree: Tree, share: float, scratch: Scratch) -> bool:
+def vote_on_transitions(
+    table: Table, tree: Tree, share: float, waiting: int, scratch: Scratch
+) -> bool:
     """Cast one shard's votes, with its `share` of the budgets. True if those ran out."""
     sessions = sessions_with(tree, scratch.pattern[0])
+    sessions = sessions[: len(sessions) - waiting]
     unread = _read(table, tree, sessions, ceil(NEWEST * share), UNIT, scratch)
     if unread and scratch.pattern[1] != START:
         # A match of two items is rarer than a match of one, so it is sought further back.
@@ -76,7 +79,7 @@ def vote_on_transitions(table: Table, tree: Tree, share: float, scratch: Scratch
         steps = ceil(MERGE_STEPS * share)
         older = _common(sessions[:unread], others, steps, scratch.older[:budget])
         _read(table, tree, older, budget, 0, scratch)
-    return unread > 0
+    return unread + waiting > 0
 
 
 @inlined

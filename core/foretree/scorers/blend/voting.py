@@ -1,5 +1,7 @@
 """The votes of some shards. They add up, over shards and over processes."""
 
+from math import ceil
+
 import numpy as np
 
 from foretree.jit import Floats, Ints, inlined, kernel, lean_kernel
@@ -14,7 +16,7 @@ from foretree.scorers.blend.transitions import (
     empty_scratch,
     vote_on_transitions,
 )
-from foretree.scorers.blend.windows import WINDOW
+from foretree.scorers.blend.windows import WINDOW, count_waiting
 from foretree.store.tree import Forest
 
 TRAIL_LENGTH = 50
@@ -40,9 +42,10 @@ def vote(forest: Forest, query: Ints, sessions: int) -> Votes:
     sessions = max(1, sessions, count_sessions(forest))
     for tree in forest:
         share = tree.lookup.meter[0].sessions / sessions
-        if not vote_on_transitions(table, tree, share, scratch):
+        waiting = count_waiting(tree, trail[0], ceil(NEWEST * share))
+        if not vote_on_transitions(table, tree, share, waiting, scratch):
             share *= RARE_BONUS
-        vote_on_neighbours(table, tree, weights, share, scratch.tape)
+        vote_on_neighbours(table, tree, weights, share, waiting, scratch.tape)
     rows, voters = table.filled[ROWS], table.filled[VOTERS]
     return Votes(table.items[:rows], table.amounts[:rows], table.voters[:voters])
 

@@ -4,13 +4,32 @@ import numpy as np
 
 from foretree.jit import Ints, inlined, lean_kernel
 from foretree.scorers.prefetch import prefetch
-from foretree.store.tree import Tree, items_of
+from foretree.store.tree import Tree, items_of, sessions_with
 
 REACH = 6
 """How many items on either side of its centre a window has, where the session allows."""
 WINDOW = 2 * REACH + 1
 SKIPS_PER_READ = 16
 """Passing over this many items on the way to the centre costs as much as reading one."""
+PROBE, QUORUM, LEAP = 16, 4, 4
+
+
+@lean_kernel
+def count_waiting(tree: Tree, item: int, budget: int) -> int:
+    """How many of the newest sessions that hold `item` to pass over, for a reader's `budget`.
+
+    On a busy page they are all visitors who are still reading it. So the reader leaps further back
+    until `QUORUM` of a `PROBE` of sessions went on. If that never happens, it is where visits end.
+    """
+    sessions, waiting = sessions_with(tree, item), 0
+    while waiting + max(budget, PROBE) <= len(sessions):
+        end, went_on = len(sessions) - waiting - max(0, budget - PROBE) // 2, 0
+        for session in sessions[end - PROBE : end]:
+            went_on += items_of(tree, session)[-1] != item
+        if went_on >= QUORUM:
+            return waiting
+        waiting = max(budget, PROBE, LEAP * waiting)
+    return 0
 
 
 @inlined

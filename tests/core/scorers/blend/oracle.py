@@ -13,7 +13,7 @@ from foretree.scorers.blend import transitions as tr
 from foretree.scorers.blend.census import LATEST_PART, RECENT_PART
 from foretree.scorers.blend.related import READS_PER_SEED
 from foretree.scorers.blend.voting import FADING, RARE_BONUS, TRAIL_LENGTH
-from foretree.scorers.blend.windows import REACH, SKIPS_PER_READ
+from foretree.scorers.blend.windows import LEAP, PROBE, QUORUM, REACH, SKIPS_PER_READ
 
 START = object()
 
@@ -24,16 +24,26 @@ def votes(shards, query):
     tally = defaultdict(lambda: np.zeros(t.KINDS), {item: np.zeros(t.KINDS) for item in trail})
     for shard in filter(None, shards):
         share = len(shard) / sum(map(len, shards))
-        unread = transitions(tally, shard, trail, share)
-        neighbours(tally, shard, trail, share if unread else RARE_BONUS * share)
+        waiting = still_reading(shard, trail[0], ceil(tr.NEWEST * share))
+        unread = transitions(tally, shard, trail, share, waiting)
+        neighbours(tally, shard, trail, share if unread or waiting else RARE_BONUS * share, waiting)
     return dict(tally)
 
 
-def holding(shard, item):
-    return [number for number, session in enumerate(shard) if item in session]
+def still_reading(shard, item, budget):
+    newest, leap = holding(shard, item)[::-1], max(budget, PROBE)
+    for skip in [0, *(leap * LEAP**power for power in range(12))]:
+        probe = newest[skip + (leap - PROBE) // 2 :][:PROBE]
+        if skip + leap <= len(newest) and sum(shard[at][-1] != item for at in probe) >= QUORUM:
+            return set(newest[:skip])
+    return set()
 
 
-def transitions(tally, shard, trail, share):
+def holding(shard, item, but=()):
+    return [at for at, session in enumerate(shard) if item in session and at not in but]
+
+
+def transitions(tally, shard, trail, share, waiting):
     def read(numbers, budget, is_sample):
         while numbers and budget > 0:
             session = shard[numbers.pop()]
@@ -50,7 +60,7 @@ def transitions(tally, shard, trail, share):
                 amounts[t.AFTER_TWO] += match >= 2
                 amounts[t.AFTER_MORE] += 3 ** (match - 3) * (match >= 3)
 
-    unread = holding(shard, trail[0])
+    unread = holding(shard, trail[0], waiting)
     read(unread, ceil(tr.NEWEST * share), is_sample=True)
     if unread and len(trail) > 1:
         others = {number for number in holding(shard, trail[1]) if number <= unread[-1]}
@@ -60,16 +70,17 @@ def transitions(tally, shard, trail, share):
     return unread
 
 
-def neighbours(tally, shard, trail, share):
+def neighbours(tally, shard, trail, share, waiting):
     anchors = list(dict.fromkeys(trail))[: len(n.READS)]
     weights = {item: 1 / (1 + FADING * trail.index(item)) for item in anchors}
     for anchor, reads in zip(anchors, n.READS, strict=False):
-        for before, after in windows(shard, anchor, ceil(reads * share)):
+        skipped = waiting if anchor == trail[0] else ()
+        for before, after in windows(shard, anchor, ceil(reads * share), skipped):
             window(tally, weights, before, anchor, after)
 
 
-def windows(shard, anchor, budget):
-    numbers = holding(shard, anchor)
+def windows(shard, anchor, budget, skipped=()):
+    numbers = holding(shard, anchor, skipped)
     while numbers and budget > 0:
         session = shard[numbers.pop()]
         at = len(session) - 1 - session[::-1].index(anchor)

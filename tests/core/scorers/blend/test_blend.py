@@ -37,6 +37,13 @@ def test_earlier_items_decide_between_two_ways_on():
     assert first(model, ["mail", "home"]) == "inbox"
 
 
+@pytest.mark.parametrize("shards", [1, 6])
+def test_a_crowd_that_is_still_reading_a_page_does_not_hide_what_follows_it(shards):
+    model = Model(shards=shards).fit([["home", "shoes"]] * 5_000 + [["home"]] * 3_000)
+    item, score = model.predict(["home"])[0]
+    assert item == "shoes" and score > 0.8
+
+
 def test_an_unknown_last_item_leaves_the_earlier_ones_to_vote():
     model = Model().fit([["tent", "stove"], ["dress", "heels"]] * 5)
     assert {item for item, _ in model.predict(["tent", "new"])} == {"tent", "new", "stove"}

@@ -16,8 +16,8 @@ from foretree.scorers.blend.voting import BUDGET, OVERDRAFT, vote
 from foretree.scorers.queries import Codec
 from tests.core.scorers.blend import oracle
 
-SHAPES = [(5, 6, 8), (3_000, 6, 8), (3_000, 400, 12), (300, 300, 150)]
-"""Sessions, items and longest session: under the budgets, over them, sparse and long."""
+SHAPES = [(5, 6, 8), (3_000, 6, 8), (3_000, 400, 12), (300, 300, 150), (9_000, 6, 2)]
+"""Sessions, items and longest session: under the budgets, over them, sparse, long and brief."""
 
 
 def clickstream(rng, sessions, items, longest):
