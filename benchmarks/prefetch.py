@@ -21,7 +21,7 @@ from foretree_stream.http.prefetching import PrefetchPolicy
 from foretree_stream.settings import MODEL_DEFAULTS
 
 LOG = "logs/nasa-1995-08-01.tsv"
-THRESHOLDS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)
+THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 WASTES = (0.7, 0.75, 0.8, 0.85, 0.9)
 MIN_VISITORS, BUDGET = MODEL_DEFAULTS["min_visitors"], Trail([]).budget
 
@@ -50,17 +50,23 @@ def replay(log: Path) -> dict[str, Prefetches]:
     allows, viewers = cache(PrefetchPolicy().allows), defaultdict(set)
     prefetches: dict[str, list[tuple[float, bool]]] = {name: [] for name in predictors}
     navigations = 0
+
+    def is_public(page):
+        return len(viewers[page]) >= MIN_VISITORS
+
     for number, record in enumerate(read(log).records()):
         visit = [page for page, _ in groupby(record.items)]  # The script reports no reload.
         navigations += len(visit) - 1
         # After a visit's last page, every prefetch is wasted.
         for seen, following in enumerate([*visit[1:], None], 1):
+            # The listener takes a page that too few have seen for one that nobody has.
+            trail = [page if is_public(page) else f"\0{page}" for page in visit[:seen]]
             for name, predictor in predictors.items():
+                onward = model.chance_of_going_on(trail) if predictor is model else 1
                 prefetches[name] += [
-                    (score, page == following)
-                    for page, score in predictor.predict(visit[:seen], CANDIDATES)
-                    if page != visit[seen - 1] and allows(page)
-                    if len(viewers[page]) >= MIN_VISITORS
+                    (onward * score, page == following)
+                    for page, score in predictor.predict(trail, CANDIDATES)
+                    if page != trail[-1] and allows(page) and is_public(page)
                 ][:BUDGET]
         model.add(visit, number, record.visitor, record.time)
         markov.fit([visit])

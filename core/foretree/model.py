@@ -12,6 +12,7 @@ from foretree.limits import DEFAULT_MAX_EVENTS, MAX_SHARDS
 from foretree.mining.methods import Mining
 from foretree.options import Options
 from foretree.records import Item, Prediction, Record, check_item_list, checked, item_name
+from foretree.scorers import exits
 from foretree.scorers.popular import Popular
 from foretree.scorers.queries import Codec
 from foretree.snapshots.directory import StateDirectory
@@ -139,6 +140,12 @@ class Model(Mining):
         """`predict`, with the evidence and some stored sessions behind each prediction."""
         wish = Wish(k, self.options.min_visitors, exclude, only, exclude_seen)
         return answering.explain(self.store, self.scorer, items, wish)
+
+    def chance_of_going_on(self, items: Sequence[Item]) -> float:
+        """That another click follows at all. Times a score, it is the chance that an item does."""
+        with self.store.reading:
+            query = Codec(self.store.vocabulary).queries([items]).items
+            return exits.chance_of_going_on(self.store.forest, query, self.options.min_visitors)
 
     def trail(self, session: Item | None = None, visitor: Item | None = None) -> list[str]:
         """The items so far of the open session that `add` would extend."""

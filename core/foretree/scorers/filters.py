@@ -73,7 +73,7 @@ def select(
             place -= 1
         if place == k or not is_wanted(filters, query, item):
             continue
-        if filters.min_visitors > 1 and not _is_public(forest, query, item, witnesses):
+        if filters.min_visitors > 1 and not is_public(forest, query, item, witnesses):
             continue
         count = min(count + 1, k)
         for later in range(count - 1, place, -1):
@@ -113,7 +113,8 @@ def add_witnesses(tree: Tree, item: int, witnesses: Hashes, found: int) -> int:
 
 
 @kernel
-def _is_public(forest: Forest, query: Ints, item: int, witnesses: Hashes) -> bool:
+def is_public(forest: Forest, query: Ints, item: int, witnesses: Hashes) -> bool:
+    """Whether as many visitors saw `item` as `witnesses` has room for, or the query holds it."""
     found = 0
     for tree in forest:
         found = add_witnesses(tree, item, witnesses, found)

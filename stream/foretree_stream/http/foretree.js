@@ -1,5 +1,5 @@
 // Reports page views to foretree, and prefetches the pages that it predicts.
-// <script async src="https://foretree.example/foretree.js" data-threshold="0.2"></script>
+// <script async src="https://foretree.example/foretree.js" data-threshold="0.1"></script>
 (() => {
   "use strict";
   const script = document.currentScript;
@@ -7,7 +7,7 @@
 
   const options = script.dataset;
   const number = (text, usual) => (parseFloat(text) >= 0 ? parseFloat(text) : usual);
-  const threshold = Math.min(number(options.threshold, 0.2), 1);
+  const threshold = Math.min(number(options.threshold, 0.1), 1);
   const budget = number(options.budget, 3);
   const stores = options.storage !== "none";
   const TRAIL = 20;
@@ -114,7 +114,7 @@
     const group = "shadow" in options || saving ? "shadow" : visit.held ? "holdout" : "live";
     const left = new Promise((resolve) => addEventListener("pagehide", resolve, { once: true }));
     const answer = await Promise.race([ask(visit.trail), left]).catch(() => ({}));
-    const { predictions, source, pages = [] } = answer;
+    const { predictions, source, onward, pages = [] } = answer;
     const facts = { group, predictions, source, used, wait: timing?.responseStart };
     // A listener may add links for the predictions, in time to have them prefetched.
     announce("predicted", { ...facts, trail: visit.trail });
@@ -125,7 +125,7 @@
       attempt(() => prefetch(visit.fetched));
       save("sessionStorage", visit);
     }
-    announce("chosen", { ...facts, trail: visit.trail, chosen });
+    announce("chosen", { ...facts, trail: visit.trail, onward, chosen });
     if (!isNew) return;
     const session = load("sessionStorage")?.id;
     await report({ ...facts, page: location.origin + page, session, chosen: chosen.length });

@@ -19,15 +19,19 @@ class Trail(Struct):
     """The URLs or paths that a visitor has seen, the current one last."""
 
     items: Annotated[list[Url], Meta(max_length=MAX_TRAIL)]
-    threshold: Annotated[float, Meta(ge=0, le=1)] = 0.2
+    threshold: Annotated[float, Meta(ge=0, le=1)] = 0.1
     budget: Count = 3
 
 
 class Plan(Struct):
-    """`pages` are those of the predictions that are likely enough, and safe to prefetch."""
+    """`pages` are those of the predictions that are likely enough, and safe to prefetch.
+
+    Their scores are multiplied by `onward`, the chance that the visitor clicks again at all.
+    """
 
     predictions: list[Scored]
     source: Source
+    onward: float
     pages: list[Scored]
 
 

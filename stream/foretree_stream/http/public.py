@@ -54,7 +54,7 @@ def public_app(service: "Service") -> web.Application:
 
 class Answers:
     def __init__(self, service: "Service", site: Site) -> None:
-        self._site, self._token = site, service.settings.token
+        self._site, self._token, self._model = site, service.settings.token, service.model
         self._for_strangers = Asker(service, partial(answer_strangers, service))
         self._for_owner = Asker(service, service.answer)
         self._policy = PrefetchPolicy(service.settings.keep_query, service.settings.no_prefetch)
@@ -88,14 +88,15 @@ class Answers:
         reply = await self._for_strangers.ask(wire.Request(items=seen, k=CANDIDATES))
         # A popular item's score is its share of all views, and says nothing of this click.
         likely = reply.predictions if reply.source == "model" else []
+        onward = self._model.chance_of_going_on(seen)
         pages = [
             page
-            for page in likely
+            for page in (wire.Scored(each.item, onward * each.score) for each in likely)
             if page.score >= trail.threshold
             and page.item not in seen[-1:]
             and self._policy.allows(page.item)
         ]
-        return Plan(reply.predictions, reply.source, pages[: trail.budget])
+        return Plan(reply.predictions, reply.source, onward, pages[: trail.budget])
 
     def _pages(self, urls: list[str]) -> Iterator[str]:
         for url in urls:

@@ -32,7 +32,7 @@ def warm_up(like: Model, is_split: bool) -> None:
         Model.load(folder)
     tree.grown(shard.tree)
     model.trail(visitor=498)
-    for ask in model.predict, model.popular, model.explain:
+    for ask in model.predict, model.popular, model.explain, model.chance_of_going_on:
         ask([1, 2, "unknown"])
     if is_split:
         _count_votes(model)

@@ -150,6 +150,13 @@ def test_a_plan_follows_the_canonical_trail_the_threshold_and_the_budget(public)
     assert pages("/never-seen", threshold=0) == []
 
 
+def test_nothing_is_prefetched_from_a_page_where_nearly_every_visit_ends(service, public):
+    teach(service, *[["/pay", "/thanks"]] * 30, ["/pay", "/thanks", "/more"], times=3)
+    plan = call(public, "/v1/prefetch", {"items": ["/pay", "/thanks"]}).json
+    assert plan["predictions"][0]["item"] == "/more" and plan["predictions"][0]["score"] > 0.3
+    assert plan["onward"] < 0.1 and plan["pages"] == []
+
+
 def test_speculation_rules_have_their_own_media_type(public):
     response = call(public, "/v1/speculation-rules?items=/")
     assert response.headers["Content-Type"] == "application/speculationrules+json"

@@ -11,7 +11,7 @@ from foretree_stream.http.exchange import json_response
 from foretree_stream.service import Service
 
 DELAY = 0.6
-THRESHOLD = 0.15
+THRESHOLD = 0.1
 TRAIL = 20
 FOLDER = Path(__file__).parent
 

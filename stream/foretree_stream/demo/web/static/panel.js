@@ -54,9 +54,10 @@ function showArrival({ used, wait }) {
     : "This page was not prefetched.";
 }
 
-function showPredictions({ predictions = [], chosen, trail }) {
+function showPredictions({ predictions = [], onward, chosen, trail }) {
   const fetched = new Set(chosen.map(({ item }) => item));
-  const rows = predictions.slice(0, ROWS).map(({ item, score }) => {
+  const rows = predictions.slice(0, ROWS).map(({ item, score: ifAny }) => {
+    const score = onward * ifAny;
     if (fetched.has(item)) return bar(nameOf(item), "prefetched", score, "fetched");
     if (item === cart) return bar(nameOf(item), "an action: never fetched", score, "denied");
     return bar(nameOf(item), score < threshold ? "too unlikely" : "passed over", score);

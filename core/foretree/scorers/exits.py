@@ -1,0 +1,48 @@
+"""Whether a session goes on at all. Scores say only which item comes next if one does."""
+
+from math import ceil
+
+import numpy as np
+
+from foretree.jit import Ints, kernel, lean_kernel
+from foretree.scorers.filters import is_public
+from foretree.store.store import NO_ITEMS
+from foretree.store.tree import Forest, Tree, items_of, sessions_with
+
+SAMPLE = 128
+"""Sessions read, evenly from all that hold the item, since the newest may only seem to end."""
+LONGEST = 64
+"""Only this many of a session's items are searched."""
+EVEN_CHANCE, PRIOR_VISITS = 0.5, 4
+
+
+@kernel
+def chance_of_going_on(forest: Forest, query: Ints, min_visitors: int) -> float:
+    """How often stored sessions went on from the query's last item.
+
+    Visitors leave far more often from the page on which they landed, so landings count apart.
+    """
+    if not len(query):
+        return 1.0
+    visits = np.zeros((2, 2))  # By whether it was a landing, and whether the session went on.
+    if is_public(forest, NO_ITEMS, query[-1], np.empty(min_visitors, np.uint64)):
+        for tree in forest:
+            _count_visits(tree, query[-1], ceil(SAMPLE / len(forest)), visits)
+    overall = _smoothed(visits[0, 1] + visits[1, 1], visits.sum(), EVEN_CHANCE)
+    alike = visits[int(len(query) == 1)]
+    return _smoothed(alike[1], alike.sum(), overall)
+
+
+@lean_kernel
+def _count_visits(tree: Tree, item: int, sample: int, visits: np.ndarray) -> None:
+    sessions = sessions_with(tree, item)
+    for session in sessions[:: 1 + len(sessions) // sample]:
+        items = items_of(tree, session)
+        for place, each in enumerate(items[:LONGEST]):
+            if each == item:
+                visits[int(place == 0), int(place + 1 < len(items))] += 1
+
+
+@lean_kernel
+def _smoothed(went_on: float, visits: float, prior: float) -> float:
+    return (went_on + PRIOR_VISITS * prior) / (visits + PRIOR_VISITS)

@@ -1,0 +1,19 @@
+import pytest
+
+from foretree import Model
+
+
+@pytest.mark.parametrize("shards", [1, 5])
+def test_landings_and_later_visits_each_have_their_own_chance_of_going_on(shards):
+    sessions = [["home"]] * 4 + [["home", "shoes"]] + [["ad", "home", "shoes"]] * 6
+    model = Model(shards=shards).fit(sessions * 300)
+    assert model.chance_of_going_on(["home"]) == pytest.approx(0.2, abs=0.1)
+    assert model.chance_of_going_on(["mail", "home"]) > 0.95
+    assert model.chance_of_going_on(["shoes"]) < 0.05
+
+
+def test_an_item_with_too_few_visitors_tells_no_more_than_an_unknown_one():
+    model = Model(min_visitors=3)
+    for session in range(20):
+        model.add(["/users/ann"], session=session, visitor="ann")
+    assert model.chance_of_going_on(["/users/ann"]) == model.chance_of_going_on(["new"]) == 0.5
