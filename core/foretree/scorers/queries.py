@@ -1,7 +1,7 @@
 """Queries as kernels take them, and rankings as kernels give them back."""
 
 from collections.abc import Collection, Iterable, Sequence
-from itertools import accumulate, chain, repeat
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -52,25 +52,31 @@ class Codec:
 
     def ids(self, items: Collection[Item]) -> Ints:
         try:
-            return np.fromiter(map(self.vocabulary.get, items), np.int32, len(items))
-        except TypeError:  # Not every item is a string that the vocabulary holds.
-            return np.fromiter(map(self._id, items), np.int32, len(items))
+            ids = list(map(self.vocabulary.get, items))
+        except TypeError:  # What cannot be hashed is no item, and `_id` says so.
+            ids = [None] * len(items)
+        if None in ids:
+            ids = [self._id(item) if id is None else id for item, id in zip(items, ids)]
+        return np.array(ids, np.int32)
 
     def queries(self, queries: Sequence[Sequence[Item]]) -> Queries:
+        items: list[Item] = []
+        bounds = [0]
         for query in queries:
             if type(query) is not list:
                 check_item_list(type(query), "a query")
             if len(query) > MAX_SESSION_LENGTH:
                 raise InputError(f"a query has at most {MAX_SESSION_LENGTH:,} items")
-        items = self.ids(list(chain.from_iterable(queries)))
-        return Queries(items, np.array([0, *accumulate(map(len, queries))], np.int64))
+            items.extend(query)
+            bounds.append(len(items))
+        return Queries(self.ids(items), np.array(bounds, np.int64))
 
     def names(self, ids: Iterable[int]) -> list[str]:
         names = self.vocabulary.names
         if not self.guests:
             return list(map(names.__getitem__, ids))
-        guests = list(self.guests)
-        return [names[id] if id < len(names) else guests[id - len(names)] for id in ids]
+        guests, known = list(self.guests), len(names)
+        return [names[id] if id < known else guests[id - known] for id in ids]
 
     def predictions(self, ranking: Ranking) -> list[list[Prediction]]:
         rows = zip(ranking.items.tolist(), ranking.scores.tolist(), ranking.counts.tolist())
