@@ -33,7 +33,6 @@ COMMANDS = [
     "patterns {file} --min-support 350",
     "rules {file} --min-support 350",
     "replay {file} --brokers {brokers} --prefix {prefix}",
-    "demo {file}",
 ]
 
 

@@ -10,6 +10,7 @@ from confluent_kafka import TopicPartition
 from msgspec import msgpack
 
 from benchmarks.harness import Row, best_of, sessions
+from benchmarks.kafka import FULL_JVM
 from foretree_stream import Client, wire
 from foretree_stream.kafka import Connection
 from tests.support import Server, shared_broker, unique_prefix
@@ -20,7 +21,7 @@ BARE = "a bare confluent-kafka loop"
 def rows(quick: bool) -> Iterator[Row]:
     nasa = sessions("nasa")[: 1_000 if quick else None]
     with (
-        shared_broker() as brokers,
+        shared_broker(jvm=FULL_JVM) as brokers,
         unique_prefix(brokers) as prefix,
         Client(brokers, prefix, timeout=60) as client,
         TemporaryDirectory() as state,

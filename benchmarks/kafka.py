@@ -28,6 +28,10 @@ from tests.support import Process, Server, shared_broker, unique_prefix
 PEERS = sys.executable, "-m", "benchmarks.kafka_peers"
 LEARNED, CPU = "foretree_records_learned_total", "process_cpu_seconds_total"
 OPEN_VISITS = 5_000
+FULL_JVM = "-Xms1g", "-Xmx1g"
+"""As Kafka's own scripts start it. The tests' light one cannot keep up with these loads."""
+ROUNDS, WARM_UPS = 3, 6
+"""Latencies are taken in turns, and the middle round counts. The broker compiles for a while."""
 
 
 def rows(quick):
@@ -35,11 +39,11 @@ def rows(quick):
     stored = nasa[: int(len(nasa) * 0.9 * scale)]
     queries = [each[:cut] for each in nasa[-8_000:] for cut in range(1, min(len(each), 8))]
     gc.freeze()  # The bare loop runs in this process, and must not pay for its data.
-    with shared_broker() as brokers:
+    with shared_broker(jvm=FULL_JVM) as brokers:
+        yield from under_load(brokers, stored, queries, seconds=max(1, 10 * scale))
+        yield from answering(brokers, stored, queries, scale)
         yield from learning(brokers, nasa, int(3_000_000 * scale))
         yield clicks(brokers, nasa, int(2_000_000 * scale))
-        yield from answering(brokers, stored, queries, scale)
-        yield from under_load(brokers, stored, queries, seconds=max(3, 30 * scale))
 
 
 def learning(brokers, nasa, count):
@@ -61,24 +65,20 @@ def clicks(brokers, nasa, count):
 
 
 def answering(brokers, stored, queries, scale):
-    many, few = list(islice(cycle(queries), int(100_000 * scale))), queries[: int(1_000 * scale)]
-    with service(brokers, stored) as (connection, servers):
-        alone, trip = cpu_per_request(connection, servers, many), median(trips(connection, few, 50))
-        servers[0].stop()
-        model = Model.load(servers[0].state)
+    many, few = list(islice(cycle(queries), int(100_000 * scale))), queries[: int(300 * scale)]
+    with service(brokers, stored) as (alone, (server,)):
+        cost = cpu_per_request(alone, [server], many)
+        with service(brokers, stored, processes=3) as (split, servers):
+            split_cost = cpu_per_request(split, servers, many[: len(many) // 5])
+            split_trip, trip = in_turns(lambda each: median(trips(each, few, 50)), split, alone)
+        server.stop()
+        model = Model.load(server.state)
     library = best_of(lambda: model.predict_many(many), clock=time.process_time) / len(many)
-    unit = "requests/CPU s"
-    yield Row(
-        "Answer requests", "Kafka", unit, 1 / alone, "predict_many", 1 / library, at_least=0.7
-    )
-    with service(brokers, stored, processes=3) as (connection, servers):
-        split = cpu_per_request(connection, servers, many[: len(many) // 5])
-        split_trip = median(trips(connection, few, 50))
-    work = "Three split processes"
-    yield Row(f"{work}: CPU time a request", "Kafka", "µs", split * 1e6, "one process", alone * 1e6)
-    yield Row(
-        f"{work}: median round trip", "Kafka", "ms", split_trip, "one process", trip, at_most=3
-    )
+    rates = "requests/CPU s", 1 / cost, "`predict_many`", 1 / library
+    yield Row("Answer requests", "Kafka", *rates, at_least=0.7)
+    work, one = "Three split processes", "one process"
+    yield Row(f"{work}: CPU time a request", "Kafka", "µs", split_cost * 1e6, one, cost * 1e6)
+    yield Row(f"{work}: median round trip", "Kafka", "ms", split_trip, one, trip, at_most=3)
 
 
 def under_load(brokers, stored, queries, seconds):
@@ -87,20 +87,28 @@ def under_load(brokers, stored, queries, seconds):
     flags = "--snapshot-interval", 5, "--min-visitors", 1
     with (
         service(brokers, stored, *flags) as (connection, _),
-        peer("feed", connection, 50_000, 120 + 4 * seconds) as feed,
+        peer("feed", connection, 50_000, 120 + 20 * seconds) as feed,
     ):
         echoing = Connection(brokers, f"{connection.prefix}-echo")
         ensure_topics(echoing, [echoing.topics.requests, echoing.topics.replies])
         with peer("echo", echoing) as echo:
             for process in feed, echo:
                 process.wait_for_output("ready")
-            theirs = p99(trips(echoing, asked, 1_000))
-        ours = p99(trips(connection, asked, 1_000))
+            for _ in range(WARM_UPS):
+                trips(echoing, asked, 1_000)
+            ours, theirs = in_turns(
+                lambda each: p99(trips(each, asked, 1_000)), connection, echoing
+            )
         with Client(brokers, connection.prefix) as client:
-            lag = p99([click_to_prediction(client, n) for n in range(int(15 * seconds))][5:])
+            lag = p99([click_to_prediction(client, n) for n in range(int(40 * seconds))][5:])
     work = "p99 round trip at 1,000 requests/s, learning 50,000 events/s"
     yield Row(work, "Kafka", "ms", ours, "echo responder", theirs, at_most=2)
     yield Row("p99 from a click to a prediction", "Kafka", "ms", lag, "the aim", 100, at_most=1)
+
+
+def in_turns(measure, *connections):
+    rounds = [list(map(measure, connections)) for _ in range(ROUNDS)]
+    return map(median, zip(*rounds))
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """The values that go into a model and come out of it. Importing them does not load numba."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
-from itertools import pairwise
+from functools import lru_cache
+from itertools import pairwise, repeat
 from numbers import Integral
 from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
@@ -68,8 +69,17 @@ def fingerprint(name: Item, seed: int = 0) -> int:
     """A 64-bit hash that is the same in every process. Visitors are stored only in this form."""
     try:
         return xxh3_64_intdigest(str(name).encode(), seed)
-    except UnicodeEncodeError:
-        raise InputError(f"{name!r:.60} is not valid Unicode") from None
+    except UnicodeEncodeError as error:
+        raise _not_unicode(error) from None
+
+
+def fingerprints(names: Sequence[object], seed: int = 0) -> NDArray[np.uint64]:
+    """`fingerprint` for many names, with no Python frame for each."""
+    spellings = map(str.encode, map(str, names))
+    try:
+        return np.fromiter(map(xxh3_64_intdigest, spellings, repeat(seed)), np.uint64, len(names))
+    except UnicodeEncodeError as error:
+        raise _not_unicode(error) from None
 
 
 def item_name(item: object) -> str:
@@ -82,6 +92,7 @@ def item_name(item: object) -> str:
     return name
 
 
+@lru_cache
 def check_item_list(kind: type, role: str) -> None:
     """Refuse a type that is no list of items, above all a string, which would pass for one."""
     if issubclass(kind, str | bytes | Mapping | Set) or not issubclass(kind, Collection):
@@ -98,3 +109,7 @@ def checked(kind: type[Checked], **fields: Any) -> Checked:
         return msgspec.convert(plain, kind)
     except msgspec.ValidationError as error:
         raise InputError(str(error).replace("$.", "")) from None
+
+
+def _not_unicode(error: UnicodeEncodeError) -> InputError:
+    return InputError(f"{error.object!r:.60} is not valid Unicode")

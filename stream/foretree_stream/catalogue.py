@@ -33,7 +33,9 @@ _decode = wire.Decoder(Availability)
 def entry(item: Item, available: bool) -> tuple[bytes, bytes | None]:
     """A record's key and value. Compaction drops a null value, so the topic stays small."""
     value = None if available else wire.encode(Availability(False), as_json=True)
-    return item_name(item).encode(), value
+    name = item_name(item)
+    wire.encode(name)  # Refuses what is not valid Unicode.
+    return name.encode(), value
 
 
 class Catalogue:

@@ -42,6 +42,8 @@ def find_format(source: Source, options: Options) -> str:
     is_marked = head[0].startswith("@CONVERTED_FROM") or all(" -1 " in line for line in head)
     if is_marked or any(map(lines.is_spmf, head)):
         return "spmf"
+    if all(line.count("::") == head[0].count("::") > 1 and " " not in line for line in head):
+        raise InputError("its columns are separated by `::`: use commas or tabs, under a header")
     if source.extension in BY_EXTENSION:
         return BY_EXTENSION[source.extension]
     return "csv" if named_columns(options) or _looks_delimited(head) else "lines"

@@ -1,6 +1,8 @@
 """Records with their items as ids and their keys as hashes: the one form that a shard takes."""
 
 from collections.abc import Sequence
+from itertools import repeat
+from operator import is_, is_not
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 from foretree.errors import InputError
 from foretree.jit import Flags, Hashes, Ints, Rows
 from foretree.limits import MAX_SESSION_LENGTH, MAX_TIME
-from foretree.records import Batch, Item, Record, check_item_list, fingerprint
+from foretree.records import Batch, Item, Record, check_item_list, fingerprint, fingerprints
 from foretree.store.arrays import row_type
 from foretree.store.vocabulary import Vocabulary
 
@@ -94,6 +96,6 @@ def _blank(lengths: Ints) -> Rows:
 
 
 def _hashes(names: list[Item | None]) -> Hashes:
-    if names.count(None) == len(names):
+    if all(map(is_, names, repeat(None))):
         return np.zeros(len(names), np.uint64)
-    return np.array([0 if name is None else fingerprint(name) for name in names], np.uint64)
+    return fingerprints(names) * np.fromiter(map(is_not, names, repeat(None)), np.bool_)

@@ -1,15 +1,13 @@
 """The service's side of the monitor: copies what a share of visitors were served and clicked."""
 
 from collections.abc import Sequence
-from itertools import repeat
 from time import time as now
 
 import numpy as np
 from confluent_kafka import KafkaException, Message
 from prometheus_client import CollectorRegistry, Counter
-from xxhash import xxh3_64_intdigest
 
-from foretree.records import Item, Record, fingerprint
+from foretree.records import Item, Record, fingerprint, fingerprints
 from foretree.scorers.queries import Prediction
 from foretree_stream.kafka import Connection
 from foretree_stream.monitor import outcomes
@@ -87,9 +85,7 @@ class Sampler:
         whos = [each.session if each.visitor is None else each.visitor for each in records]
         if whos.count(None) == len(whos):
             return
-        # `_chosen` for a whole batch, with no Python frame for each record.
-        names = map(str.encode, map(str, whos))
-        visitors = np.fromiter(map(xxh3_64_intdigest, names, repeat(SAMPLE_SEED)), np.uint64)
+        visitors = fingerprints(whos, SAMPLE_SEED)
         for n in np.flatnonzero(visitors < self._limit).tolist():
             items, time, visitor = records[n].items, _timestamp(messages[n]), visitors.item(n)
             if items and whos[n] is not None and time >= oldest:

@@ -1,7 +1,6 @@
 """The trainer consumer: each partition's records go into its shard, with their offset."""
 
 import logging
-from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -53,25 +52,20 @@ class Learner:
         return loading + [f"shard {f.name} has {f.lag:,} records to replay" for f in replaying]
 
     def run(self, stopping: Event) -> None:
-        runs: list[Run] = []
-        rest = 0.0
-        with ThreadPoolExecutor(1, "foretree-store") as worker:
-            while not stopping.is_set():
-                self.share.poll()
-                self.pulse = monotonic()
-                # One at a time, so that a process hears that it lost a shard before it claims it.
-                missing = (self.share.partitions or set()) - self.feeds.held.keys()
-                if missing and self._adopt(min(missing)):
-                    continue
-                self._review()
-                # The store's kernels need no interpreter, so the next batch is decoded meanwhile.
-                learning = worker.submit(self._learn, runs)
-                stopping.wait(rest)
-                messages = take(self._consumer, BATCH, POLL_SECONDS)
-                upcoming = list(runs_of(messages, self.feeds.held, self._refuse))
-                learning.result()
-                self._heed_errors(runs)
-                runs, rest = upcoming, GATHER_SECONDS if 0 < len(messages) < BATCH // 2 else 0
+        while not stopping.is_set():
+            self.share.poll()
+            self.pulse = monotonic()
+            # One at a time, so that a process hears that it lost a shard before it claims it.
+            missing = (self.share.partitions or set()) - self.feeds.held.keys()
+            if missing and self._adopt(min(missing)):
+                continue
+            messages = take(self._consumer, BATCH, POLL_SECONDS)
+            runs = list(runs_of(messages, self.feeds.held, self._refuse))
+            self._review()
+            self._learn(runs)
+            self._heed_errors(runs)
+            if 0 < len(messages) < BATCH // 2:
+                stopping.wait(GATHER_SECONDS)
 
     def close(self) -> None:
         self.share.close()

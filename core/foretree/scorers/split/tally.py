@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from foretree.jit import Floats, Ints, Longs, Singles, kernel
-from foretree.records import Item, fingerprint
+from foretree.records import Item, fingerprints
 from foretree.scorers.blend.census import EVENTS
 from foretree.scorers.blend.features import describe
 from foretree.scorers.blend.ranking import score
@@ -100,7 +100,7 @@ class Tally:
         vocabulary = Vocabulary()
         vocabulary.update(self._ids.items())
         vocabulary.names = names = self.names
-        vocabulary.fingerprints = np.array(list(map(fingerprint, names)), np.uint64)
+        vocabulary.fingerprints = fingerprints(names)
         vocabulary.unavailable = np.array([name in self._unavailable for name in names], np.bool_)
         return vocabulary
 

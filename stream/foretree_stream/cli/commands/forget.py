@@ -71,7 +71,11 @@ def _publish(ids: tuple[str, ...], connection: "Connection", are_users: bool) ->
     if not connection.partitions(connection.topics.sessions):
         raise InputError(f"there is no topic {connection.topics.sessions} at {connection.brokers}")
     if are_users:
-        return sum(len(forget_user(connection, user)) for user in ids)
+        erased = {user: forget_user(connection, user) for user in ids}
+        for user, visitors in erased.items():
+            if visitors == [user]:
+                click.echo(f"The bridge knows no other id of the user {user!r}.", err=True)
+        return sum(map(len, erased.values()))
     with closing(Link(connection)) as link:
         for receipt in [link.forget(visitor) for visitor in ids]:
             receipt.result()
