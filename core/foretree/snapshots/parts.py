@@ -1,6 +1,7 @@
 """From a shard to the files that changed since its last snapshot, and from files to a shard."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from math import nan
 from typing import NamedTuple
@@ -60,10 +61,11 @@ def rebuild(store: Store, folder: Folder, manifest: Manifest) -> Shard:
     shard.tree = loading.tree_for(manifest.events, manifest.sessions, len(manifest.segments) + 1)
     shard.meter.dropped = manifest.first_segment * SEGMENT_SESSIONS
     try:
-        for name in manifest.segments:
-            appends = _read_segment(store, folder.read(name, Segment))
-            _check_fit(shard, appends, manifest)
-            loading.plant(shard.tree, *appends)
+        # Looking up a segment's names takes as long as planting it, so the two overlap.
+        with ThreadPoolExecutor(1) as reader:
+            for appends in reader.map(partial(_read_segment, store, folder), manifest.segments):
+                _check_fit(shard, appends, manifest)
+                loading.plant(shard.tree, *appends)
         for label, name in zip(WINDOWS, manifest.windows):
             _fill_window(getattr(shard.intake, label), folder.read(name, Window))
         if (shard.meter.sessions, shard.meter.events) != (manifest.sessions, manifest.events):
@@ -104,7 +106,8 @@ def _segment(store: Store, shard: Shard, number: int) -> Segment:
     )
 
 
-def _read_segment(store: Store, segment: Segment) -> Appends:
+def _read_segment(store: Store, folder: Folder, name: str) -> Appends:
+    segment = folder.read(name, Segment)
     batch = Batch(
         (),
         np.frombuffer(segment.codes, "<i4"),
