@@ -63,11 +63,11 @@ def rows(quick):
         work = "Peak RSS over ten times the cap"
         yield Row(work, "Kafka", "MB", late / MB, "over three times", early / MB, at_most=1.1)
 
-        queries = [session[:5] for session in traffic(names, 30_000, seed=999).sessions()]
-        large = median_microseconds(Model.load(Path(folder, "whole")), queries)
+        large = Model.load(Path(folder, "whole"))
     small = Model(shards=SHARDS, min_visitors=3).fit(traffic(names, SMALL, seed=0))
-    peer = "at 1M", median_microseconds(small, queries)
-    yield Row(f"Median `predict` at {size}", "library", "µs", large, *peer, at_most=2)
+    turns = [[median_microseconds(each, names, n) for each in (large, small)] for n in range(5)]
+    ours, theirs = map(median, zip(*turns))
+    yield Row(f"Median `predict` at {size}", "library", "µs", ours, "at 1M", theirs, at_most=2)
 
 
 def traffic(names, events, seed):
@@ -116,7 +116,9 @@ def memory(server, field):
     return 1024 * int(status.split(f"{field}:")[1].split()[0])
 
 
-def median_microseconds(model, queries):
+def median_microseconds(model, names, turn):
+    queries = [session[:5] for session in traffic(names, 30_000, seed=999 + turn).sessions()]
+
     def once(query):
         start = time.perf_counter()
         model.predict(query)

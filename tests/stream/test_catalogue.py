@@ -1,9 +1,9 @@
 import pytest
 from confluent_kafka.admin import NewTopic
 
-from foretree import Model
+from foretree import InputError, Model
 from foretree_stream import Client, wire
-from foretree_stream.catalogue import Catalogue
+from foretree_stream.catalogue import Catalogue, entry
 from foretree_stream.kafka import Connection, KafkaUnavailable
 from tests.stream.http.sites import running, teach
 from tests.support import foretree, wait_for
@@ -70,3 +70,8 @@ def test_a_topic_whose_entries_would_expire_is_refused(brokers, prefix):
 def test_the_command_refuses_a_prefix_that_no_service_uses(brokers, prefix):
     where = "--brokers", brokers, "--prefix", prefix
     assert "no topic" in foretree("catalogue", "unavailable", "pot", *where, check=False).stderr
+
+
+def test_an_item_that_is_not_unicode_is_named():
+    with pytest.raises(InputError, match=r"caf.* is not valid Unicode"):
+        entry("caf\udce9", False)

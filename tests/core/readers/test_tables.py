@@ -86,6 +86,7 @@ def test_columns_can_be_named_and_without_a_header_numbered(load):
         ("user,url,status\nu,/a,active\n", "'active' is not an HTTP status.*status=none"),
         ("1 -1 2 -1\n3 -1 4 -1\n", "ends in -2"),
         ('203.0.113.9 1706709600 "GET / HTTP/1.1" 200\n', "not in the common or combined"),
+        ("1::1193::5::978300760\n1::661::3::978302109\n", "separated by `::`"),
         (b"PK\x03\x04", "save it as CSV"),
         (gzip.compress(TABLE.encode())[:-12], "ended before"),
     ],

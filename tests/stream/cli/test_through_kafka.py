@@ -50,6 +50,7 @@ def test_forgetting_a_user_erases_the_visitors_linked_to_the_account(run, serve,
     assert json.loads(run("forget", "--user", "account-7", "--json").stdout) == {"visitors": 2}
     server.wait_for(lambda: server.metric("foretree_records_learned_total") == 3)
     server.wait_for(lambda: holds(server) == (2, 6))
+    assert "no other id of the user 'acount-7'" in run("forget", "--user", "acount-7").stderr
 
 
 def test_forgetting_under_a_mistyped_prefix_is_an_error(run):
