@@ -33,6 +33,8 @@ class Appends(NamedTuple):
         return Appends(self.items[chosen.repeat(self.records["length"])], self.records[chosen])
 
     def then(self, other: "Appends") -> "Appends":
+        if not len(self.records):
+            return other
         records = np.concatenate([self.records.view(np.uint8), other.records.view(np.uint8)])
         return Appends(np.concatenate([self.items, other.items]), records.view(RECORD))
 
