@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 
 from confluent_kafka import KafkaException, TopicPartition
 from confluent_kafka.admin import OffsetSpec
@@ -48,6 +49,8 @@ class Cluster:
         with suppress(KafkaException):
             answers = self._connection.admin.describe_consumer_groups([name], request_timeout=3)
             return answers[name].result()
+        # After a restart of the broker, this client may never find the group's coordinator again.
+        self._connection = replace(self._connection)
         return None
 
     def wait_for(self, condition, what):
