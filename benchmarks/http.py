@@ -1,4 +1,7 @@
-"""`GET /v1/predict` under wrk, beside what aiohttp and `Model.predict` together allow."""
+"""`GET /v1/predict` under wrk, beside what aiohttp and `Model.predict` together allow.
+
+`predict` is timed on the service's own model, with its shards and its `min_visitors`.
+"""
 
 import random
 import re
@@ -11,8 +14,8 @@ from aiohttp import web
 
 from benchmarks.harness import Row, best_of, sessions
 from foretree import Model
+from foretree_stream import Client
 from foretree_stream.http.listener import Listener
-from foretree_stream.settings import MODEL_DEFAULTS
 from tests.support import Server, free_port, needs, shared_broker, unique_prefix
 
 QUERIES, TRAIL = 2_000, 5
@@ -35,26 +38,29 @@ def rows(quick: bool):
         state, script = Path(folder, "state"), Path(folder, "rotation.lua")
         paths = (f"/v1/predict?{urlencode({'items': query}, True)}" for query in queries)
         script.write_text(ROTATION % ",".join(f'"{path}"' for path in paths))
-        model = Model(**MODEL_DEFAULTS).fit(visits[:cut])
-        model.save(state)
-        predicting = best_of(lambda: [model.predict(query) for query in queries]) / QUERIES
-
-        app = web.Application()
-        app.router.add_get("/v1/predict", empty)
-        with Listener(app, ":0") as bare:
-            ceiling = 1 / (1 / rate(bare.url, script, quick) + predicting)
         address = f"127.0.0.1:{free_port()}"
         # The rate limit stays on, so that its cost counts, and is never reached.
         flags = "--http", address, "--rate-limit", 1e9
+        app = web.Application()
+        app.router.add_get("/v1/predict", empty)
         with (
             shared_broker() as brokers,
             unique_prefix(brokers) as prefix,
             Server(brokers, prefix, state, *flags) as server,
+            Client(brokers, prefix) as client,
+            Listener(app, ":0") as bare,
         ):
-            server.wait_until_ready()
-            ours = rate(f"http://{address}", script, quick)
+            client.learn_many(visits[:cut])
+            server.wait_until_ready().wait_for(lambda: server.metric("foretree_sessions") == cut)
+            urls = f"http://{address}", bare.url
+            turns = [[rate(url, script, quick) for url in urls] for _ in range(1 if quick else 3)]
             answered = server.metric("foretree_requests_total", outcome="model")
             assert answered > 0, "the service answered without the model"
+            server.stop()
+        model = Model.load(state)
+    predicting = best_of(lambda: [model.predict(query) for query in queries]) / QUERIES
+    ours, handling = map(max, zip(*turns))
+    ceiling = 1 / (1 / handling + predicting)
     peer = "an empty aiohttp handler plus `predict`"
     yield Row("/v1/predict, nasa", "HTTP", "requests/s", ours, peer, ceiling, at_least=0.7)
 
@@ -64,7 +70,7 @@ async def empty(request):
 
 
 def rate(url: str, script: Path, quick: bool) -> float:
-    load = ["-t1", "-c32", "-d2s" if quick else "-d10s", "-s", script, url]
+    load = ["-t1", "-c32", "-d2s" if quick else "-d5s", "-s", script, url]
     report = subprocess.run([needs("wrk"), *load], capture_output=True, text=True, check=True)
     assert "Non-2xx" not in report.stdout, report.stdout
     return float(re.findall(r"Requests/sec:\s+(\S+)", report.stdout)[0])

@@ -48,22 +48,28 @@ def predicting(name, count):
     peer.fit(train)
     short = [query[-PEER_CONTEXT:] for query in queries]
     batch = partial(peer.predict_k, short, 10, multithreading=False)
-    theirs = count / best_of(batch, 1, time.process_time)
-    ours = one_by_one(model, queries)
+    turns = [
+        (one_by_one(model, queries, 3), count / best_of(batch, 1, time.process_time))
+        for _ in range(2)
+    ]
+    ours, theirs = map(max, zip(*turns))
     work = f"`predict`, one query per call, {name}"
     yield Row(work, "library", "queries/s", ours, f"{PEER}'s batch", theirs, at_least=25)
 
 
 def in_other_ways(name, count):
     train, queries = split(name, count)
-    model = Model().fit(train)
-    rate = one_by_one(model, queries)
-    many = count / best_of(partial(model.predict_many, queries))
+    models = Model().fit(train), click_by_click(train), Model(shards=12).fit(train)
+
+    def turn():
+        many = count / best_of(partial(models[0].predict_many, queries), 1)
+        return many, *(one_by_one(model, queries, 1) for model in models)
+
+    # In turns, so that all meet the same conditions.
+    many, rate, clicked, sharded = map(max, zip(*(turn() for _ in range(5))))
     yield Row(f"`predict_many`, all cores, {name}", "library", "queries/s", many, "`predict`", rate)
-    clicked = one_by_one(click_by_click(train), queries)
     work = f"`predict`, model built click by click, {name}"
     yield Row(work, "library", "queries/s", clicked, "from sessions", rate, at_least=0.67)
-    sharded = one_by_one(Model(shards=12).fit(train), queries)
     yield Row(f"`predict`, 12 shards, {name}", "library", "queries/s", sharded, "one shard", rate)
 
 
@@ -75,12 +81,12 @@ def split(name, count):
     return everything[:cut], [session[:end] for session, end in Random(1).sample(clicks, count)]
 
 
-def one_by_one(model, queries):
+def one_by_one(model, queries, repeats):
     def ask():
         for query in queries:
             model.predict(query)
 
-    return len(queries) / best_of(ask, 3, time.process_time)
+    return len(queries) / best_of(ask, repeats, time.process_time)
 
 
 def click_by_click(train, at_once=1_000):

@@ -7,6 +7,7 @@ from collections.abc import Coroutine
 from threading import Thread
 from typing import Any, Self
 
+import uvloop
 from aiohttp import web
 from yarl import URL
 
@@ -41,7 +42,7 @@ class Listener:
             shutdown_timeout=SHUTDOWN_SECONDS,
             keepalive_timeout=IDLE_SECONDS,
         )
-        self._loop = asyncio.new_event_loop()
+        self._loop = uvloop.new_event_loop()
         self._thread = Thread(target=self._loop.run_forever, name="foretree-http", daemon=True)
 
     @property
