@@ -4,13 +4,13 @@ import logging
 import secrets
 import time
 from abc import ABC, abstractmethod
-from contextlib import closing, suppress
+from contextlib import suppress
 from threading import Event
 from typing import NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
-from foretree_stream.kafka import Connection
+from foretree_stream.kafka import Connection, leave
 
 STEP_SECONDS = 0.1
 STEP_MESSAGES = 10_000
@@ -82,13 +82,16 @@ class Stage(ABC):
         # An eager rebalance takes every partition away, which leaves just one way to resume.
         eager = {"group.protocol": "classic", "partition.assignment.strategy": "range"}
         needs = {**eager, "enable.partition.eof": True, "enable.auto.commit": False}
-        with closing(self.connection.member(self._group, needs)) as consumer:
+        consumer = self.connection.member(self._group, needs)
+        try:
             consumer.subscribe([self.topic], on_assign=self._assigned, on_revoke=self._revoked)
             while not stopping.is_set():
                 outputs, offsets = self.step(consumer, self._fetch(consumer))
                 if outputs or offsets:
                     _commit(producer, consumer, outputs, offsets)
                     self.committed()
+        finally:
+            leave(consumer)
 
     def _fetch(self, consumer: Consumer) -> list[Message]:
         # One by one: a rebalance within a batch call would leave it unclear what came before.

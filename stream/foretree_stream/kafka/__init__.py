@@ -1,7 +1,21 @@
 """Everything that knows how foretree's clients are set up and its topics are made."""
 
-from foretree_stream.kafka.connection import Connection, KafkaUnavailable, embedded_broker, take
+from foretree_stream.kafka.connection import (
+    Connection,
+    KafkaUnavailable,
+    embedded_broker,
+    leave,
+    take,
+)
 from foretree_stream.kafka.sender import Sender
 from foretree_stream.kafka.topics import ensure_topics
 
-__all__ = ["Connection", "KafkaUnavailable", "Sender", "embedded_broker", "ensure_topics", "take"]
+__all__ = [
+    "Connection",
+    "KafkaUnavailable",
+    "Sender",
+    "embedded_broker",
+    "ensure_topics",
+    "leave",
+    "take",
+]

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from threading import Thread
 from time import monotonic
 from typing import Any, NamedTuple, TypeVar
 
@@ -194,6 +195,15 @@ def take(consumer: Consumer, limit: int, timeout: float) -> list[Any]:
     """Wait for one message, and add those that are ready. `consume` alone waits for all `limit`."""
     first = consumer.poll(timeout)
     return [] if first is None else [first, *consumer.consume(limit - 1, 0)]
+
+
+def leave(member: Consumer, patience: float = 2 * TIMEOUT_SECONDS) -> None:
+    """Close a group's member. Amid a rebalance, librdkafka now and then never returns from that."""
+    closer = Thread(target=member.close, name="foretree-leave", daemon=True)
+    closer.start()
+    closer.join(patience)
+    if closer.is_alive():
+        log.warning("gave up waiting to leave a consumer group")
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 
 from foretree_stream import wire
-from foretree_stream.kafka import take
+from foretree_stream.kafka import leave, take
 from foretree_stream.kafka.connection import TIMEOUT_SECONDS
 from foretree_stream.kafka.sender import ANY_PARTITION
 from foretree_stream.kafka.topics import bounds
@@ -66,7 +66,7 @@ class Responder:
         self._commit(TIMEOUT_SECONDS)
 
     def close(self) -> None:
-        self._consumer.close()
+        leave(self._consumer)
         self._producer.purge()
 
     def _respond(self, messages: list[Message]) -> None:

@@ -4,7 +4,7 @@ import logging
 
 from confluent_kafka import OFFSET_END, Consumer, TopicPartition
 
-from foretree_stream.kafka import Connection
+from foretree_stream.kafka import Connection, leave
 from foretree_stream.service.feeds import Feeds
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class GroupShare:
         self._member.poll(0)
 
     def close(self) -> None:
-        self._member.close()
+        leave(self._member)
 
     def _take(self, member: Consumer, dealt: list[TopicPartition]) -> None:
         idle = [TopicPartition(self._topic, each.partition, OFFSET_END) for each in dealt]
