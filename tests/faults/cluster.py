@@ -49,9 +49,12 @@ class Cluster:
         with suppress(KafkaException):
             answers = self._connection.admin.describe_consumer_groups([name], request_timeout=3)
             return answers[name].result()
-        # After a restart of the broker, this client may never find the group's coordinator again.
-        self._connection = replace(self._connection)
         return None
+
+    def restart_broker(self):
+        self.broker.restart()
+        # The old admin client might never find a group's coordinator again.
+        self._connection = replace(self._connection)
 
     def wait_for(self, condition, what):
         try:

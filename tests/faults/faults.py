@@ -93,7 +93,7 @@ def pause_until_replaced(cluster, victim, dice):
 
 
 def restart_the_broker(cluster, victim, dice):
-    cluster.broker.restart()
+    cluster.restart_broker()
     return "broker restart"
 
 
