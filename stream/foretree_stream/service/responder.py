@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from operator import call
 from threading import Event
 from time import monotonic, time
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -149,9 +150,11 @@ class Responder:
 
 
 def _headers_of(message: Message) -> dict[str, Any]:
+    # For such a name confluent-kafka sets an error and also returns a list that crashes its reader.
+    # `call` always turns that into a SystemError. A plain call stops doing so once it is hot.
     try:
-        return dict(message.headers() or ())
-    except (UnicodeError, SystemError):  # confluent-kafka wraps the first in the second.
+        return dict(call(message.headers) or ())
+    except (UnicodeError, SystemError):
         raise BadMessage("invalid", "a header's name is not UTF-8") from None
 
 
