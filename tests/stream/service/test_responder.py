@@ -54,9 +54,12 @@ def test_springs_headers_route_a_reply_but_only_to_a_replies_topic(start, connec
 
 def test_a_header_whose_name_is_not_utf8_gets_an_error_and_stops_nothing(start, connection, client):
     start()
+    # Plain requests come first, so that the interpreter has optimised the reading of headers.
+    write(connection, connection.topics.requests, *[{"items": []}] * 300)
+    read(connection, connection.topics.replies, 300)
     kcat = needs("kcat"), "-P", "-b", connection.brokers, "-t", connection.topics.requests
     subprocess.run([*kcat, "-H", b"\xff=1"], input=b'{"id": 1, "items": []}', check=True)
-    assert b"not UTF-8" in replies_by_id(connection, 1)[1].value()
+    assert b"not UTF-8" in replies_by_id(connection, 301)[1].value()
     assert client.predict([]).source == "none"
 
 
