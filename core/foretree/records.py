@@ -70,7 +70,7 @@ def fingerprint(name: Item, seed: int = 0) -> int:
     try:
         return xxh3_64_intdigest(str(name).encode(), seed)
     except UnicodeEncodeError as error:
-        raise _not_unicode(error) from None
+        raise not_unicode(error) from None
 
 
 def fingerprints(names: Sequence[object], seed: int = 0) -> NDArray[np.uint64]:
@@ -79,7 +79,7 @@ def fingerprints(names: Sequence[object], seed: int = 0) -> NDArray[np.uint64]:
     try:
         return np.fromiter(map(xxh3_64_intdigest, spellings, repeat(seed)), np.uint64, len(names))
     except UnicodeEncodeError as error:
-        raise _not_unicode(error) from None
+        raise not_unicode(error) from None
 
 
 def item_name(item: object) -> str:
@@ -111,5 +111,5 @@ def checked(kind: type[Checked], **fields: Any) -> Checked:
         raise InputError(str(error).replace("$.", "")) from None
 
 
-def _not_unicode(error: UnicodeEncodeError) -> InputError:
+def not_unicode(error: UnicodeEncodeError) -> InputError:
     return InputError(f"{error.object!r:.60} is not valid Unicode")

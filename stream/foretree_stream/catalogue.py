@@ -8,7 +8,7 @@ from confluent_kafka import OFFSET_BEGINNING, KafkaError, Message, TopicPartitio
 from msgspec import Struct
 
 from foretree.errors import InputError
-from foretree.records import Item, item_name
+from foretree.records import Item, item_name, not_unicode
 from foretree_stream import wire
 from foretree_stream.kafka import Connection, KafkaUnavailable, ensure_topics, take
 from foretree_stream.kafka.topics import cleanup_policy
@@ -33,9 +33,10 @@ _decode = wire.Decoder(Availability)
 def entry(item: Item, available: bool) -> tuple[bytes, bytes | None]:
     """A record's key and value. Compaction drops a null value, so the topic stays small."""
     value = None if available else wire.encode(Availability(False), as_json=True)
-    name = item_name(item)
-    wire.encode(name)  # Refuses what is not valid Unicode.
-    return name.encode(), value
+    try:
+        return item_name(item).encode(), value
+    except UnicodeEncodeError as error:
+        raise not_unicode(error) from None
 
 
 class Catalogue:

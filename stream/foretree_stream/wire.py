@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from foretree.errors import InputError
 from foretree.limits import MAX_ITEM_LENGTH, MAX_K
-from foretree.records import Item, Items, Record
+from foretree.records import Item, Items, Record, not_unicode
 
 MAX_MESSAGE_BYTES = 1_000_000
 MAX_NESTING = 32
@@ -142,7 +142,7 @@ def encode(message: object, as_json: bool = False) -> bytes:
     except OverflowError:  # An id may be an integer of any size, and msgpack stops at 64 bits.
         return _to_json(message)
     except UnicodeEncodeError as error:
-        raise BadMessage("invalid", f"{error.object!r:.60} is not valid Unicode") from None
+        raise BadMessage("invalid", str(not_unicode(error))) from None
 
 
 def check_size(value: bytes | None) -> None:
