@@ -53,7 +53,7 @@ class Cluster:
 
     def restart_broker(self):
         self.broker.restart()
-        # The old admin client might never find a group's coordinator again.
+        # The old admin client may have been stranded.
         self._connection = replace(self._connection)
 
     def wait_for(self, condition, what):

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import Event, Lock
 
 from foretree.records import Record
 from foretree_stream import ReplyTimeout, wire
 from foretree_stream.client.link import Link
+from foretree_stream.kafka import KafkaUnavailable
 from foretree_stream.kafka.sender import ANY_PARTITION
 from tests.faults.script import Oracle, batches
 
@@ -84,7 +85,8 @@ class Load:
         assert not self._producer.flush(PATIENCE_SECONDS) and not any(errors), errors
 
     def _ask(self):
-        self._calls.append(self._link.predict(["probe"], exclude=(), only=self._marks))
+        with suppress(KafkaUnavailable):  # A stranded client cannot be replaced during a restart.
+            self._calls.append(self._link.predict(["probe"], exclude=(), only=self._marks))
 
     def _outcome(self, call):
         try:

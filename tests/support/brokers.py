@@ -2,6 +2,8 @@
 
 import os
 import secrets
+import socket
+import struct
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +19,14 @@ class Broker(kafka.Broker):
         needs("java")
         needs("mvn")
         super().__init__(folder, free_port(), free_port(), **options)
+
+    def unregister(self):
+        """Until it starts again it lists no brokers, as it does for a moment in each shutdown."""
+        # confluent-kafka has no call for this: UnregisterBroker, version 0, for node 1.
+        request = struct.pack(">hhihbib", 64, 0, 0, -1, 0, 1, 0)
+        with socket.create_connection(self.address.split(":")) as link:
+            link.sendall(struct.pack(">i", len(request)) + request)
+            assert link.recv(100)
 
 
 @contextmanager

@@ -91,6 +91,7 @@ class Asker:
             }
         )
         self._calls: dict[str, Call] = {}
+        self.is_stranded = False
         self._lock, self._closing = Lock(), Event()
         self._listener = Thread(target=self._listen, name="foretree-replies", daemon=True)
         self._listener.start()
@@ -124,6 +125,7 @@ class Asker:
                     self._receive(message)
                 self._producer.poll(0)
                 self._sweep()
+                self.is_stranded = self._connection.is_stranded()
         finally:
             self._closing.set()
             self._sweep()

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from itertools import islice
@@ -29,33 +29,35 @@ Result = TypeVar("Result")
 
 
 class Lazy(Generic[Part]):
-    """Connects on first use, so a client can be made while Kafka is down."""
+    """Connects on first use, so a client can be made while Kafka is down, and again if stranded."""
 
     def __init__(self, connect: Callable[[], Part]) -> None:
         self._connect: Callable[[], Part] = connect
-        self._parts: dict[int, Part] = {}
-        """By process id. One from before a fork has lost its threads, and can only be left be."""
+        self._parts: dict[int, list[Part]] = defaultdict(list)
+        """By process id, since those from before a fork have lost their threads and can only be
+        left be. The newest is in use, and older ones stay open to end the calls that they have."""
         self._lock = Lock()
         self._failure, self._retry_at = "", 0.0
 
     def __call__(self) -> Part:
         with self._lock:
-            if (process := os.getpid()) not in self._parts:
+            parts = self._parts[os.getpid()]
+            if not parts or parts[-1].is_stranded:
                 # Calls that queued behind a failed attempt share its fate, and not its wait.
                 if time.monotonic() < self._retry_at:
                     raise KafkaUnavailable(self._failure)
                 try:
-                    self._parts[process] = self._connect()
+                    parts.append(self._connect())
                 except KafkaUnavailable as error:
                     self._failure, self._retry_at = str(error), time.monotonic() + RETRY_SECONDS
                     raise
-            return self._parts[process]
+            return parts[-1]
 
     def close(self) -> None:
         with self._lock:
-            part = self._parts.pop(os.getpid(), None)
+            parts = self._parts.pop(os.getpid(), [])
             self._failure, self._retry_at = "the client is closed", float("inf")
-        if part:
+        for part in parts:
             part.close()
 
 
@@ -65,9 +67,8 @@ class Link:
     def __init__(self, connection: Connection, timeout: float = REPLY_SECONDS) -> None:
         if not 0 < timeout <= 86_400:
             raise InputError(f"timeout must be some seconds, up to a day, not {timeout!r}")
-        self._connection = connection
-        self.sender = Lazy(lambda: Sender(connection))
-        self.asker = Lazy(lambda: Asker(connection, timeout))
+        self.sender = Lazy(lambda: Sender(connection.watched()))
+        self.asker = Lazy(lambda: Asker(connection.watched(), timeout))
 
     def learn(self, items: Sequence[Item], **fields: Any) -> Future[None]:
         record = _record(items, **fields)
@@ -82,8 +83,9 @@ class Link:
 
     def set_available(self, items: Collection[Item], available: bool) -> Future[None]:
         entries = [entry(item, available) for item in _unordered(items, "items")]
-        sender, topic = self.sender(), self._connection.topics.catalogue
-        ensure_topics(self._connection, [topic])
+        sender = self.sender()
+        topic = sender.connection.topics.catalogue
+        ensure_topics(sender.connection, [topic])
         return sender.deliver(topic, [(value, key, ANY_PARTITION) for key, value in entries])
 
     def predict(self, items: Sequence[Item], **fields: Any) -> Future[list[Answer]]:

@@ -1,12 +1,7 @@
 """Everything that knows how foretree's clients are set up and its topics are made."""
 
-from foretree_stream.kafka.connection import (
-    Connection,
-    KafkaUnavailable,
-    embedded_broker,
-    leave,
-    take,
-)
+from foretree_stream.kafka.connection import Connection, KafkaUnavailable, embedded_broker
+from foretree_stream.kafka.consumers import leave, take
 from foretree_stream.kafka.sender import Sender
 from foretree_stream.kafka.topics import ensure_topics
 

@@ -5,16 +5,16 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from threading import Thread
 from time import monotonic
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from foretree.errors import ForetreeError, InputError
+from foretree_stream.kafka.lookout import Lookout
 
 TIMEOUT_SECONDS = 5.0
 SESSION_SECONDS = 6
@@ -68,6 +68,7 @@ class Connection:
     brokers: str
     prefix: str = "foretree"
     settings: Config = field(default_factory=dict, repr=False)
+    lookout: Lookout | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not (isinstance(self.brokers, str) and self.brokers.strip()):
@@ -81,6 +82,16 @@ class Connection:
 
     def group(self, role: str) -> str:
         return f"{self.prefix}.{role}"
+
+    def watched(self) -> Self:
+        """A copy for long-lived clients. Its owner polls each, and keeps asking `is_stranded`."""
+        return replace(self, lookout=Lookout())
+
+    def is_stranded(self) -> bool:
+        """Whether one of its clients has lost Kafka for good."""
+        if (admin := self._admins.get(os.getpid())) is not None:
+            admin.poll(0)
+        return bool(self.lookout and self.lookout.saw_stranded)
 
     def producer(self, needs: Config | None = None) -> Producer:
         return self._client(Producer, PRODUCER, needs)
@@ -124,7 +135,9 @@ class Connection:
         errors: list[KafkaError] = []
         probe = self._client(Producer, {}, {"error_cb": errors.append, "log_level": 0})
         try:
-            return probe.list_topics(timeout=TIMEOUT_SECONDS).cluster_id or ""
+            if (cluster := probe.list_topics(timeout=TIMEOUT_SECONDS)).brokers:
+                return cluster.cluster_id or ""
+            raise KafkaUnavailable(f"Kafka at {self.brokers} lists no brokers")
         except KafkaException:
             probe.poll(0)
         causes = [each.str() for each in errors if each.code() != KafkaError._ALL_BROKERS_DOWN]
@@ -160,6 +173,7 @@ class Connection:
             "topic.metadata.refresh.interval.ms": 10_000,
             "reconnect.backoff.max.ms": 1000,
             "logger": _Relay(self._redact),
+            **(self.lookout.settings if self.lookout else {}),
         }
         try:
             return kind({**common, **defaults, **self.settings, **(needs or {})})
@@ -189,21 +203,6 @@ class _Relay:
         if facility == "FAIL":
             _Relay._quiet_until = monotonic() + TIMEOUT_SECONDS
         log.log(level, "%s", self._redact(template % (facility, *details)))
-
-
-def take(consumer: Consumer, limit: int, timeout: float) -> list[Any]:
-    """Wait for one message, and add those that are ready. `consume` alone waits for all `limit`."""
-    first = consumer.poll(timeout)
-    return [] if first is None else [first, *consumer.consume(limit - 1, 0)]
-
-
-def leave(member: Consumer, patience: float = 2 * TIMEOUT_SECONDS) -> None:
-    """Close a group's member. Amid a rebalance, librdkafka now and then never returns from that."""
-    closer = Thread(target=member.close, name="foretree-leave", daemon=True)
-    closer.start()
-    closer.join(patience)
-    if closer.is_alive():
-        log.warning("gave up waiting to leave a consumer group")
 
 
 @contextmanager

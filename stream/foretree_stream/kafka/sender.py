@@ -28,9 +28,10 @@ class Sender:
     """Any thread may send. Records with one key arrive in the order in which they were sent."""
 
     def __init__(self, connection: Connection) -> None:
-        self._connection, self._topic = connection, connection.topics.sessions
+        self.connection, self._topic = connection, connection.topics.sessions
         ensure_topics(connection, [self._topic])
         self._producer = connection.producer(PRODUCER)
+        self.is_stranded = False
         self._closing = Event()
         self._reporter = Thread(target=self._report, name="sender", daemon=True)
         self._reporter.start()
@@ -49,7 +50,7 @@ class Sender:
         for value, _, _ in parcels:
             wire.check_size(value)
         receipt = _Receipt(len(parcels))
-        with self._connection.explained(f"write to {topic}"):
+        with self.connection.explained(f"write to {topic}"):
             for value, key, partition in parcels:
                 while True:
                     try:
@@ -69,7 +70,7 @@ class Sender:
         if record.forget is None:
             return (ANY_PARTITION,)
         # Keys move when partitions are added, so any shard may hold the visitor.
-        with self._connection.explained(f"look up the topic {self._topic}"):
+        with self.connection.explained(f"look up the topic {self._topic}"):
             found = self._producer.list_topics(self._topic, TIMEOUT_SECONDS).topics[self._topic]
         if not (count := len(found.partitions)):
             raise KafkaUnavailable(f"the topic {self._topic} is gone")
@@ -78,6 +79,7 @@ class Sender:
     def _report(self) -> None:
         while not self._closing.is_set():
             self._producer.poll(0.05)
+            self.is_stranded = self.connection.is_stranded()
 
 
 class _Receipt(Future[None]):

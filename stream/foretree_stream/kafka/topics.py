@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Iterable
-from concurrent.futures import wait
 from typing import NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicCollection, TopicPartition
@@ -62,9 +61,6 @@ def describe(connection: Connection, topic: str, cluster: str) -> Log:
     with connection.explained(f"look up the topic {topic}"):
         asked = TopicCollection([topic])
         answers = connection.admin.describe_topics(asked, request_timeout=TIMEOUT_SECONDS)
-        # Learning waits for this, so it does not rest on librdkafka's own timeout alone.
-        if wait(answers.values(), 2 * TIMEOUT_SECONDS).not_done:
-            raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
         found = answers[topic].result()
     return Log(f"{cluster}/{found.topic_id}", len(found.partitions))
 

@@ -67,7 +67,7 @@ class Sampler:
             confidence = float(predictions[0].score) if items and source == "model" else None
             reply = Served(time, self.scorer, group, after, items, confidence, prefetches)
             self._send(visitor, reply)
-            self._producer.poll(0)
+            self.poll()
 
     def prefetch_used(self, who: Item, group: str) -> None:
         if (visitor := self._chosen(who)) is not None:
@@ -91,6 +91,9 @@ class Sampler:
             if items and whos[n] is not None and time >= oldest:
                 first, last = fingerprint(items[0], visitor), fingerprint(items[-1], visitor)
                 self._send(visitor, Clicked(time, first, last))
+        self.poll()
+
+    def poll(self) -> None:
         self._producer.poll(0)
 
     def close(self) -> None:

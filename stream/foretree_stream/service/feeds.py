@@ -105,6 +105,7 @@ class Feeds:
 
     def review(self) -> None:
         """Halt the shards of a log that was replaced, and resume those that an operator said to."""
+        self._surveyor.poll(0)  # For the connection's lookout.
         if (current := describe(self._connection, self._topic, self._cluster)) != self.log:
             self._consumer.list_topics(self._topic, TIMEOUT_SECONDS)  # Renews what it has cached.
             self.log = current

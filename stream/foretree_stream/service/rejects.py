@@ -26,11 +26,14 @@ class Rejects:
     def report(self, message: Message, problem: wire.Problem) -> None:
         rejection = wire.Rejection(**place(message), code=problem.code, message=problem.message)
         with suppress(BufferError, KafkaException):
-            self._producer.poll(0)
+            self.poll()
             self._producer.produce(self._topic, wire.encode(rejection, as_json=True))
         if monotonic() >= self._quiet_until:
             self._quiet_until = monotonic() + SECONDS_BETWEEN_LOG_LINES
             log.warning("rejected a message", extra=place(message) | {"reason": problem.message})
+
+    def poll(self) -> None:
+        self._producer.poll(0)
 
     def close(self) -> None:
         self._producer.flush(2)

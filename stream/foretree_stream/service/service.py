@@ -1,5 +1,6 @@
 """One process of the service: its parts, their threads, and the order of starting and stopping."""
 
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
@@ -13,7 +14,7 @@ from foretree.records import Record
 from foretree.snapshots.directory import StateDirectory
 from foretree_stream.catalogue import Catalogue
 from foretree_stream.http.listeners import Listeners
-from foretree_stream.kafka import Connection, Sender
+from foretree_stream.kafka import Connection, KafkaUnavailable, Sender
 from foretree_stream.metrics import Metrics
 from foretree_stream.monitor.sampler import Sampler
 from foretree_stream.replies import LocalShards, Shards, queries_of, replies_to
@@ -30,13 +31,20 @@ from foretree_stream.settings import MODEL_DEFAULTS, Settings
 from foretree_stream.wire import Reply, Request
 
 TICK_SECONDS = 0.02
+WATCH_SECONDS = 0.5
+
+log = logging.getLogger(__name__)
+
+
+class Stranded(KafkaUnavailable):
+    """It takes a new service to reach Kafka again."""
 
 
 class Service:
     """`start` returns once the topics and listeners are there, and the shards load behind it."""
 
     def __init__(self, connection: Connection, settings: Settings) -> None:
-        self.connection, self.settings = connection, settings
+        self.connection, self.settings = connection.watched(), settings
         self.model = Model(shards=0, **{**MODEL_DEFAULTS, **settings.model})
         if settings.split and (scorer := self.model.options.scorer) != "blend":
             raise InputError(f"--split works only with the scorer blend, not with {scorer}")
@@ -68,6 +76,7 @@ class Service:
             self._spawn(parts, self._catalogue.run)
             self._spawn(parts, self._keep)
             self._spawn(parts, self._respond)
+            self._spawn(parts, self._watch)
             self._parts = parts.pop_all()
         return self
 
@@ -188,6 +197,21 @@ class Service:
                     return
             self.warm.set()
             self._responder.run(stopping)
+
+    def _watch(self, stopping: Event) -> None:
+        while not self.connection.is_stranded():
+            self.sampler.poll()
+            self.rejects.poll()
+            if stopping.wait(WATCH_SECONDS):
+                return
+        log.warning("a Kafka client is stranded")
+        # HTTP goes on for as long as Kafka is away, which a new service could not start without.
+        while not stopping.wait(WATCH_SECONDS):
+            try:
+                self.connection.check()
+            except KafkaUnavailable:
+                continue
+            raise Stranded("Kafka is back, and a client that it left with no broker cannot see it")
 
     def _unloaded(self) -> list[str]:
         if not self._compiled.is_set():

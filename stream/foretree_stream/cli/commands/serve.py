@@ -2,6 +2,7 @@ import gc
 import logging
 import signal
 import sys
+from threading import Event
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -74,27 +75,41 @@ def setting(flag: str, help: str, **details: Any) -> options.Decorator:
 @options.log_options
 def serve(connection: "Connection", model_options: dict[str, Any], **settings: Any) -> None:
     """Learn sessions from Kafka, and answer requests."""
-    from foretree_stream.service import Service
+    from foretree_stream.service import Service, Stranded
 
     if not is_set("max_events"):
         del model_options["max_events"]
     sys.setswitchinterval(SWITCH_SECONDS)
     gc.set_threshold(YOUNG_OBJECTS)
-    service = Service(connection, Settings(model=model_options, **settings))
+    interrupted = Event()
+    while not interrupted.is_set():
+        try:
+            _run(Service(connection, Settings(model=model_options, **settings)), interrupted)
+            return
+        except Stranded as error:
+            log.warning("starting over", extra={"reason": str(error)})
+        gc.unfreeze()
+        gc.collect()  # There may be no room for two models.
+
+
+def _run(service: "Service", interrupted: Event) -> None:
     with service:
-        _stop_on_signals(service)
+        _stop_on_signals(service.stopping, interrupted)
         _announce(service)
         service.stopping.wait()
         log.info("stopping")
 
 
-def _stop_on_signals(service: "Service") -> None:
+def _stop_on_signals(stopping: Event, interrupted: Event) -> None:
     def stop(number: int, _frame: object) -> None:
         signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
-        service.stopping.set()
+        interrupted.set()
+        stopping.set()
 
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, stop)
+    if interrupted.is_set():  # While this service was starting in place of another.
+        stopping.set()
 
 
 def _announce(service: "Service") -> None:
