@@ -101,15 +101,21 @@ def tiebreak(filters: Filters, item: int) -> np.uint64:
 
 @lean_kernel
 def add_witnesses(tree: Tree, item: int, witnesses: Hashes, found: int) -> int:
-    """Extend `witnesses[:found]` with other visitors who saw `item`. Each 0 is one of its own."""
+    """Extend `witnesses[:found]` with other visitors who saw `item`."""
     for session in sessions_with(tree, item)[: -WITNESS_SESSIONS - 1 : -1]:
         if found == len(witnesses):
             break
-        visitor = tree.lookup.rows[session].visitor
-        if visitor == 0 or not _holds(witnesses[:found], visitor):
-            witnesses[found] = visitor
-            found += 1
+        found = add_witness(tree.lookup.rows[session].visitor, witnesses, found)
     return found
+
+
+@lean_kernel
+def add_witness(visitor: int, witnesses: Hashes, found: int) -> int:
+    """A session with no visitor has a 0, and counts as a visitor of its own."""
+    if visitor and _holds(witnesses[:found], visitor):
+        return found
+    witnesses[found] = visitor
+    return found + 1
 
 
 @kernel

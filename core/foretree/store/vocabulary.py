@@ -11,9 +11,10 @@ from foretree.errors import InputError
 from foretree.jit import Flags, Hashes, Ints
 from foretree.records import Item, fingerprint, item_name
 from foretree.store import spellings
-from foretree.store.arrays import resized, zeros
+from foretree.store.arrays import resized
 
 FREE = ""
+FIRST_ROOM = 1024
 
 
 class Vocabulary(dict[Item, int]):
@@ -22,9 +23,9 @@ class Vocabulary(dict[Item, int]):
     def __init__(self) -> None:
         self.names: list[str] = []
         """By id."""
-        self.fingerprints: Hashes = zeros(1024, np.uint64)
+        self.fingerprints: Hashes = np.zeros(0, np.uint64)
         """By id. Ties break on these, since ids depend on the order in which names arrived."""
-        self.unavailable: Flags = zeros(1024, np.bool_)
+        self.unavailable: Flags = np.zeros(0, np.bool_)
         """By id."""
         self.unavailable_names: set[str] = set()
         self._free: list[int] = []
@@ -87,6 +88,7 @@ class Vocabulary(dict[Item, int]):
         number = len(self.names)
         self.names.append(FREE)
         if number == len(self.fingerprints):
-            self.fingerprints = resized(self.fingerprints, 2 * number)
-            self.unavailable = resized(self.unavailable, 2 * number)
+            room = max(2 * number, FIRST_ROOM)
+            self.fingerprints = resized(self.fingerprints, room)
+            self.unavailable = resized(self.unavailable, room)
         return number

@@ -7,8 +7,8 @@ from foretree import Model, SnapshotError
 from foretree.answering import Wish
 from foretree.records import Record
 from foretree.scorers.blend import Blend
-from foretree.scorers.split.ballots import cast_ballot, take_census
-from foretree.scorers.split.tally import Tally
+from foretree.scorers.blend.split.ballots import cast_ballot, take_census
+from foretree.scorers.blend.split.tally import Tally
 from foretree.store import tree
 from foretree.store.shard import Position, Shard
 
@@ -41,7 +41,7 @@ def warm_up(like: Model, is_split: bool) -> None:
 def _count_votes(model: Model) -> None:
     assert isinstance(model.scorer, Blend)
     tally, wish = Tally([[1, 2]], set()), Wish(1, 1, (), None, False)
-    tally.add(cast_ballot(model.store, [[1, 2]], RECORDS))
-    tally.count([take_census(model.store, tally.names, wish.min_visitors, tally.hops(), RECORDS)])
+    tally.add([cast_ballot(model.store, [[1, 2]], RECORDS)])
+    tally.count([take_census(model.store, tally.names, wish.min_visitors, tally.hops, RECORDS)])
     tally.predict(0, wish, model.scorer.network.weights, RECORDS)
     tally.popular(0, wish)

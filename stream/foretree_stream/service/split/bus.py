@@ -16,7 +16,7 @@ from foretree_stream.kafka import Connection, ensure_topics, take
 from foretree_stream.kafka.topics import bounds
 
 EVERYBODY = 0
-PARTITIONS = 8
+PARTITIONS = 32
 PIECE_BYTES = 900_000
 STALE_SECONDS = 10
 """Nobody waits for the answer to an older message. It is generous, since clocks differ."""
@@ -25,7 +25,7 @@ KEY = Struct(">QQII")
 """The sender, the addressee, the piece's number and how many pieces there are."""
 PRODUCER = {
     "linger.ms": 0,
-    "acks": 1,
+    "acks": 0,
     "enable.idempotence": False,
     "compression.type": "lz4",
     "message.timeout.ms": STALE_SECONDS * 1000,

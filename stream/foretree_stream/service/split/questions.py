@@ -7,8 +7,8 @@ from msgspec import Struct
 from foretree import Model, answering
 from foretree.limits import MAX_K
 from foretree.records import Item
+from foretree.scorers.blend.split.ballots import Hops, cast_ballot, take_census
 from foretree.scorers.popular import Popular
-from foretree.scorers.split.ballots import Hop, cast_ballot, take_census
 
 
 class AskTrails(Struct, tag=True):
@@ -23,7 +23,7 @@ class AskVotes(Struct, tag=True):
 class AskCensus(Struct, tag=True):
     names: list[str]
     min_visitors: int
-    hops: list[Hop]
+    hops: Hops
 
 
 class AskPopular(Struct, tag=True):

@@ -7,8 +7,8 @@ from typing import Any
 from foretree.answering import Wish
 from foretree.records import Item
 from foretree.scorers.blend import Blend
-from foretree.scorers.split.ballots import Ballot, Census
-from foretree.scorers.split.tally import Tally
+from foretree.scorers.blend.split.ballots import Ballot, Census
+from foretree.scorers.blend.split.tally import Tally
 from foretree_stream.replies import Predictions, Query
 from foretree_stream.service.split.questions import (
     AskCensus,
@@ -30,7 +30,7 @@ class SplitShards:
     def __init__(self, voter: Voter, deadline: float) -> None:
         self._voter, self._model, self._deadline = voter, voter.model, deadline
         self._present = voter.all_shards
-        self._stored: set[str] = set()
+        self._counted: list[Tally] = []
         self.partial = False
 
     def trails(self, requests: Sequence[Request]) -> Sequence[list[str]]:
@@ -42,8 +42,7 @@ class SplitShards:
         if numbers := [number for number, query in enumerate(queries) if query]:
             asked: list[Query] = [list(map(str, queries[number])) for number in numbers]
             tally = self._tally(asked)
-            for ballot in self._ask(AskVotes(asked), Ballot):
-                tally.add(ballot)
+            tally.add(self._ask(AskVotes(asked), Ballot))
             self._count(tally)
             assert isinstance(self._model.scorer, Blend)
             weights, sessions = self._model.scorer.network.weights, self._voter.sessions
@@ -55,22 +54,22 @@ class SplitShards:
         tally = self._tally(queries)
         wanted = max(2 * wish.k + len(wish.exclude) + len(q) for wish, q in zip(wishes, queries))
         nominees = self._ask(AskPopular(wanted + SPARE_NOMINEES), list[str])
-        tally.enter(list(map(str, chain(*nominees, *(wish.only or () for wish in wishes)))))
+        tally.enter(map(str, chain(*nominees, *(wish.only or () for wish in wishes))))
         if not tally.names:
             return [[] for _ in queries]
         self._count(tally)
         return [tally.popular(number, wish) for number, wish in enumerate(wishes)]
 
     def knows(self, query: Query) -> bool:
-        return not self._stored.isdisjoint(map(str, query))
+        return any(tally.is_stored(str(item)) for tally in self._counted for item in query)
 
     def _tally(self, queries: list[Query]) -> Tally:
         return Tally(queries, self._model.store.vocabulary.unavailable_names)
 
     def _count(self, tally: Tally) -> None:
-        question = AskCensus(tally.names, self._model.options.min_visitors, tally.hops())
+        question = AskCensus(tally.names, self._model.options.min_visitors, tally.hops)
         tally.count(self._ask(question, Census))
-        self._stored |= tally.stored()
+        self._counted.append(tally)
 
     def _ask(self, question: Question, kind: Any) -> list[Any]:
         answers, heard = self._voter.gather(question, kind, self._present, self._deadline)

@@ -148,7 +148,7 @@ class Voter:
     def _own(self) -> dict[str, int]:
         with self.model.store.reading:
             shards = self.model.store.shards.items()
-            own = {name: int(shard.meter.sessions) for name, shard in shards if shard.voting}
+            own = {name: int(shard.meter["sessions"]) for name, shard in shards if shard.voting}
         self._sessions |= own
         return own
 

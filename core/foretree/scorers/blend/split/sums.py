@@ -1,0 +1,53 @@
+"""The kernels that put together what several processes said of the same items."""
+
+import numpy as np
+
+from foretree.jit import Flags, Hashes, Ints, Longs, kernel
+from foretree.scorers.blend.related import SEEDS, seeds_of
+from foretree.scorers.blend.split.ballots import ITEM, NO_SEED, NOBODY, QUERY
+from foretree.scorers.blend.table import KINDS, Votes
+from foretree.scorers.filters import add_witness
+from foretree.scorers.queries import Queries, query_at
+
+
+@kernel
+def sum_votes(
+    queries: Queries, rows: Longs, order: Longs, known: int
+) -> tuple[Ints, Longs, Ints, Ints]:
+    """Each query's items and amounts end to end, with the bounds and the seeds of their `Hops`.
+
+    `order` sorts the `rows` of all ballots by query. An item's sum takes its first row's place.
+    """
+    count = len(queries.bounds) - 1
+    items, amounts = np.empty(len(rows), np.int32), np.zeros((len(rows), KINDS), np.int64)
+    bounds, seeds = np.zeros(count + 1, np.int32), np.full((count, SEEDS), NO_SEED, np.int32)
+    row_of, end = np.full(known, -1, np.int32), 0
+    for row in order:
+        number, item = rows[row, QUERY], rows[row, ITEM]
+        if row_of[item] < bounds[number]:
+            row_of[item], items[end] = end, item
+            end += 1
+            bounds[number + 1] = end
+        for kind in range(KINDS):
+            amounts[row_of[item], kind] += rows[row, kind]
+    for number in range(count):
+        own = slice(bounds[number], bounds[number + 1])
+        votes = Votes(items[own], amounts[own], items[:0])
+        for place, seed in enumerate(seeds_of(query_at(queries, number), votes)):
+            seeds[number, place] = seed
+    return items[:end], amounts[:end], bounds, seeds
+
+
+@kernel
+def seen_by_enough(witnesses: Hashes) -> Flags:
+    """For each item, whether the processes' rows of witnesses together would fill one."""
+    _, items, wanted = witnesses.shape
+    is_enough, distinct = np.empty(items, np.bool_), np.empty(wanted, np.uint64)
+    for item in range(items):
+        found = 0
+        for rows in witnesses:
+            for visitor in rows[item]:
+                if visitor != NOBODY and found < wanted:
+                    found = add_witness(visitor, distinct, found)
+        is_enough[item] = found == wanted
+    return is_enough
