@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.harness import Row, data_path, sessions
+from benchmarks.harness import Row, data_path, in_turns, sessions
 from tests.support import shared_broker, unique_prefix
 from tests.support.processes import FORETREE, environment
 
@@ -47,9 +47,8 @@ def start_up(folder: Path, repeats: int) -> Row:
     script.write_text(ONE_CACHED_CALL)
     measure(*FORETREE, "train", data_path("sessions/nasa.txt"), "--state", state)
     commands = (*FORETREE, "predict", "11", "12", "--state", state), (sys.executable, script)
-    # In turn, so that both meet the same conditions. The first turn fills the caches.
-    turns = [[measure(*command)[0] for command in commands] for _ in range(repeats)]
-    ours, bare = map(min, zip(*turns))
+    seconds = (lambda command=command: measure(*command)[0] for command in commands)
+    ours, bare = in_turns(seconds, repeats, min)  # The first turn fills the caches.
     peer = "`import numba` and one cached call"
     return Row("`predict` on nasa, start to end", "CLI", "s", ours, peer, bare, at_most=2)
 

@@ -9,8 +9,7 @@ from tempfile import TemporaryDirectory
 from confluent_kafka import TopicPartition
 from msgspec import msgpack
 
-from benchmarks.harness import Row, best_of, sessions
-from benchmarks.kafka import FULL_JVM
+from benchmarks.harness import FULL_JVM, Row, best_of, sessions
 from foretree_stream import Client, wire
 from foretree_stream.kafka import Connection
 from tests.support import Server, shared_broker, unique_prefix

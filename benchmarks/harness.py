@@ -6,9 +6,12 @@ with `python -m benchmarks NAME`. With `quick` it only shows, on a small input, 
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+FULL_JVM = "-Xms1g", "-Xmx1g"
+"""As Kafka's own scripts start it. The tests' light one cannot keep up with heavy loads."""
 
 
 class Row(NamedTuple):
@@ -71,3 +74,12 @@ def best_of(
         return clock() - start
 
     return min(once() for _ in range(repeats))
+
+
+def in_turns(
+    measures: Iterable[Callable[[], float]], rounds: int, pick: Callable[[Sequence[float]], float]
+) -> list[float]:
+    """One figure from each measure. They alternate, so that all meet the same conditions."""
+    measures = list(measures)
+    results = [[measure() for measure in measures] for _ in range(rounds)]
+    return list(map(pick, zip(*results)))

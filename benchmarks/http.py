@@ -7,12 +7,13 @@ import random
 import re
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 
 from aiohttp import web
 
-from benchmarks.harness import Row, best_of, sessions
+from benchmarks.harness import Row, best_of, in_turns, sessions
 from foretree import Model
 from foretree_stream import Client
 from foretree_stream.http.listener import Listener
@@ -52,14 +53,13 @@ def rows(quick: bool):
         ):
             client.learn_many(visits[:cut])
             server.wait_until_ready().wait_for(lambda: server.metric("foretree_sessions") == cut)
-            urls = f"http://{address}", bare.url
-            turns = [[rate(url, script, quick) for url in urls] for _ in range(1 if quick else 3)]
+            loads = (partial(rate, url, script, quick) for url in (f"http://{address}", bare.url))
+            ours, handling = in_turns(loads, 1 if quick else 3, max)
             answered = server.metric("foretree_requests_total", outcome="model")
             assert answered > 0, "the service answered without the model"
             server.stop()
         model = Model.load(state)
     predicting = best_of(lambda: [model.predict(query) for query in queries]) / QUERIES
-    ours, handling = map(max, zip(*turns))
     ceiling = 1 / (1 / handling + predicting)
     peer = "an empty aiohttp handler plus `predict`"
     yield Row("/v1/predict, nasa", "HTTP", "requests/s", ours, peer, ceiling, at_least=0.7)

@@ -18,7 +18,7 @@ import msgpack
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 
-from benchmarks.harness import Row, best_of, data_path, sessions
+from benchmarks.harness import FULL_JVM, Row, best_of, data_path, in_turns, sessions
 from foretree import Model
 from foretree.records import Record
 from foretree_stream import Client, wire
@@ -28,8 +28,6 @@ from tests.support import Process, Server, shared_broker, unique_prefix
 PEERS = sys.executable, "-m", "benchmarks.kafka_peers"
 LEARNED, CPU = "foretree_records_learned_total", "process_cpu_seconds_total"
 OPEN_VISITS = 5_000
-FULL_JVM = "-Xms1g", "-Xmx1g"
-"""As Kafka's own scripts start it. The tests' light one cannot keep up with these loads."""
 ROUNDS, WARM_UPS = 3, 6
 """Latencies are taken in turns, and the middle round counts. The broker compiles for a while."""
 
@@ -70,7 +68,7 @@ def answering(brokers, stored, queries, scale):
         cost = cpu_per_request(alone, [server], many)
         with service(brokers, stored, processes=3) as (split, servers):
             split_cost = cpu_per_request(split, servers, many[: len(many) // 5])
-            split_trip, trip = in_turns(lambda each: median(trips(each, few, 50)), split, alone)
+            split_trip, trip = latencies(median, few, 50, split, alone)
         server.stop()
         model = Model.load(server.state)
     library = best_of(lambda: model.predict_many(many), clock=time.process_time) / len(many)
@@ -96,9 +94,7 @@ def under_load(brokers, stored, queries, seconds):
                 process.wait_for_output("ready")
             for _ in range(WARM_UPS):
                 trips(echoing, asked, 1_000)
-            ours, theirs = in_turns(
-                lambda each: p99(trips(each, asked, 1_000)), connection, echoing
-            )
+            ours, theirs = latencies(p99, asked, 1_000, connection, echoing)
         with Client(brokers, connection.prefix) as client:
             lag = p99([click_to_prediction(client, n) for n in range(int(40 * seconds))][5:])
     work = "p99 round trip at 1,000 requests/s, learning 50,000 events/s"
@@ -106,9 +102,9 @@ def under_load(brokers, stored, queries, seconds):
     yield Row("p99 from a click to a prediction", "Kafka", "ms", lag, "the aim", 100, at_most=1)
 
 
-def in_turns(measure, *connections):
-    rounds = [list(map(measure, connections)) for _ in range(ROUNDS)]
-    return map(median, zip(*rounds))
+def latencies(statistic, queries, rate, *connections):
+    measures = (lambda to=each: statistic(trips(to, queries, rate)) for each in connections)
+    return in_turns(measures, ROUNDS, median)
 
 
 @contextmanager

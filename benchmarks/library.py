@@ -5,7 +5,7 @@ from functools import partial
 from itertools import zip_longest
 from random import Random
 
-from benchmarks.harness import Row, best_of, sessions
+from benchmarks.harness import Row, best_of, in_turns, sessions
 from foretree import Model
 from foretree.records import Record
 from foretree.store.shard import Position, Shard
@@ -48,11 +48,11 @@ def predicting(name, count):
     peer.fit(train)
     short = [query[-PEER_CONTEXT:] for query in queries]
     batch = partial(peer.predict_k, short, 10, multithreading=False)
-    turns = [
-        (one_by_one(model, queries, 3), count / best_of(batch, 1, time.process_time))
-        for _ in range(2)
-    ]
-    ours, theirs = map(max, zip(*turns))
+    rates = (
+        lambda: one_by_one(model, queries, 3),
+        lambda: count / best_of(batch, 1, time.process_time),
+    )
+    ours, theirs = in_turns(rates, 2, max)
     work = f"`predict`, one query per call, {name}"
     yield Row(work, "library", "queries/s", ours, f"{PEER}'s batch", theirs, at_least=25)
 
@@ -60,13 +60,11 @@ def predicting(name, count):
 def in_other_ways(name, count):
     train, queries = split(name, count)
     models = Model().fit(train), click_by_click(train), Model(shards=12).fit(train)
-
-    def turn():
-        many = count / best_of(partial(models[0].predict_many, queries), 1)
-        return many, *(one_by_one(model, queries, 1) for model in models)
-
-    # In turns, so that all meet the same conditions.
-    many, rate, clicked, sharded = map(max, zip(*(turn() for _ in range(5))))
+    rates = (
+        lambda: count / best_of(partial(models[0].predict_many, queries), 1),
+        *(partial(one_by_one, model, queries, 1) for model in models),
+    )
+    many, rate, clicked, sharded = in_turns(rates, 5, max)
     yield Row(f"`predict_many`, all cores, {name}", "library", "queries/s", many, "`predict`", rate)
     work = f"`predict`, model built click by click, {name}"
     yield Row(work, "library", "queries/s", clicked, "from sessions", rate, at_least=0.67)

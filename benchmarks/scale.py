@@ -5,6 +5,8 @@ Memory is read from /proc, so this runs on Linux only.
 
 import tempfile
 import time
+from functools import partial
+from itertools import count
 from pathlib import Path
 from statistics import median
 
@@ -12,7 +14,7 @@ import msgspec
 import numpy as np
 from confluent_kafka import Producer
 
-from benchmarks.harness import Row
+from benchmarks.harness import Row, in_turns
 from foretree import Model
 from foretree.records import Batch
 from tests.support import Server, shared_broker, unique_prefix
@@ -65,8 +67,8 @@ def rows(quick):
 
         large = Model.load(Path(folder, "whole"))
     small = Model(shards=SHARDS, min_visitors=3).fit(traffic(names, SMALL, seed=0))
-    turns = [[median_microseconds(each, names, n) for each in (large, small)] for n in range(5)]
-    ours, theirs = map(median, zip(*turns))
+    times = (partial(median_microseconds, each, names, count(999)) for each in (large, small))
+    ours, theirs = in_turns(times, 5, median)
     yield Row(f"Median `predict` at {size}", "library", "µs", ours, "at 1M", theirs, at_most=2)
 
 
@@ -116,8 +118,8 @@ def memory(server, field):
     return 1024 * int(status.split(f"{field}:")[1].split()[0])
 
 
-def median_microseconds(model, names, turn):
-    queries = [session[:5] for session in traffic(names, 30_000, seed=999 + turn).sessions()]
+def median_microseconds(model, names, seeds):
+    queries = [session[:5] for session in traffic(names, 30_000, next(seeds)).sessions()]
 
     def once(query):
         start = time.perf_counter()
