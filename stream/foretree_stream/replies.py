@@ -32,6 +32,8 @@ class Shards(Protocol):
 
     def popular(self, queries: list[Query], wishes: list[Wish]) -> list[Predictions]: ...
 
+    def onward(self, queries: list[Query]) -> list[float]: ...
+
     def knows(self, query: Query) -> bool: ...
 
 
@@ -55,6 +57,9 @@ class LocalShards:
 
     def popular(self, queries: list[Query], wishes: list[Wish]) -> list[Predictions]:
         return [self._model.popular(q, wish.k, *wish[2:]) for q, wish in zip(queries, wishes)]
+
+    def onward(self, queries: list[Query]) -> list[float]:
+        return list(map(self._model.chance_of_going_on, queries))
 
     def knows(self, query: Query) -> bool:
         return any(str(item) in self._model.store.vocabulary for item in query)

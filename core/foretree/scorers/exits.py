@@ -4,7 +4,7 @@ from math import ceil
 
 import numpy as np
 
-from foretree.jit import Ints, kernel, lean_kernel
+from foretree.jit import Ints, Longs, kernel, lean_kernel
 from foretree.scorers.filters import is_public
 from foretree.store.store import NO_ITEMS
 from foretree.store.tree import Forest, Tree, items_of, sessions_with
@@ -18,23 +18,35 @@ EVEN_CHANCE, PRIOR_VISITS = 0.5, 4
 
 @kernel
 def chance_of_going_on(forest: Forest, query: Ints, min_visitors: int) -> float:
-    """How often stored sessions went on from the query's last item.
-
-    Visitors leave far more often from the page on which they landed, so landings count apart.
-    """
+    """How often stored sessions went on from the query's last item."""
     if not len(query):
         return 1.0
-    visits = np.zeros((2, 2))  # By whether it was a landing, and whether the session went on.
-    if is_public(forest, NO_ITEMS, query[-1], np.empty(min_visitors, np.uint64)):
-        for tree in forest:
-            _count_visits(tree, query[-1], ceil(SAMPLE / len(forest)), visits)
+    is_told = is_public(forest, NO_ITEMS, query[-1], np.empty(min_visitors, np.uint64))
+    return chance_from(sample_visits(forest, query[-1], len(forest)) * is_told, len(query))
+
+
+@kernel
+def sample_visits(forest: Forest, item: int, shards: int) -> Longs:
+    """Some shards' part of the sample, of `shards` in all.
+
+    Visits are counted by whether they were landings, and whether their sessions went on.
+    """
+    visits = np.zeros((2, 2), np.int64)
+    for tree in forest:
+        _count_visits(tree, item, ceil(SAMPLE / shards), visits)
+    return visits
+
+
+@kernel
+def chance_from(visits: Longs, clicks: int) -> float:
+    """Visitors leave far more often from the page on which they landed, so landings count apart."""
     overall = _smoothed(visits[0, 1] + visits[1, 1], visits.sum(), EVEN_CHANCE)
-    alike = visits[int(len(query) == 1)]
+    alike = visits[int(clicks == 1)]
     return _smoothed(alike[1], alike.sum(), overall)
 
 
 @lean_kernel
-def _count_visits(tree: Tree, item: int, sample: int, visits: np.ndarray) -> None:
+def _count_visits(tree: Tree, item: int, sample: int, visits: Longs) -> None:
     sessions = sessions_with(tree, item)
     for session in sessions[:: 1 + len(sessions) // sample]:
         items = items_of(tree, session)

@@ -10,18 +10,22 @@ from msgspec.structs import replace
 
 from foretree.answering import Wish
 from foretree.limits import MAX_K
+from foretree_stream.replies import Shards
 from foretree_stream.wire import Reply, Request
 
 if TYPE_CHECKING:
     from foretree_stream.service import Service
 
 
-def answer_strangers(service: "Service", requests: list[Request]) -> list[Reply]:
-    rare = _rare(service, {str(item) for request in requests for item in request.items or ()})
-    if not rare:
-        return service.answer(requests)
+def answer_strangers(
+    service: "Service", requests: list[Request], shards: Shards | None = None
+) -> list[Reply]:
+    shards = shards or service.whole_model()
+    names = {str(item) for request in requests for item in request.items or ()}
+    if not (rare := _rare(service, shards, names)):
+        return service.answer(requests, shards=shards)
     aliases = [_aliases(request, rare) for request in requests]
-    replies = service.answer(list(map(_renamed, requests, aliases)))
+    replies = service.answer(list(map(_renamed, requests, aliases)), shards=shards)
     for reply, alias_of in zip(replies, aliases):
         name_of = {alias: name for name, alias in alias_of.items()}
         for each in reply.predictions:  # A reply may hand back its own request's items.
@@ -29,7 +33,7 @@ def answer_strangers(service: "Service", requests: list[Request]) -> list[Reply]
     return replies
 
 
-def _rare(service: "Service", names: set[str]) -> set[str]:
+def _rare(service: "Service", shards: Shards, names: set[str]) -> set[str]:
     """Those that the popular fallback would not offer, and that the catalogue does not name."""
     min_visitors = service.model.options.min_visitors
     listed = tuple(names - service.model.store.vocabulary.unavailable_names)
@@ -37,7 +41,7 @@ def _rare(service: "Service", names: set[str]) -> set[str]:
         return set()
     parts = [listed[at : at + MAX_K] for at in range(0, len(listed), MAX_K)]
     wishes = [Wish(len(part), min_visitors, (), part, False) for part in parts]
-    offered = service.whole_model().popular([[] for _ in parts], wishes)
+    offered = shards.popular([[] for _ in parts], wishes)
     return set(listed).difference(item for part in offered for item, _ in part)
 
 

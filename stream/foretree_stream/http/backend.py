@@ -2,16 +2,16 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from foretree.records import Record
 from foretree_stream.http.exchange import Refusal
-from foretree_stream.wire import Reply, Request
+from foretree_stream.wire import Request
 
 if TYPE_CHECKING:
     from foretree_stream.service import Service
 
-Waiting = list[tuple[Request, asyncio.Future[Reply]]]
+Answer = TypeVar("Answer")
 
 
 def require_warm(service: "Service") -> None:
@@ -24,15 +24,15 @@ async def send(service: "Service", records: list[Record]) -> None:
     await asyncio.wrap_future(await asyncio.to_thread(service.send, records))
 
 
-class Asker:
+class Asker(Generic[Answer]):
     """Requests that arrive in the same turn of the loop are answered in one call."""
 
-    def __init__(self, service: "Service", answer: Callable[[list[Request]], list[Reply]]) -> None:
+    def __init__(self, service: "Service", answer: Callable[[list[Request]], list[Answer]]) -> None:
         self._service, self._answer_all = service, answer
-        self._waiting: Waiting = []
+        self._waiting: list[tuple[Request, asyncio.Future[Answer]]] = []
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def ask(self, request: Request) -> Reply:
+    async def ask(self, request: Request) -> Answer:
         require_warm(self._service)
         loop = asyncio.get_running_loop()
         if not self._waiting:

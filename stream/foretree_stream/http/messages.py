@@ -23,7 +23,7 @@ class Trail(Struct):
     budget: Count = 3
 
 
-class Plan(Struct):
+class Plan(Struct, omit_defaults=True):
     """`pages` are those of the predictions that are likely enough, and safe to prefetch.
 
     Their scores are multiplied by `onward`, the chance that the visitor clicks again at all.
@@ -33,6 +33,7 @@ class Plan(Struct):
     source: Source
     onward: float
     pages: list[Scored]
+    partial: bool = False
 
 
 class Beacon(Struct):

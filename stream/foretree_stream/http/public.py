@@ -54,8 +54,9 @@ def public_app(service: "Service") -> web.Application:
 
 class Answers:
     def __init__(self, service: "Service", site: Site) -> None:
-        self._site, self._token, self._model = site, service.settings.token, service.model
+        self._site, self._token = site, service.settings.token
         self._for_strangers = Asker(service, partial(answer_strangers, service))
+        self._for_plans = Asker(service, partial(_with_onward, service))
         self._for_owner = Asker(service, service.answer)
         self._policy = PrefetchPolicy(service.settings.keep_query, service.settings.no_prefetch)
 
@@ -81,14 +82,15 @@ class Answers:
         plan = await self._plan(read_query(request, Trail, LISTS))
         response = json_response(speculation_rules([page.item for page in plan.pages]))
         response.content_type = "application/speculationrules+json"
+        if plan.partial:
+            response.headers["Foretree-Partial"] = "true"
         return response
 
     async def _plan(self, trail: Trail) -> Plan:
         seen: list[str | int] = list(self._pages(trail.items))
-        reply = await self._for_strangers.ask(wire.Request(items=seen, k=CANDIDATES))
+        reply, onward = await self._for_plans.ask(wire.Request(items=seen, k=CANDIDATES))
         # A popular item's score is its share of all views, and says nothing of this click.
         likely = reply.predictions if reply.source == "model" else []
-        onward = self._model.chance_of_going_on(seen)
         pages = [
             page
             for page in (wire.Scored(each.item, onward * each.score) for each in likely)
@@ -96,12 +98,18 @@ class Answers:
             and page.item not in seen[-1:]
             and self._policy.allows(page.item)
         ]
-        return Plan(reply.predictions, reply.source, onward, pages[: trail.budget])
+        return Plan(reply.predictions, reply.source, onward, pages[: trail.budget], reply.partial)
 
     def _pages(self, urls: list[str]) -> Iterator[str]:
         for url in urls:
             with suppress(Dropped):
                 yield page_of(self._site, url)
+
+
+def _with_onward(service: "Service", asked: list[wire.Request]) -> list[tuple[wire.Reply, float]]:
+    shards = service.whole_model()
+    onward = shards.onward([request.items or [] for request in asked])
+    return list(zip(answer_strangers(service, asked, shards), onward))
 
 
 def _fixed(body: bytes, kind: str) -> Handler:

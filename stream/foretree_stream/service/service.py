@@ -93,10 +93,17 @@ class Service:
         self.stop()
 
     def answer(
-        self, requests: Sequence[Request], source: str = "http", times: Sequence[float] = ()
+        self,
+        requests: Sequence[Request],
+        source: str = "http",
+        times: Sequence[float] = (),
+        shards: Shards | None = None,
     ) -> list[Reply]:
-        """Reply to valid requests, which came through the door `source` and date from `times`."""
-        began, shards = perf_counter(), self.whole_model()
+        """Reply to valid requests, which came through the door `source` and date from `times`.
+
+        Pass the `shards` that were already asked on their behalf, so that `partial` covers that.
+        """
+        began, shards = perf_counter(), shards or self.whole_model()
         queries = queries_of(shards, requests)
         replies = replies_to(shards, requests, queries, self.model.options.min_visitors)
         outcomes: list[str] = [reply.source for reply in replies]

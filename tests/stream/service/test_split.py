@@ -1,14 +1,18 @@
 import random
+from threading import Event
 
 import pytest
 
 from foretree import InputError, Model, SnapshotError
 from foretree.records import Record
 from foretree_stream.service.split import bus
+from foretree_stream.service.split.questions import AskCensus, Respondent
 from foretree_stream.wire import Request
+from tests.stream.http.calls import call
 from tests.support import wait_for
 
 SPLIT = {"split": True, "partitions": 6, "model": {"frozen": True}, "vote_deadline": 60}
+PUBLIC = {"http": ":0", "rate_limit": 0}
 
 
 def walks(count, seed):
@@ -77,6 +81,52 @@ def test_three_processes_hold_a_third_each_and_give_one_processs_answers(
     wait_for(lambda: held(whole) == len(records) - 1)
     replies = {reply.id: reply for reply in assert_same_answers(services, whole, requests)}
     assert replies["public"].source == "none"
+
+
+def test_browsers_get_one_processs_plans(start, state):
+    whole = start(**SPLIT | {"split": False, "state": state.with_name("whole")}, **PUBLIC)
+    services = [start(**SPLIT, **PUBLIC) for _ in range(3)]
+    visits = [[f"/{item}" for item in walk] for walk in walks(2_000, 0)]
+    records = [Record(visit, visitor=n) for n, visit in enumerate(visits)]
+    records += [Record(["/anns", "/i1"], visitor="ann", session=n) for n in range(30)]
+    records += [Record(["/shared"], visitor=f"v{n}") for n in range(3)]
+    whole.send(records).result(60)
+    settle(services, len(records))
+    wait_for(lambda: held(whole) == len(records))
+
+    def plans(service):
+        trails = [[], ["/anns"], ["/shared"], ["/new"], *visits[:20]]
+        return [call(service.listeners.public, "/v1/prefetch", {"items": t}).json for t in trails]
+
+    expected = plans(whole)
+    assert [plan["onward"] for plan in expected[:2]] == [1, 0.5] and expected[2]["onward"] < 0.3
+    assert any(plan["pages"] for plan in expected)
+    for service in services:
+        wait_for(lambda each=service: plans(each) == expected)
+
+
+@pytest.mark.parametrize("route", ["predict", "prefetch", "speculation-rules"])
+def test_a_shard_that_misses_only_the_check_for_rare_items_is_owned_up_to(start, route):
+    asker, slow = (start(**SPLIT | {"vote_deadline": 0.5}, **PUBLIC) for _ in range(2))
+    asker.send(Record(["/a", "/b"], visitor=n) for n in range(300)).result(60)
+    settle([asker, slow], 300)
+
+    def is_partial():
+        request = ("", {"items": ["/a"]}) if route == "prefetch" else ("?items=/a",)
+        response = call(asker.listeners.public, f"/v1/{route}{request[0]}", *request[1:])
+        return response.json.get("partial") or "Foretree-Partial" in response.headers
+
+    wait_for(lambda: not is_partial())
+    respondent, has_missed = slow._voter._respondent, Event()
+
+    def answer(question, sessions):
+        if isinstance(question, AskCensus) and not has_missed.is_set():
+            has_missed.set()
+            Event().wait(0.6)
+        return Respondent.answer(respondent, question, sessions)
+
+    respondent.answer = answer
+    assert is_partial()
 
 
 def test_a_shard_that_misses_the_deadline_makes_the_reply_partial(start):

@@ -7,7 +7,7 @@ from msgspec import Struct
 from foretree import Model, answering
 from foretree.limits import MAX_K
 from foretree.records import Item
-from foretree.scorers.blend.split.ballots import Hops, cast_ballot, take_census
+from foretree.scorers.blend.split.ballots import Hops, cast_ballot, sample_exits, take_census
 from foretree.scorers.popular import Popular
 
 
@@ -30,7 +30,14 @@ class AskPopular(Struct, tag=True):
     count: int
 
 
-Question = AskTrails | AskVotes | AskCensus | AskPopular
+class AskExits(Struct, tag=True):
+    names: list[str]
+    min_visitors: int
+    shards: int
+    """In the whole model."""
+
+
+Question = AskTrails | AskVotes | AskCensus | AskPopular | AskExits
 
 
 class Respondent:
@@ -44,6 +51,8 @@ class Respondent:
                 return cast_ballot(self._store, queries, sessions)
             case AskCensus(names, min_visitors, hops):
                 return take_census(self._store, names, min_visitors, hops, sessions)
+            case AskExits(names, min_visitors, shards):
+                return sample_exits(self._store, names, min_visitors, shards)
             case AskTrails(keys):
                 return [self._model.trail(*key) for key in keys]
             case AskPopular(count):

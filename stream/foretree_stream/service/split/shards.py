@@ -7,11 +7,12 @@ from typing import Any
 from foretree.answering import Wish
 from foretree.records import Item
 from foretree.scorers.blend import Blend
-from foretree.scorers.blend.split.ballots import Ballot, Census
+from foretree.scorers.blend.split.ballots import Ballot, Census, Exits
 from foretree.scorers.blend.split.tally import Tally
 from foretree_stream.replies import Predictions, Query
 from foretree_stream.service.split.questions import (
     AskCensus,
+    AskExits,
     AskPopular,
     AskTrails,
     AskVotes,
@@ -52,13 +53,22 @@ class SplitShards:
 
     def popular(self, queries: list[Query], wishes: list[Wish]) -> list[Predictions]:
         tally = self._tally(queries)
-        wanted = max(2 * wish.k + len(wish.exclude) + len(q) for wish, q in zip(wishes, queries))
-        nominees = self._ask(AskPopular(wanted + SPARE_NOMINEES), list[str])
-        tally.enter(map(str, chain(*nominees, *(wish.only or () for wish in wishes))))
+        tally.enter(map(str, chain(*(wish.only or () for wish in wishes))))
+        if unrestricted := [(w, query) for w, query in zip(wishes, queries) if w.only is None]:
+            wanted = max(2 * w.k + len(w.exclude) + len(query) for w, query in unrestricted)
+            tally.enter(chain(*self._ask(AskPopular(wanted + SPARE_NOMINEES), list[str])))
         if not tally.names:
             return [[] for _ in queries]
         self._count(tally)
         return [tally.popular(number, wish) for number, wish in enumerate(wishes)]
+
+    def onward(self, queries: list[Query]) -> list[float]:
+        # Only a query's last item counts, and whether it is the first too.
+        tally = self._tally([query[-1:] * min(len(query), 2) for query in queries])
+        if not tally.names:
+            return [1.0] * len(queries)
+        question = AskExits(tally.names, self._model.options.min_visitors, self._voter.shards)
+        return tally.onward(self._ask(question, Exits))
 
     def knows(self, query: Query) -> bool:
         return any(tally.is_stored(str(item)) for tally in self._counted for item in query)

@@ -74,6 +74,11 @@ class Voter:
         """In the whole model, as last heard."""
         return sum(self._sessions.values())
 
+    @property
+    def shards(self) -> int:
+        """In the whole model, the untied ones too."""
+        return len(self.all_shards | self._sessions.keys())
+
     def run(self, stopping: Event) -> None:
         looked_at = 0.0
         while not stopping.is_set():

@@ -15,6 +15,7 @@ from foretree.scorers.blend.census import census
 from foretree.scorers.blend.related import SEEDS, vote_related
 from foretree.scorers.blend.table import KINDS, ROWS, empty_table, row_of
 from foretree.scorers.blend.voting import vote
+from foretree.scorers.exits import sample_visits
 from foretree.scorers.filters import add_witnesses
 from foretree.scorers.queries import Codec
 from foretree.store.store import Store
@@ -55,6 +56,13 @@ class Census(Struct, array_like=True):
     """Of all items."""
 
 
+class Exits(Struct, array_like=True):
+    """How a sample of the visits to each item ended, and the items' census."""
+
+    visits: bytearray
+    census: Census
+
+
 def cast_ballot(store: Store, queries: Sequence[Sequence[Item]], sessions: int) -> Ballot:
     """Vote on queries that are not empty, for a model with this many `sessions` in all."""
     with store.reading:
@@ -74,6 +82,14 @@ def take_census(
         counts, witnesses, events = _survey(store.forest, items, min_visitors)
         related = _follow(store.forest, items, candidates, bounds, seeds, sessions)
     return Census(bytearray(counts), bytearray(witnesses), bytearray(related), events)
+
+
+def sample_exits(store: Store, names: Sequence[str], min_visitors: int, shards: int) -> Exits:
+    """For a model with this many `shards` in all."""
+    with store.reading:
+        items = Codec(store.vocabulary).ids(names)
+        visits = np.array([sample_visits(store.forest, item, shards) for item in items])
+    return Exits(bytearray(visits), take_census(store, names, min_visitors, Hops(), 0))
 
 
 @kernel

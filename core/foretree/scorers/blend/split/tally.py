@@ -14,9 +14,10 @@ from foretree.scorers.blend.census import COLUMNS, EVENTS
 from foretree.scorers.blend.features import describe
 from foretree.scorers.blend.ranking import score
 from foretree.scorers.blend.shortlist import shortlist
-from foretree.scorers.blend.split.ballots import ITEM, QUERY, WIDTH, Ballot, Census, Hops
+from foretree.scorers.blend.split.ballots import ITEM, QUERY, WIDTH, Ballot, Census, Exits, Hops
 from foretree.scorers.blend.split.sums import seen_by_enough, sum_votes
 from foretree.scorers.blend.table import RELATED, Votes
+from foretree.scorers.exits import chance_from
 from foretree.scorers.filters import make_filters, select
 from foretree.scorers.queries import Codec, Prediction, Queries
 from foretree.store.tree import Forest, forest_of
@@ -82,6 +83,14 @@ class Tally:
         items = np.flatnonzero(self._counts[:, EVENTS]).astype(np.int32)
         shares = self._counts[items, EVENTS] / max(self._events, 1)
         return self._best(self._query(number), wish, items, shares)
+
+    def onward(self, exits: Sequence[Exits]) -> list[float]:
+        """Each query's chance of going on, from at least one process's `exits` for `names`."""
+        self.count([each.census for each in exits])
+        visits = _stacked([each.visits for each in exits], np.int64, -1, 2, 2).sum(0)
+        visits[~self._is_public] = 0
+        queries = map(self._query, range(len(self._queries.bounds) - 1))
+        return [chance_from(visits[each[-1]], len(each)) if len(each) else 1.0 for each in queries]
 
     def _query(self, number: int) -> Ints:
         items, bounds = self._queries
