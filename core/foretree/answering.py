@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import chain
+from math import inf, nan
 from typing import NamedTuple, Protocol
 
 from foretree.errors import InputError
@@ -12,6 +13,7 @@ from foretree.records import Item, Prediction
 from foretree.scorers.filters import Filters, make_filters
 from foretree.scorers.queries import Codec, Queries, Ranking
 from foretree.scorers.scorer import Scorer
+from foretree.store.appends import session_key
 from foretree.store.store import Store
 
 QUERIES_PER_TASK = 256
@@ -36,6 +38,13 @@ class Wish(NamedTuple):
     exclude: Collection[Item]
     only: Collection[Item] | None
     exclude_seen: bool
+
+
+class Trail(NamedTuple):
+    """An open session. Of two, the greater is the newer."""
+
+    last_click: float
+    items: list[str]
 
 
 class Ranker(Protocol):
@@ -78,6 +87,18 @@ def explain(store: Store, scorer: Scorer, query: Sequence[Item], wish: Wish) -> 
             Explanation(item, score, amounts, [codec.names(each.tolist()) for each in sessions])
             for (item, score), (amounts, sessions) in zip(codec.predictions(ranking)[0], evidence)
         ]
+
+
+def newest_trail(store: Store, session: Item | None, visitor: Item | None) -> Trail:
+    """Adding partitions moves keys, which leaves a session open in two shards."""
+    key = session_key(session, visitor)
+    with store.reading:
+        trails = [
+            Trail(shard.last_click(key), Codec(store.vocabulary).names(ids.tolist()))
+            for shard in store.voters()
+            if len(ids := shard.trail(key, session is not None, nan))
+        ]
+    return max(trails, default=Trail(-inf, []))
 
 
 def _encode(

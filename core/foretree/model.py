@@ -1,7 +1,7 @@
 """`Model`, the library's front door."""
 
 from collections.abc import Collection, Iterable, Sequence
-from math import inf, nan
+from math import inf
 from os import PathLike
 from typing import Any, Self
 
@@ -17,7 +17,6 @@ from foretree.scorers.popular import Popular
 from foretree.scorers.queries import Codec
 from foretree.snapshots.directory import StateDirectory
 from foretree.snapshots.format import Profile
-from foretree.store.appends import session_key
 from foretree.store.intake import Retention
 from foretree.store.shard import Shard, ShardStats
 from foretree.store.store import Store
@@ -149,11 +148,7 @@ class Model(Mining):
 
     def trail(self, session: Item | None = None, visitor: Item | None = None) -> list[str]:
         """The items so far of the open session that `add` would extend."""
-        key = session_key(session, visitor)
-        with self.store.reading:
-            trails = (shard.trail(key, session is not None, nan) for shard in self.store.voters())
-            found: list[int] = next((trail.tolist() for trail in trails if len(trail)), [])
-            return Codec(self.store.vocabulary).names(found)
+        return answering.newest_trail(self.store, session, visitor).items
 
     def set_available(self, items: Iterable[Item], available: bool) -> None:
         """Keep items out of every answer, or let them back in. This is not saved."""

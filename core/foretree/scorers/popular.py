@@ -26,13 +26,14 @@ class Popular:
             _rank(store.forest, filters.only, queries, filters, ranking)
             return ranking
         # The head of the shortlist is nearly always enough, and costs far less to count.
-        shortlist = self._fresh_shortlist(store)
+        shortlist = self.shortlist(store)
         _rank(store.forest, shortlist[: 2 * k + 32], queries, filters, ranking)
         if ranking.counts.min() < k:
             _rank(store.forest, shortlist, queries, filters, ranking)
         return ranking
 
-    def _fresh_shortlist(self, store: Store) -> Ints:
+    def shortlist(self, store: Store) -> Ints:
+        """The most frequent item first. The caller holds `store.reading`."""
         voters = store.voters()
         events = sum(shard.meter.events for shard in voters)
         turnover = events + 2 * sum(shard.intake.tally[0].removed_events for shard in voters)

@@ -9,7 +9,7 @@ from pyroaring import FrozenBitMap
 
 from foretree.jit import Hashes, Ints
 from foretree.records import Batch
-from foretree.store import index, intake, tree
+from foretree.store import index, intake, recent, tree
 from foretree.store.appends import Appends
 from foretree.store.intake import Retention
 from foretree.store.lookup import SEGMENT_SESSIONS
@@ -59,6 +59,11 @@ class Shard:
         return self.tree.lookup.meter[0]
 
     @property
+    def sessions(self) -> int:
+        """`meter.sessions`, in a third of the time."""
+        return int(self.tree.lookup.meter["sessions"].item())
+
+    @property
     def clock(self) -> Any:
         return self.intake.clock[0]
 
@@ -86,6 +91,11 @@ class Shard:
         time = self.clock.now if np.isnan(time) else time
         session = intake.open_session(self.tree, self.intake, key, named, time)
         return tree.gather(self.tree, session, session if session == ABSENT else session + 1)
+
+    def last_click(self, key: np.uint64) -> float:
+        """The time of the newest click in a `trail` that is not empty."""
+        opened = self.intake.open
+        return float(opened.values[recent.find(opened, key), intake.LAST_CLICK])
 
     def is_wasteful(self) -> bool:
         """Whether loose runs and removed sessions take up enough room to compact."""

@@ -31,6 +31,8 @@ class Sender:
         self.connection, self._topic = connection, connection.topics.sessions
         ensure_topics(connection, [self._topic])
         self._producer = connection.producer(PRODUCER)
+        # What it queues before it knows the partitions may all go to the first.
+        self._count_partitions()
         self.is_stranded = False
         self._closing = Event()
         self._reporter = Thread(target=self._report, name="sender", daemon=True)
@@ -70,11 +72,14 @@ class Sender:
         if record.forget is None:
             return (ANY_PARTITION,)
         # Keys move when partitions are added, so any shard may hold the visitor.
-        with self.connection.explained(f"look up the topic {self._topic}"):
-            found = self._producer.list_topics(self._topic, TIMEOUT_SECONDS).topics[self._topic]
-        if not (count := len(found.partitions)):
+        if not (count := self._count_partitions()):
             raise KafkaUnavailable(f"the topic {self._topic} is gone")
         return range(count)
+
+    def _count_partitions(self) -> int:
+        with self.connection.explained(f"look up the topic {self._topic}"):
+            found = self._producer.list_topics(self._topic, TIMEOUT_SECONDS).topics[self._topic]
+        return len(found.partitions)
 
     def _report(self) -> None:
         while not self._closing.is_set():

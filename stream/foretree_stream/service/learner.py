@@ -40,7 +40,7 @@ class Learner:
             GroupShare(self._connection, self.feeds) if is_split else WholeShare(self.feeds)
         )
         self._review_at = self._adopt_at = 0.0
-        self.pulse = monotonic()
+        self.shared_at = monotonic()
         """When it last knew which partitions are its own."""
 
     def unready(self) -> list[str]:
@@ -53,8 +53,9 @@ class Learner:
 
     def run(self, stopping: Event) -> None:
         while not stopping.is_set():
+            polled_at = monotonic()
             self.share.poll()
-            self.pulse = monotonic()
+            self.shared_at = polled_at
             # One at a time, so that a process hears that it lost a shard before it claims it.
             missing = (self.share.partitions or set()) - self.feeds.held.keys()
             if missing and self._adopt(min(missing)):

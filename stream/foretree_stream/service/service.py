@@ -70,7 +70,8 @@ class Service:
             parts.callback(self.listeners.stop)
             parts.callback(self.keeper.try_to_save)
             if self._voter:
-                # It outlasts the responder, whose last batch still needs the votes.
+                # They outlast the responder, whose last batch still needs the votes.
+                self._spawn(parts, self._voter.pulse.run, Event())
                 self._spawn(parts, self._voter.run, Event())
             self._spawn(parts, self._learn)
             self._spawn(parts, self._catalogue.run)

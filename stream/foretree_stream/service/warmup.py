@@ -7,8 +7,9 @@ from foretree import Model, SnapshotError
 from foretree.answering import Wish
 from foretree.records import Record
 from foretree.scorers.blend import Blend
-from foretree.scorers.blend.split.ballots import cast_ballot, sample_exits, take_census
+from foretree.scorers.blend.split.ballots import cast_ballot, nominate, sample_exits, take_census
 from foretree.scorers.blend.split.tally import Tally
+from foretree.scorers.popular import Popular
 from foretree.store import tree
 from foretree.store.shard import Position, Shard
 
@@ -45,5 +46,6 @@ def _count_votes(model: Model) -> None:
     tally.count([take_census(model.store, tally.names, wish.min_visitors, tally.hops, RECORDS)])
     tally.predict(0, wish, model.scorer.network.weights, RECORDS)
     tally.popular(0, wish)
+    nominate(model.store, Popular(), 1)
     tally = Tally([[1]], set())
     tally.onward([sample_exits(model.store, tally.names, wish.min_visitors, 1)])

@@ -50,8 +50,7 @@ def test_a_restart_goes_on_from_the_snapshot_and_is_ready_only_when_caught_up(st
 
 def test_a_burst_of_sessions_with_no_key_fills_the_shards_evenly(start, client):
     service = start(partitions=6)
-    client.learn(["a"])  # What is queued before a client knows the partitions may go to the first.
-    client.learn_many([["a"]] * 11_999)
+    client.learn_many([["a"]] * 12_000)
     wait_until_holding(service, [["a"]] * 12_000)
     assert all(1_700 < shard.sessions < 2_300 for shard in service.model.stats().values())
 

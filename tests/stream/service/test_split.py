@@ -1,15 +1,22 @@
+import json
 import random
+from contextlib import closing
+from http.client import HTTPConnection
 from threading import Event
+from time import monotonic
 
 import pytest
 
 from foretree import InputError, Model, SnapshotError
 from foretree.records import Record
+from foretree_stream import wire
+from foretree_stream.kafka.connection import SESSION_SECONDS
 from foretree_stream.service.split import bus
 from foretree_stream.service.split.questions import AskCensus, Respondent
 from foretree_stream.wire import Request
 from tests.stream.http.calls import call
-from tests.support import wait_for
+from tests.support import free_port, wait_for
+from tests.support.scrapes import fetch
 
 SPLIT = {"split": True, "partitions": 6, "model": {"frozen": True}, "vote_deadline": 60}
 PUBLIC = {"http": ":0", "rate_limit": 0}
@@ -81,6 +88,70 @@ def test_three_processes_hold_a_third_each_and_give_one_processs_answers(
     wait_for(lambda: held(whole) == len(records) - 1)
     replies = {reply.id: reply for reply in assert_same_answers(services, whole, requests)}
     assert replies["public"].source == "none"
+
+
+def test_popular_items_are_found_behind_any_number_that_cannot_be_offered(start, state):
+    whole = start(**SPLIT | {"split": False, "state": state.with_name("whole")})
+    services = [start(**SPLIT) for _ in range(2)]
+    records = [Record([f"bot-{n}-{p}" for p in range(10)] * 9, visitor=n) for n in range(150)]
+    records += [Record([f"page-{n % 20}"]) for n in range(100)]
+    whole.send(records).result(60)
+    settle(services, len(records))
+    wait_for(lambda: held(whole) == len(records))
+    (reply,) = assert_same_answers(services, whole, [Request(1, ["unknown"])])
+    assert reply.source == "popular" and len(reply.predictions) == 10
+
+
+def test_of_a_session_that_moved_to_another_partition_the_newer_half_counts(
+    start, state, connection
+):
+    whole = start(**SPLIT | {"split": False, "state": state.with_name("whole")})
+    services = [start(**SPLIT) for _ in range(2)]
+    with connection.producer() as producer:
+        for visitor in range(12):
+            halves = (["old", "older"], visitor % 6), (["new"], (visitor + 1 + visitor // 6) % 6)
+            for time, (items, partition) in enumerate(halves, 1):
+                value = wire.encode(Record(items, visitor=visitor, time=time))
+                producer.produce(connection.topics.sessions, value, partition=partition)
+    settle(services, 24)
+    wait_for(lambda: held(whole) == 24)
+    for service in whole, *services:
+        trails = service.whole_model().trails([Request(visitor=n) for n in range(12)])
+        assert trails == [["new"]] * 12
+
+
+def test_a_process_that_wakes_from_a_pause_offers_nothing_that_was_erased_meanwhile(serve, client):
+    address = f"127.0.0.1:{free_port()}"
+    flags = "--split", "--partitions", 6, "--kafka", "session.timeout.ms=2000"
+    sleeper, other = serve(*flags, "--http", address, "--rate-limit", 0), serve(*flags)
+    for visitor in range(60):
+        client.learn(["a", "secret"], visitor=visitor)
+    sessions = "foretree_sessions"
+    wait_for(lambda: 0 < sleeper.metric(sessions) == 60 - other.metric(sessions) < 60)
+    wait_for(lambda: "secret" in fetch(address, "/v1/predict?items=a"))
+
+    sleeper.pause()
+    wait_for(lambda: other.metric(sessions) == 60)
+    for visitor in range(60):
+        client.forget(visitor)
+    wait_for(lambda: other.metric(sessions) == 0)
+    waiting = [HTTPConnection(address) for _ in range(20)]
+    for each in waiting:
+        each.request("GET", "/v1/predict?items=a")
+    sleeper.resume()
+    for each in waiting:
+        with closing(each):
+            assert "secret" not in str(json.load(each.getresponse())["predictions"])
+
+
+def test_a_process_that_is_slow_to_learn_goes_on_voting(start):
+    asker, busy = (start(**SPLIT) for _ in range(2))
+    asker.send(Record(walk) for walk in walks(300, 0)).result(60)
+    settle([asker, busy], 300)
+    with busy.model.store.writing:
+        asker.send(Record(walk) for walk in walks(300, 1)).result(60)
+        wait_for(lambda: monotonic() - busy._learner.shared_at > SESSION_SECONDS)
+        wait_for(lambda: not asker.answer([Request(1, ["i1"])])[0].partial, timeout=10)
 
 
 def test_browsers_get_one_processs_plans(start, state):

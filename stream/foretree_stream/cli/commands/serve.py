@@ -21,6 +21,7 @@ SWITCH_SECONDS = 0.0002
 """How long an answer waits for the interpreter while learning has it. The default is 5 ms."""
 YOUNG_OBJECTS = 50_000
 """More than a batch has, so that it is freed before the collector looks at it."""
+RETRY_SECONDS = 1
 
 log = logging.getLogger(__name__)
 
@@ -75,21 +76,26 @@ def setting(flag: str, help: str, **details: Any) -> options.Decorator:
 @options.log_options
 def serve(connection: "Connection", model_options: dict[str, Any], **settings: Any) -> None:
     """Learn sessions from Kafka, and answer requests."""
+    from foretree_stream.kafka import KafkaUnavailable
     from foretree_stream.service import Service, Stranded
 
     if not is_set("max_events"):
         del model_options["max_events"]
     sys.setswitchinterval(SWITCH_SECONDS)
     gc.set_threshold(YOUNG_OBJECTS)
-    interrupted = Event()
-    while not interrupted.is_set():
+    interrupted, is_starting_over = Event(), False
+    while True:
         try:
             _run(Service(connection, Settings(model=model_options, **settings)), interrupted)
             return
-        except Stranded as error:
+        except KafkaUnavailable as error:
+            if not (is_starting_over := is_starting_over or isinstance(error, Stranded)):
+                raise
             log.warning("starting over", extra={"reason": str(error)})
         gc.unfreeze()
         gc.collect()  # There may be no room for two models.
+        if interrupted.wait(RETRY_SECONDS):
+            return
 
 
 def _run(service: "Service", interrupted: Event) -> None:

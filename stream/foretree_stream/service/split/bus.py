@@ -43,7 +43,7 @@ class Bus:
         self._topic = topic = connection.topics.votes
         self._partitions = ensure_topics(connection, [topic], PARTITIONS)[topic]
         self._sending = Lock()
-        self._pieces: dict[int, list[bytes]] = {}
+        self._pieces: dict[tuple[int, int], list[bytes]] = {}
         self._producer = connection.producer(PRODUCER | {"on_delivery": _report})
         self._consumer = connection.consumer({"auto.offset.reset": "latest"})
         with connection.explained(f"read the topic {topic}"):
@@ -68,16 +68,18 @@ class Bus:
             sender, to, number, count = KEY.unpack(key)
             if sender == self._address or to not in (EVERYBODY, self._address):
                 continue
-            pieces = self._pieces.pop(sender ^ to, [])[:number]
+            pieces = self._pieces.pop((sender, to), [])[:number]
             if len(pieces) == number:
                 pieces.append(message.value() or b"")
                 if len(pieces) == count:
                     received.append((sender, b"".join(pieces)))
                 else:
-                    self._pieces[sender ^ to] = pieces
-        if not received:
-            self._producer.poll(0)
+                    self._pieces[sender, to] = pieces
         return received
+
+    def poll(self) -> None:
+        """Hear the producer's reports."""
+        self._producer.poll(0)
 
     def close(self) -> None:
         self._consumer.close()

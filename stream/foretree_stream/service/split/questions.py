@@ -4,11 +4,17 @@ from typing import Any
 
 from msgspec import Struct
 
-from foretree import Model, answering
-from foretree.limits import MAX_K
+from foretree.answering import newest_trail
 from foretree.records import Item
-from foretree.scorers.blend.split.ballots import Hops, cast_ballot, sample_exits, take_census
+from foretree.scorers.blend.split.ballots import (
+    Hops,
+    cast_ballot,
+    nominate,
+    sample_exits,
+    take_census,
+)
 from foretree.scorers.popular import Popular
+from foretree.store.store import Store
 
 
 class AskTrails(Struct, tag=True):
@@ -41,8 +47,8 @@ Question = AskTrails | AskVotes | AskCensus | AskPopular | AskExits
 
 
 class Respondent:
-    def __init__(self, model: Model) -> None:
-        self._model, self._store, self._popular = model, model.store, Popular()
+    def __init__(self, store: Store) -> None:
+        self._store, self._popular = store, Popular()
 
     def answer(self, question: Question, sessions: int) -> Any:
         """`sessions` is how many all processes hold together."""
@@ -54,8 +60,6 @@ class Respondent:
             case AskExits(names, min_visitors, shards):
                 return sample_exits(self._store, names, min_visitors, shards)
             case AskTrails(keys):
-                return [self._model.trail(*key) for key in keys]
+                return [newest_trail(self._store, *key) for key in keys]
             case AskPopular(count):
-                wish = answering.Wish(min(count, MAX_K), 1, (), None, False)
-                (top,) = answering.answer(self._store, self._popular, [[]], wish)
-                return [item for item, _ in top]
+                return nominate(self._store, self._popular, count)

@@ -14,11 +14,12 @@ from msgspec import Raw, Struct
 
 from foretree import Model
 from foretree.errors import InputError
+from foretree.store.store import Store
 from foretree_stream.kafka import Connection
-from foretree_stream.kafka.connection import SESSION_SECONDS
 from foretree_stream.service.feeds import shard_name
 from foretree_stream.service.learner import Learner
 from foretree_stream.service.split.bus import Bus
+from foretree_stream.service.split.pulse import Pulse
 from foretree_stream.service.split.questions import Question, Respondent
 
 POLL_SECONDS = 0.05
@@ -57,7 +58,9 @@ _decode = msgspec.msgpack.Decoder(Call | Response | Notice).decode
 class Voter:
     def __init__(self, connection: Connection, model: Model, learner: Learner) -> None:
         self.model, self._learner = model, learner
-        self._bus, self._respondent = Bus(connection), Respondent(model)
+        self._bus, self.pulse = Bus(connection), Pulse(connection)
+        self._respondent = Respondent(model.store)
+        self._nobody = Respondent(Store(model.store.retention))
         self._numbers = count()
         self._inboxes: dict[int, SimpleQueue[Response]] = {}
         self._sessions: dict[str, int] = {}
@@ -89,6 +92,7 @@ class Voter:
                     log.warning("cannot read a message of the votes topic", extra={"reason": error})
             if monotonic() - looked_at > POLL_SECONDS:
                 looked_at = monotonic()
+                self._bus.poll()
                 if (own := self._own()) != self._announced:
                     self._bus.send(_encode(Notice(own, is_new=self._is_new)))
                     self._announced, self._is_new = own, False
@@ -104,7 +108,8 @@ class Voter:
         call = Call(next(self._numbers), question, self.sessions)
         with self._calling(call) as inbox:
             answer, voted = self._answer(call)
-            answers, heard, awaited = [answer], set(voted), awaited - self._share() - voted.keys()
+            answers, heard = [answer], set(voted)
+            awaited = awaited - heard - self._share()
             while awaited:
                 try:
                     response = inbox.get(timeout=max(deadline - monotonic(), 0))
@@ -116,7 +121,7 @@ class Voter:
                         answers.append(msgspec.msgpack.decode(response.answer, type=kind))
                         heard.update(response.voted)
                 awaited -= {*response.voted, *response.abstained}
-        return answers, set() if self._is_stale() else heard
+        return answers, heard
 
     @contextmanager
     def _calling(self, call: Call) -> Iterator[SimpleQueue[Response]]:
@@ -130,7 +135,7 @@ class Voter:
     def _handle(self, sender: int, message: Call | Response | Notice) -> None:
         match message:
             case Call(number):
-                answer, voted = self._answer(message) if self._can_vote() else (None, {})
+                answer, voted = self._answer(message)
                 abstained = self._share() - voted.keys()
                 response = Response(number, voted, abstained, Raw(_encode(answer)))
                 self._bus.send(_encode(response), sender)
@@ -147,22 +152,23 @@ class Voter:
         while True:
             era, voted = self.model.store.era, self._own()
             answer = self._respondent.answer(call.question, call.sessions)
+            if self._is_stale():
+                return self._nobody.answer(call.question, call.sessions), {}
             if self.model.store.era == era:
                 return answer, voted
 
     def _own(self) -> dict[str, int]:
         with self.model.store.reading:
             shards = self.model.store.shards.items()
-            own = {name: int(shard.meter["sessions"]) for name, shard in shards if shard.voting}
+            own = {name: shard.sessions for name, shard in shards if shard.voting}
         self._sessions |= own
         return own
 
     def _share(self) -> set[str]:
-        return set(map(shard_name, self._learner.share.partitions or ()))
-
-    def _can_vote(self) -> bool:
-        return bool(self.model.store.voters()) and not self._is_stale()
+        """The shards that no other process will answer for."""
+        partitions = None if self._is_stale() else self._learner.share.partitions
+        return set(map(shard_name, partitions or ()))
 
     def _is_stale(self) -> bool:
-        """After a pause its shards lag, and may be another process's by now."""
-        return monotonic() - self._learner.pulse > SESSION_SECONDS
+        """After a pause its shards may be another process's, and have missed erasures."""
+        return self.pulse.has_paused_since(self._learner.shared_at)

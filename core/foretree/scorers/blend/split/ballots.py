@@ -11,12 +11,13 @@ from msgspec import Struct
 
 from foretree.jit import Hashes, Ints, Longs, kernel
 from foretree.records import Item
-from foretree.scorers.blend.census import census
+from foretree.scorers.blend.census import EVENTS, census
 from foretree.scorers.blend.related import SEEDS, vote_related
 from foretree.scorers.blend.table import KINDS, ROWS, empty_table, row_of
 from foretree.scorers.blend.voting import vote
 from foretree.scorers.exits import sample_visits
 from foretree.scorers.filters import add_witnesses
+from foretree.scorers.popular import Popular
 from foretree.scorers.queries import Codec
 from foretree.store.store import Store
 from foretree.store.tree import Forest
@@ -56,6 +57,14 @@ class Census(Struct, array_like=True):
     """Of all items."""
 
 
+class Nominees(Struct, array_like=True):
+    """The most frequent items."""
+
+    names: list[str]
+    runner_up: int
+    """The events of the next one."""
+
+
 class Exits(Struct, array_like=True):
     """How a sample of the visits to each item ended, and the items' census."""
 
@@ -82,6 +91,14 @@ def take_census(
         counts, witnesses, events = _survey(store.forest, items, min_visitors)
         related = _follow(store.forest, items, candidates, bounds, seeds, sessions)
     return Census(bytearray(counts), bytearray(witnesses), bytearray(related), events)
+
+
+def nominate(store: Store, popular: Popular, count: int) -> Nominees:
+    with store.reading:
+        top = popular.shortlist(store)[: count + 1]
+        events = census(store.forest, top)[:, EVENTS]
+        names = Codec(store.vocabulary).names(top[events > 0][:count].tolist())
+    return Nominees(names, int(events[count:].sum()))
 
 
 def sample_exits(store: Store, names: Sequence[str], min_visitors: int, shards: int) -> Exits:

@@ -16,20 +16,21 @@ def sum_votes(
 ) -> tuple[Ints, Longs, Ints, Ints]:
     """Each query's items and amounts end to end, with the bounds and the seeds of their `Hops`.
 
-    `order` sorts the `rows` of all ballots by query. An item's sum takes its first row's place.
+    `order` sorts the `rows` of all ballots by query, and every query has some: its own items.
+    An item's sum takes its first row's place.
     """
     count = len(queries.bounds) - 1
     items, amounts = np.empty(len(rows), np.int32), np.zeros((len(rows), KINDS), np.int64)
     bounds, seeds = np.zeros(count + 1, np.int32), np.full((count, SEEDS), NO_SEED, np.int32)
-    row_of, end = np.full(known, -1, np.int32), 0
+    places, end = np.full(known, -1, np.int32), 0
     for row in order:
         number, item = rows[row, QUERY], rows[row, ITEM]
-        if row_of[item] < bounds[number]:
-            row_of[item], items[end] = end, item
+        if places[item] < bounds[number]:
+            places[item], items[end] = end, item
             end += 1
             bounds[number + 1] = end
         for kind in range(KINDS):
-            amounts[row_of[item], kind] += rows[row, kind]
+            amounts[places[item], kind] += rows[row, kind]
     for number in range(count):
         own = slice(bounds[number], bounds[number + 1])
         votes = Votes(items[own], amounts[own], items[:0])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from foretree.jit import Floats, Ints, Longs, Singles, kernel
+from foretree.jit import Flags, Floats, Ints, Longs, Singles, kernel
 from foretree.records import Item, fingerprints
 from foretree.scorers.blend.census import COLUMNS, EVENTS
 from foretree.scorers.blend.features import describe
@@ -30,12 +30,21 @@ if TYPE_CHECKING:
 class Tally:
     """For one batch of queries: `add` ballots or `enter` names, `count` those, and then rank."""
 
+    # Set by `add`: the summed votes of all queries end to end, and where each query's start.
+    _items: Ints
+    _amounts: Longs
+    _bounds: Ints
+    # Set by `count`, by item.
+    _counts: Longs
+    _is_public: Flags
+    _vocabulary: Vocabulary
+
     def __init__(self, queries: Sequence[Sequence[Item]], unavailable: set[str]) -> None:
         self._ids: dict[str, int] = {}
         self._unavailable = unavailable
         items = self.enter(map(str, chain.from_iterable(queries)))
         self._queries = Queries(items, np.array([0, *accumulate(map(len, queries))], np.int64))
-        self.hops = Hops()
+        self._events, self.hops = 0, Hops()
 
     @property
     def names(self) -> list[str]:
@@ -81,8 +90,11 @@ class Tally:
     def popular(self, number: int, wish: "Wish") -> list[Prediction]:
         """The most frequent of all that was entered, each scored by its share of the events."""
         items = np.flatnonzero(self._counts[:, EVENTS]).astype(np.int32)
-        shares = self._counts[items, EVENTS] / max(self._events, 1)
+        shares = self.share_of(self._counts[items, EVENTS])
         return self._best(self._query(number), wish, items, shares)
+
+    def share_of(self, events: Any) -> Any:
+        return events / max(self._events, 1)
 
     def onward(self, exits: Sequence[Exits]) -> list[float]:
         """Each query's chance of going on, from at least one process's `exits` for `names`."""
