@@ -1,7 +1,4 @@
-import json
 import random
-from contextlib import closing
-from http.client import HTTPConnection
 from threading import Event
 from time import monotonic
 
@@ -11,12 +8,12 @@ from foretree import InputError, Model, SnapshotError
 from foretree.records import Record
 from foretree_stream import wire
 from foretree_stream.kafka.connection import SESSION_SECONDS
-from foretree_stream.service.split import bus
+from foretree_stream.service import learner
+from foretree_stream.service.split import bus, pulse
 from foretree_stream.service.split.questions import AskCensus, Respondent
 from foretree_stream.wire import Request
 from tests.stream.http.calls import call
-from tests.support import free_port, wait_for
-from tests.support.scrapes import fetch
+from tests.support import wait_for
 
 SPLIT = {"split": True, "partitions": 6, "model": {"frozen": True}, "vote_deadline": 60}
 PUBLIC = {"http": ":0", "rate_limit": 0}
@@ -120,28 +117,28 @@ def test_of_a_session_that_moved_to_another_partition_the_newer_half_counts(
         assert trails == [["new"]] * 12
 
 
-def test_a_process_that_wakes_from_a_pause_offers_nothing_that_was_erased_meanwhile(serve, client):
-    address = f"127.0.0.1:{free_port()}"
-    flags = "--split", "--partitions", 6, "--kafka", "session.timeout.ms=2000"
-    sleeper, other = serve(*flags, "--http", address, "--rate-limit", 0), serve(*flags)
-    for visitor in range(60):
-        client.learn(["a", "secret"], visitor=visitor)
-    sessions = "foretree_sessions"
-    wait_for(lambda: 0 < sleeper.metric(sessions) == 60 - other.metric(sessions) < 60)
-    wait_for(lambda: "secret" in fetch(address, "/v1/predict?items=a"))
+def test_after_a_pause_a_process_uses_its_shards_only_once_it_has_heard_from_its_group(
+    start, monkeypatch
+):
+    """They may have gone to another process, and missed an erasure."""
+    service = start(**SPLIT | {"vote_deadline": 0.1})
+    service.send(Record(["a", "secret"], visitor=n) for n in range(60)).result(60)
+    settle([service], 60)
+    can_hear, poll, hour_later = Event(), service._learner.share.poll, lambda: monotonic() + 3600
 
-    sleeper.pause()
-    wait_for(lambda: other.metric(sessions) == 60)
-    for visitor in range(60):
-        client.forget(visitor)
-    wait_for(lambda: other.metric(sessions) == 0)
-    waiting = [HTTPConnection(address) for _ in range(20)]
-    for each in waiting:
-        each.request("GET", "/v1/predict?items=a")
-    sleeper.resume()
-    for each in waiting:
-        with closing(each):
-            assert "secret" not in str(json.load(each.getresponse())["predictions"])
+    def ask():
+        (reply,) = service.answer([Request(1, ["a"], k=1)])
+        return [each.item for each in reply.predictions], reply.partial
+
+    assert ask() == (["secret"], False)
+    monkeypatch.setattr(service._learner.share, "poll", lambda: can_hear.wait(60) and poll())
+    for module in pulse, learner:
+        monkeypatch.setattr(module, "monotonic", hour_later)
+    woke_at = hour_later()
+    while hour_later() < woke_at + 2 * pulse.SETTLE_SECONDS:
+        assert ask() == ([], True)
+    can_hear.set()
+    wait_for(lambda: ask() == (["secret"], False))
 
 
 def test_a_process_that_is_slow_to_learn_goes_on_voting(start):
