@@ -1,10 +1,11 @@
 """A state directory: a folder of snapshots for each shard."""
 
+import errno
 import logging
+import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from os import PathLike
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -15,6 +16,9 @@ from foretree.snapshots.parts import Capture, capture, rebuild
 from foretree.store.shard import Shard
 from foretree.store.store import Store
 
+LOST_RACE = errno.ENOENT, errno.ENOTEMPTY, errno.EEXIST
+"""How a rename fails when another process has just claimed the same shard."""
+
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
@@ -22,7 +26,7 @@ Result = TypeVar("Result")
 class StateDirectory:
     """Anyone may read. To write a shard, `claim` it."""
 
-    def __init__(self, path: str | PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         self._claimed: dict[str, Folder] = {}
 
@@ -44,7 +48,7 @@ class StateDirectory:
     def shard_names(self) -> list[str]:
         """The shards that have a snapshot."""
         names = (path.name.removeprefix("shard-") for path in self.path.glob("shard-*"))
-        return sorted(name for name in names if self._folder(name).manifests())
+        return sorted(name for name in names if self._has_snapshot(name))
 
     def manifest(self, name: str) -> Manifest:
         """The shard's newest manifest that is sound."""
@@ -60,7 +64,25 @@ class StateDirectory:
     def claim(self, name: str) -> None:
         """Take over a shard's folder. Whoever wrote it so far gets `FencedError` from now on."""
         with self._explained("write"):
-            self._claimed[name] = Folder.claim(self.path / f"shard-{name}")
+            try:
+                self._claimed[name] = Folder.claim(self.path / f"shard-{name}")
+            except OSError as error:
+                if error.errno in LOST_RACE:
+                    raise _fenced(name) from None
+                raise
+
+    def take_over(self, store: Store, name: str) -> Shard | None:
+        """`claim` a shard, and `restore` it, not yet voting, if it has a snapshot."""
+        self.claim(name)
+        folder = self._claimed[name]
+        if not folder.manifests() and folder.path.exists():
+            return None
+        try:
+            return self.restore(store, name, voting=False)
+        except DamagedSnapshotError:
+            if folder.path.exists():
+                raise
+            raise _fenced(name) from None
 
     def restore(self, store: Store, name: str, voting: bool = True) -> Shard:
         """Attach the shard's newest sound snapshot to `store`."""
@@ -111,6 +133,13 @@ class StateDirectory:
         folder.prune()
         return written
 
+    def _has_snapshot(self, name: str) -> bool:
+        """Another process may take the shard over at any moment."""
+        while folder := Folder.find(self.path / f"shard-{name}"):
+            if (manifests := folder.manifests()) or os.path.lexists(folder.path):
+                return bool(manifests)
+        return False
+
     def _folder(self, name: str) -> Folder:
         path = self.path / f"shard-{name}"
         return Folder.find(path) or Folder(path)
@@ -138,7 +167,7 @@ class StateDirectory:
                 yield
             except OSError:
                 if not folder.path.exists():
-                    raise FencedError(f"another process has taken over shard {name}") from None
+                    raise _fenced(name) from None
                 with suppress(OSError):
                     folder.prune()  # On a full disk, give back what the failed snapshot took.
                 raise
@@ -149,3 +178,7 @@ class StateDirectory:
             yield
         except OSError as error:
             raise SnapshotError(f"cannot {verb} snapshots in {self.path}: {error}") from error
+
+
+def _fenced(name: str) -> FencedError:
+    return FencedError(f"another process has taken over shard {name}")

@@ -5,6 +5,7 @@ token of its own. Every path that the last owner knows then leads nowhere, so it
 nor delete, however long it was paused.
 """
 
+import fnmatch
 import os
 import secrets
 import shutil
@@ -22,8 +23,11 @@ class Folder:
 
     @classmethod
     def find(cls, shard_path: Path) -> "Folder | None":
+        # A listing may show a folder by both its names, if it is renamed just then.
+        while not all(map(os.path.lexists, found := list(shard_path.glob("owner-*")))):
+            pass
         # Either could be the stale one, and no erasure would reach the one that is passed over.
-        if len(found := list(shard_path.glob("owner-*"))) > 1:
+        if len(found) > 1:
             raise SnapshotError(
                 f"{shard_path} holds more than one owner- folder, as after a copy over an older "
                 "copy: delete all but the one that you want"
@@ -48,10 +52,12 @@ class Folder:
         return cls(shard_path / owner)
 
     def manifests(self) -> list[str]:
-        """Newest first."""
-        return sorted(
-            (file.name for file in self.path.glob("[0-9]" * 12 + ".manifest")), reverse=True
-        )
+        """Newest first. A folder that was taken over has none."""
+        try:
+            names = os.listdir(self.path)  # noqa: PTH208
+        except FileNotFoundError:
+            return []
+        return sorted(fnmatch.filter(names, "[0-9]" * 12 + ".manifest"), reverse=True)
 
     def read(self, name: str, kind: type[Body]) -> Body:
         file = self.path / name

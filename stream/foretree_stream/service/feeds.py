@@ -86,7 +86,7 @@ class Feeds:
     def release(self, partitions: Collection[int], save: bool) -> None:
         """Give up partitions, with the untied shards if partition 0 is among them."""
         feeds = [self.held.pop(partition) for partition in partitions if partition in self.held]
-        names = [feed.name for feed in feeds] + (self._untied() if 0 in partitions else [])
+        names = [*map(shard_name, partitions), *(self._untied() if 0 in partitions else [])]
         for feed in feeds:
             self._unassign(feed)
         if save:

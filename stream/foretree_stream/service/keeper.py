@@ -53,9 +53,7 @@ class Keeper:
 
     def load(self, name: str, start: Position | None = None) -> Shard:
         """Attach a shard, not yet voting: from its snapshot, or else empty and at `start`."""
-        self.state.claim(name)
-        if name in self.state.shard_names():
-            shard = self.state.restore(self.store, name, voting=False)
+        if shard := self.state.take_over(self.store, name):
             offset = shard.position and shard.position.offset
             fields = {"shard": name, "sessions": shard.stats().sessions, "offset": offset}
             log.info("restored a shard", extra=fields)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
+from foretree.errors import FencedError
 from foretree.records import Record
 from foretree_stream.kafka import KafkaUnavailable, take
 from foretree_stream.service.feeds import Feed, Feeds
@@ -78,8 +79,8 @@ class Learner:
         try:
             self.feeds.review()
             self.feeds.adopt(partition)
-        except (KafkaUnavailable, KafkaException) as error:
-            log.warning("cannot read a partition", extra={"partition": partition, "reason": error})
+        except (KafkaUnavailable, KafkaException, FencedError) as error:
+            log.warning("cannot take a partition", extra={"partition": partition, "reason": error})
             self._adopt_at = monotonic() + REVIEW_SECONDS
         return partition in self.feeds.held
 

@@ -1,6 +1,7 @@
 import errno
 import os
 import shutil
+from contextlib import suppress
 from random import Random
 
 import pytest
@@ -10,7 +11,7 @@ from foretree import Model, SnapshotError
 from foretree.errors import DamagedSnapshotError, FencedError
 from foretree.records import Record
 from foretree.snapshots.directory import StateDirectory
-from foretree.snapshots.folder import GENERATIONS
+from foretree.snapshots.folder import GENERATIONS, Folder
 from foretree.snapshots.format import MAGIC, VERSION
 from foretree.store.shard import Position, Shard
 
@@ -147,6 +148,36 @@ def test_a_process_that_lost_a_shard_cannot_touch_its_snapshots(tmp_path):
     with pytest.raises(FencedError):
         loser.save(stale.store, "0", stale.profile())
     assert Model.load(tmp_path).sessions() == [["current"]]
+
+
+@pytest.mark.parametrize("step", ["manifests", "read"])
+def test_a_shard_that_is_taken_away_amid_a_takeover_is_neither_empty_nor_damaged(
+    step, tmp_path, monkeypatch
+):
+    Model().fit([["a"]]).save(tmp_path)
+    strike_before(monkeypatch, step, lambda: claimed(tmp_path))
+    store = Model(shards=0).store
+    with suppress(FencedError):
+        assert StateDirectory(tmp_path).take_over(store, "0").stats().sessions == 1
+    assert len(store.shards) == (step == "manifests")
+
+
+def test_a_shard_that_changes_hands_just_then_is_listed(tmp_path, monkeypatch):
+    Model(shards=2).fit([["a"], ["b"]]).save(tmp_path)
+    strike_before(monkeypatch, "manifests", lambda: [claimed(tmp_path, name) for name in "01"])
+    assert StateDirectory(tmp_path).shard_names() == ["0", "1"]
+
+
+def strike_before(monkeypatch, method, rival):
+    """Let a rival act just before the next call of that method of a folder."""
+    usual = getattr(Folder, method)
+
+    def late(*arguments):
+        monkeypatch.undo()
+        rival()
+        return usual(*arguments)
+
+    monkeypatch.setattr(Folder, method, late)
 
 
 def test_saving_replaces_the_model_that_was_there(tmp_path):
