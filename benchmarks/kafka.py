@@ -28,7 +28,7 @@ from tests.support import Process, Server, shared_broker, unique_prefix
 PEERS = sys.executable, "-m", "benchmarks.kafka_peers"
 LEARNED, CPU = "foretree_records_learned_total", "process_cpu_seconds_total"
 OPEN_VISITS = 5_000
-ROUNDS, WARM_UPS = 3, 6
+ROUNDS, SHORT_ROUNDS, WARM_UPS = 3, 15, 6
 """Latencies are taken in turns, and the middle round counts. The broker compiles for a while."""
 
 
@@ -63,12 +63,12 @@ def clicks(brokers, nasa, count):
 
 
 def answering(brokers, stored, queries, scale):
-    many, few = list(islice(cycle(queries), int(100_000 * scale))), queries[: int(300 * scale)]
+    many, few = list(islice(cycle(queries), int(100_000 * scale))), queries[: int(100 * scale)]
     with service(brokers, stored) as (alone, (server,)):
         cost = cpu_per_request(alone, [server], many)
         with service(brokers, stored, processes=3) as (split, servers):
             split_cost = cpu_per_request(split, servers, many[: len(many) // 5])
-            split_trip, trip = latencies(median, few, 50, split, alone)
+            split_trip, trip = latencies(median, few, 50, split, alone, rounds=SHORT_ROUNDS)
         server.stop()
         model = Model.load(server.state)
     library = best_of(lambda: model.predict_many(many), clock=time.process_time) / len(many)
@@ -102,9 +102,9 @@ def under_load(brokers, stored, queries, seconds):
     yield Row("p99 from a click to a prediction", "Kafka", "ms", lag, "the aim", 100, at_most=1)
 
 
-def latencies(statistic, queries, rate, *connections):
+def latencies(statistic, queries, rate, *connections, rounds=ROUNDS):
     measures = (lambda to=each: statistic(trips(to, queries, rate)) for each in connections)
-    return in_turns(measures, ROUNDS, median)
+    return in_turns(measures, rounds, median)
 
 
 @contextmanager
