@@ -68,6 +68,8 @@ def answering(brokers, stored, queries, scale):
         cost = cpu_per_request(alone, [server], many)
         with service(brokers, stored, processes=3) as (split, servers):
             split_cost = cpu_per_request(split, servers, many[: len(many) // 5])
+            votes = topic_bytes(split, split.topics.votes) / (len(many) // 5)
+            replies = topic_bytes(split, split.topics.replies) / (len(many) // 5)
             split_trip, trip = latencies(median, few, 50, split, alone, rounds=SHORT_ROUNDS)
         server.stop()
         model = Model.load(server.state)
@@ -76,6 +78,7 @@ def answering(brokers, stored, queries, scale):
     yield Row("Answer requests", "Kafka", *rates, at_least=0.7)
     work, one = "Three split processes", "one process"
     yield Row(f"{work}: CPU time a request", "Kafka", "µs", split_cost * 1e6, one, cost * 1e6)
+    yield Row(f"{work}: votes a request, not compressed", "Kafka", "bytes", votes, "reply", replies)
     yield Row(f"{work}: median round trip", "Kafka", "ms", split_trip, one, trip, at_most=3)
 
 
@@ -186,6 +189,12 @@ def reader(connection, topic, from_start=True):
         _, place.offset = consumer.get_watermark_offsets(place, 60)
     consumer.assign(places)
     return consumer
+
+
+def topic_bytes(connection, topic):
+    with reader(connection, topic) as consumer:
+        batches = iter(lambda: take(consumer, 1_000, 2), [])
+        return sum(len(message) for batch in batches for message in batch)
 
 
 def cpu_per_request(connection, servers, queries):
