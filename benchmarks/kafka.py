@@ -67,9 +67,10 @@ def answering(brokers, stored, queries, scale):
     with service(brokers, stored) as (alone, (server,)):
         cost = cpu_per_request(alone, [server], many)
         with service(brokers, stored, processes=3) as (split, servers):
-            split_cost = cpu_per_request(split, servers, many[: len(many) // 5])
-            votes = topic_bytes(split, split.topics.votes) / (len(many) // 5)
-            replies = topic_bytes(split, split.topics.replies) / (len(many) // 5)
+            fewer = many[: len(many) // 5]
+            split_cost = cpu_per_request(split, servers, fewer)
+            votes = topic_bytes(split, split.topics.votes) / len(fewer)
+            replies = topic_bytes(split, split.topics.replies) / len(fewer)
             split_trip, trip = latencies(median, few, 50, split, alone, rounds=SHORT_ROUNDS)
         server.stop()
         model = Model.load(server.state)

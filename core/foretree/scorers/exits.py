@@ -21,8 +21,9 @@ def chance_of_going_on(forest: Forest, query: Ints, min_visitors: int) -> float:
     """How often stored sessions went on from the query's last item."""
     if not len(query):
         return 1.0
-    is_told = is_public(forest, NO_ITEMS, query[-1], np.empty(min_visitors, np.uint64))
-    return chance_from(sample_visits(forest, query[-1], len(forest)) * is_told, len(query))
+    if not is_public(forest, NO_ITEMS, query[-1], np.empty(min_visitors, np.uint64)):
+        return EVEN_CHANCE
+    return chance_from(sample_visits(forest, query[-1], len(forest)), len(query))
 
 
 @kernel

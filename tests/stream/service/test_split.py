@@ -19,6 +19,12 @@ SPLIT = {"split": True, "partitions": 6, "model": {"frozen": True}, "vote_deadli
 PUBLIC = {"http": ":0", "rate_limit": 0}
 
 
+@pytest.fixture
+def unsplit(state):
+    """The settings of one process that holds the same model."""
+    return SPLIT | {"split": False, "state": state.with_name("whole")}
+
+
 def walks(count, seed):
     rng = random.Random(seed)
     starts = (int(rng.paretovariate(0.6)) % 300 for _ in range(count))
@@ -49,10 +55,10 @@ def assert_same_answers(services, whole, requests):
 
 
 def test_three_processes_hold_a_third_each_and_give_one_processs_answers(
-    start, state, client, brokers, monkeypatch
+    start, unsplit, client, brokers, monkeypatch
 ):
     monkeypatch.setattr(bus, "PIECE_BYTES", 50_000)
-    whole = start(**SPLIT | {"split": False, "state": state.with_name("whole")})
+    whole = start(**unsplit)
     services = [start(**SPLIT) for _ in range(3)]
     records = [Record(walk, visitor=n, session="visit") for n, walk in enumerate(walks(3_000, 0))]
     records += [Record(["i1", "anns"], visitor="ann", session=n) for n in range(30)]
@@ -87,8 +93,8 @@ def test_three_processes_hold_a_third_each_and_give_one_processs_answers(
     assert replies["public"].source == "none"
 
 
-def test_popular_items_are_found_behind_any_number_that_cannot_be_offered(start, state):
-    whole = start(**SPLIT | {"split": False, "state": state.with_name("whole")})
+def test_popular_items_are_found_behind_any_number_that_cannot_be_offered(start, unsplit):
+    whole = start(**unsplit)
     services = [start(**SPLIT) for _ in range(2)]
     records = [Record([f"bot-{n}-{p}" for p in range(10)] * 9, visitor=n) for n in range(150)]
     records += [Record([f"page-{n % 20}"]) for n in range(100)]
@@ -100,9 +106,9 @@ def test_popular_items_are_found_behind_any_number_that_cannot_be_offered(start,
 
 
 def test_of_a_session_that_moved_to_another_partition_the_newer_half_counts(
-    start, state, connection
+    start, unsplit, connection
 ):
-    whole = start(**SPLIT | {"split": False, "state": state.with_name("whole")})
+    whole = start(**unsplit)
     services = [start(**SPLIT) for _ in range(2)]
     with connection.producer() as producer:
         for visitor in range(12):
@@ -151,8 +157,8 @@ def test_a_process_that_is_slow_to_learn_goes_on_voting(start):
         wait_for(lambda: not asker.answer([Request(1, ["i1"])])[0].partial, timeout=10)
 
 
-def test_browsers_get_one_processs_plans(start, state):
-    whole = start(**SPLIT | {"split": False, "state": state.with_name("whole")}, **PUBLIC)
+def test_browsers_get_one_processs_plans(start, unsplit):
+    whole = start(**unsplit, **PUBLIC)
     services = [start(**SPLIT, **PUBLIC) for _ in range(3)]
     visits = [[f"/{item}" for item in walk] for walk in walks(2_000, 0)]
     records = [Record(visit, visitor=n) for n, visit in enumerate(visits)]

@@ -18,7 +18,7 @@ from foretree.scorers.blend.voting import vote
 from foretree.scorers.exits import sample_visits
 from foretree.scorers.filters import add_witnesses
 from foretree.scorers.popular import Popular
-from foretree.scorers.queries import Codec
+from foretree.scorers.queries import Codec, Queries, query_at
 from foretree.store.store import Store
 from foretree.store.tree import Forest
 
@@ -76,7 +76,7 @@ def cast_ballot(store: Store, queries: Sequence[Sequence[Item]], sessions: int) 
     """Vote on queries that are not empty, for a model with this many `sessions` in all."""
     with store.reading:
         codec = Codec(store.vocabulary)
-        items, rows = _vote_on_all(store.forest, *codec.queries(queries), sessions)
+        items, rows = _vote_on_all(store.forest, codec.queries(queries), sessions)
         return Ballot(codec.names(items.tolist()), bytearray(rows))
 
 
@@ -110,11 +110,11 @@ def sample_exits(store: Store, names: Sequence[str], min_visitors: int, shards: 
 
 
 @kernel
-def _vote_on_all(forest: Forest, items: Ints, bounds: Longs, sessions: int) -> tuple[Ints, Longs]:
+def _vote_on_all(forest: Forest, queries: Queries, sessions: int) -> tuple[Ints, Longs]:
     """The distinct items that got votes, and the ballot's rows."""
     tables, size = [], 0
-    for number in range(len(bounds) - 1):
-        votes = vote(forest, items[bounds[number] : bounds[number + 1]], sessions)
+    for number in range(len(queries.bounds) - 1):
+        votes = vote(forest, query_at(queries, number), sessions)
         # The copies let go of the table, which is far larger than what it holds.
         tables.append((votes.items.copy(), votes.amounts.copy()))
         size += len(votes.items)
