@@ -10,8 +10,9 @@ from confluent_kafka import TopicPartition
 from msgspec import msgpack
 
 from benchmarks.harness import FULL_JVM, Row, best_of, sessions
-from foretree_stream import Client, wire
-from foretree_stream.kafka import Connection
+from foretree_stream import Client
+from foretree_stream.log.kafka import Connection
+from foretree_stream.protocol import wire
 from tests.support import Server, shared_broker, unique_prefix
 
 BARE = "a bare confluent-kafka loop"

@@ -21,8 +21,9 @@ from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 from benchmarks.harness import FULL_JVM, Row, best_of, data_path, in_turns, sessions
 from foretree import Model
 from foretree.records import Record
-from foretree_stream import Client, wire
-from foretree_stream.kafka import Connection, ensure_topics, take
+from foretree_stream import Client
+from foretree_stream.log.kafka import Connection, ensure_topics, take
+from foretree_stream.protocol import wire
 from tests.support import Process, Server, shared_broker, unique_prefix
 
 PEERS = sys.executable, "-m", "benchmarks.kafka_peers"

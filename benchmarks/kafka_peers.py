@@ -7,7 +7,7 @@ from itertools import cycle
 import msgspec
 
 from benchmarks.harness import sessions
-from foretree_stream.kafka import Connection, take
+from foretree_stream.log.kafka import Connection, take
 
 
 def echo(connection: Connection) -> None:

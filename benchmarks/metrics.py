@@ -18,8 +18,8 @@ from prometheus_client import generate_latest
 from benchmarks import harness
 from benchmarks.harness import Row
 from foretree.records import Record
-from foretree_stream import wire
-from foretree_stream.kafka import Connection
+from foretree_stream.log.kafka import Connection
+from foretree_stream.protocol import wire
 from foretree_stream.service import Service
 from foretree_stream.settings import Settings
 from tests.support import shared_broker, unique_prefix

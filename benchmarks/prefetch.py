@@ -16,8 +16,8 @@ from benchmarks.harness import data_path
 from foretree import Model
 from foretree.evaluation import BASELINES
 from foretree.readers import read
-from foretree_stream.http.messages import CANDIDATES, Trail
-from foretree_stream.http.prefetching import PrefetchPolicy
+from foretree.web.prefetching import PrefetchPolicy
+from foretree_stream.http.public.messages import CANDIDATES, Trail
 from foretree_stream.settings import MODEL_DEFAULTS
 
 LOG = "logs/nasa-1995-08-01.tsv"

@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.harness import sessions as read_sessions
 from foretree import Model
-from foretree.jit import Singles
+from foretree.kernels.jit import Singles
 from foretree.scorers.blend.learning import learn, network_of
 from foretree.scorers.blend.network import SHAPE
 from foretree.scorers.blend.ranking import examine, outcome_of

@@ -8,6 +8,8 @@ from typing import Any, Self
 from foretree import answering
 from foretree.answering import Explanation, Wish
 from foretree.errors import InputError
+from foretree.learning.training import Sessions, Trainer
+from foretree.learning.tuner import OnlineTuner
 from foretree.limits import DEFAULT_MAX_EVENTS, MAX_SHARDS
 from foretree.mining.methods import Mining
 from foretree.options import Options
@@ -20,8 +22,6 @@ from foretree.snapshots.format import Profile
 from foretree.store.intake import Retention
 from foretree.store.shard import Shard, ShardStats
 from foretree.store.store import Store
-from foretree.training import Sessions, Trainer
-from foretree.tutor import Tutor
 
 
 class Model(Mining):
@@ -60,8 +60,8 @@ class Model(Mining):
         )
         self.scorer = options.make_scorer()
         self.store = Store(Retention(options.max_events, options.max_age or inf))
-        self.tutor = Tutor(self.store, self.scorer, adapt=not options.frozen)
-        self.trainer = Trainer(self.store, self.tutor)
+        self.tuner = OnlineTuner(self.store, self.scorer, adapt=not options.frozen)
+        self.trainer = Trainer(self.store, self.tuner)
         self._popular = Popular()
         for number in range(shards):
             self.store.attach(str(number), Shard())

@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from foretree.errors import InputError
 from foretree.records import Item, item_name, not_unicode
-from foretree_stream import wire
-from foretree_stream.kafka import Connection, KafkaUnavailable, ensure_topics, take
-from foretree_stream.kafka.topics import cleanup_policy
-from foretree_stream.logs import place
+from foretree_stream.log.kafka import Connection, KafkaUnavailable, ensure_topics, take
+from foretree_stream.log.kafka.topics import cleanup_policy
+from foretree_stream.protocol import wire
+from foretree_stream.telemetry.logs import place
 
 if TYPE_CHECKING:
     from foretree import Model

@@ -10,7 +10,7 @@ from foretree.answering import Wish
 from foretree.limits import MAX_SESSION_LENGTH
 from foretree.records import Item
 from foretree.scorers.queries import Prediction
-from foretree_stream.wire import Reply, Request, Scored, Source
+from foretree_stream.protocol.wire import Reply, Request, Scored, Source
 
 MAX_OVERLAP = 100
 """How many of a request's items are looked for at the end of the session that it names."""

@@ -9,7 +9,7 @@ from confluent_kafka.admin import OffsetSpec
 
 from foretree import Model, SnapshotError
 from foretree.snapshots.directory import StateDirectory
-from foretree_stream.kafka import Connection, ensure_topics
+from foretree_stream.log.kafka import Connection, ensure_topics
 from tests.faults.forks import ForkedServer
 from tests.faults.load import Load
 from tests.support import unique_prefix, wait_for

@@ -6,10 +6,11 @@ from contextlib import contextmanager, suppress
 from threading import Event, Lock
 
 from foretree.records import Record
-from foretree_stream import ReplyTimeout, wire
+from foretree_stream import ReplyTimeout
 from foretree_stream.client.link import Link
-from foretree_stream.kafka import KafkaUnavailable
-from foretree_stream.kafka.sender import ANY_PARTITION
+from foretree_stream.log.kafka import KafkaUnavailable
+from foretree_stream.log.kafka.sender import ANY_PARTITION
+from foretree_stream.protocol import wire
 from tests.faults.script import Oracle, batches
 
 REPLY_SECONDS = 3

@@ -2,9 +2,10 @@ import pytest
 from confluent_kafka.admin import NewTopic
 
 from foretree import InputError, Model
-from foretree_stream import Client, wire
+from foretree_stream import Client
 from foretree_stream.catalogue import Catalogue, entry
-from foretree_stream.kafka import Connection, KafkaUnavailable
+from foretree_stream.log.kafka import Connection, KafkaUnavailable
+from foretree_stream.protocol import wire
 from tests.stream.http.sites import running, teach
 from tests.support import foretree, wait_for
 

@@ -5,7 +5,7 @@ import shlex
 import pytest
 from confluent_kafka import Message
 
-from foretree_stream import logs
+from foretree_stream.telemetry import logs
 
 log = logging.getLogger("foretree_stream.example")
 

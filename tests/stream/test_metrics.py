@@ -5,7 +5,7 @@ import pytest
 from prometheus_client import generate_latest
 
 from foretree import Model
-from foretree_stream.metrics import Metrics
+from foretree_stream.telemetry.metrics import Metrics
 from tests.support import needs
 
 
@@ -78,7 +78,7 @@ def test_a_stalled_shard_grows_stale_and_an_idle_one_does_not(metrics, monkeypat
     now = time.time()
     metrics.learned("0", lag=5, timestamp=now - 100)
     metrics.learned("1", lag=0, timestamp=now - 100)
-    monkeypatch.setattr("foretree_stream.metrics.time", lambda: now + 3600)
+    monkeypatch.setattr("foretree_stream.telemetry.metrics.time", lambda: now + 3600)
     freshness = [value(metrics, "freshness_seconds", shard=shard) for shard in "01"]
     assert freshness == pytest.approx([3700, 0])
 

@@ -1,8 +1,8 @@
 import pytest
 
 from foretree import Model
+from foretree_stream.protocol.wire import Request
 from foretree_stream.replies import LocalShards, queries_of, replies_to
-from foretree_stream.wire import Request
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 from foretree import Model
 from foretree.records import Record
-from foretree_stream import wire
+from foretree_stream.protocol import wire
 from foretree_stream.replies import LocalShards, queries_of, replies_to
 from tests.support.mutations import ROUNDS, with_another_value, with_other_bytes
 

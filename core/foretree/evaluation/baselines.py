@@ -9,13 +9,13 @@ from numba import int64
 from numba.typed import Dict
 
 from foretree.evaluation.splits import collect
-from foretree.jit import Floats, Ints, Rows, kernel
+from foretree.kernels.arrays import resized, row_type, zeros
+from foretree.kernels.jit import Floats, Ints, Rows, kernel
+from foretree.learning.training import Sessions
 from foretree.records import Item, item_name
 from foretree.scorers.queries import Prediction
 from foretree.store.appends import from_batch
-from foretree.store.arrays import resized, row_type, zeros
 from foretree.store.vocabulary import Vocabulary
-from foretree.training import Sessions
 
 NODE = row_type(item="i4", child="i4", sibling="i4", weight="f8")
 ROOT = NOWHERE = 0

@@ -12,11 +12,11 @@ from foretree.evaluation.metrics import Outcomes, lead
 from foretree.evaluation.results import Evaluation, Lead, Point, Result, Size
 from foretree.evaluation.splits import collect, sample_clicks, split
 from foretree.evaluation.trials import Maker, Trial
+from foretree.learning.training import Sessions
 from foretree.limits import MAX_K, SCORERS
 from foretree.model import Model
 from foretree.records import Batch, checked
 from foretree.scorers.classic.base import Classic
-from foretree.training import Sessions
 
 
 class Sizes(Struct):

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from foretree.answering import QUERIES_PER_TASK
 from foretree.evaluation.splits import Clicks
-from foretree.jit import Floats, Longs
+from foretree.kernels.jit import Floats, Longs
 from foretree.scorers.queries import Prediction
 
 CONFIDENCE = 0.95

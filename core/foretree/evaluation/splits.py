@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from foretree.errors import InputError
-from foretree.jit import Flags, Longs
+from foretree.kernels.jit import Flags, Longs
+from foretree.learning.training import Sessions, chunks
 from foretree.records import Batch
 from foretree.store.appends import from_batch, from_sessions
 from foretree.store.vocabulary import Vocabulary
-from foretree.training import Sessions, chunks
 
 
 class Clicks(NamedTuple):

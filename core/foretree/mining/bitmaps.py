@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretree.jit import Hashes, Ints, Longs, Rows, lean_kernel
+from foretree.kernels.arrays import row_type, zeros
+from foretree.kernels.jit import Hashes, Ints, Longs, Rows, lean_kernel
 from foretree.mining.database import Cells, numbering, sort
 from foretree.mining.search import DONE, PAUSED, TOO_DEEP, Search, Walk, goes_on, record
 from foretree.records import Batch
-from foretree.store.arrays import row_type, zeros
 
 WORD = 64
 DEEPEST = 32

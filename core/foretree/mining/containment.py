@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foretree.jit import Flags, Ints, Longs, lean_kernel
+from foretree.kernels.jit import Flags, Ints, Longs, lean_kernel
 from foretree.mining.queries import SessionQuery
 from foretree.mining.results import Found, Results, Spans
 from foretree.mining.search import Effort

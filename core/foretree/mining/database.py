@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from foretree.errors import InputError
-from foretree.jit import Ints, Longs, Rows, lean_kernel
+from foretree.kernels.arrays import row_type
+from foretree.kernels.jit import Ints, Longs, Rows, lean_kernel
 from foretree.mining.goal import UNBOUNDED, Goal, successors
 from foretree.records import Batch, Item
-from foretree.store.arrays import row_type
 
 Cells = NDArray[np.uint32]
 """Each is an item shifted left by one, plus `LAST` at the item's last position in its session."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretree.jit import Longs, lean_kernel
+from foretree.kernels.jit import Longs, lean_kernel
 from foretree.mining.expression import Expression
 from foretree.mining.queries import PatternQuery
 

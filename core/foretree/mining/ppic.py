@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foretree.jit import Longs, Rows, lean_kernel
+from foretree.kernels.arrays import row_type, zeros
+from foretree.kernels.jit import Longs, Rows, lean_kernel
 from foretree.mining import projection
 from foretree.mining.database import SUFFIX, Cells, Database, sort
 from foretree.mining.expression import START
 from foretree.mining.goal import UNBOUNDED, Goal, items_needed, successors
 from foretree.mining.projection import NO_SLOT
 from foretree.mining.search import DONE, METER, PAUSED, TOO_DEEP, Search, Walk, goes_on, record
-from foretree.store.arrays import row_type, zeros
 
 NODE = row_type(
     item="i8",

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from foretree.jit import Longs, Rows, lean_kernel
+from foretree.kernels.jit import Longs, Rows, lean_kernel
 from foretree.mining.database import LAST, Cells
 
 NO_SLOT = -2

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foretree.jit import Longs
+from foretree.kernels.jit import Longs
 from foretree.mining.queries import RuleQuery, TooManyResultsError
 from foretree.mining.results import Results, Rule, rows
 from foretree.mining.search import Effort

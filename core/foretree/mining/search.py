@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretree.jit import Ints, Rows, lean_kernel
+from foretree.kernels.arrays import row_type, zeros
+from foretree.kernels.jit import Ints, Rows, lean_kernel
 from foretree.mining.queries import Progress, TooManyResultsError
 from foretree.mining.results import Found, Spans
-from foretree.store.arrays import row_type, zeros
 
 PAUSED, DONE, TOO_DEEP = range(3)
 SLICE_WORK = 1 << 22

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from foretree.jit import Ints, Longs
+from foretree.kernels.jit import Ints, Longs
 from foretree.mining.bitmaps import DEEPEST, itemset_search
 from foretree.mining.database import frequent_items, item_supports
 from foretree.mining.queries import ItemsetQuery, support_count

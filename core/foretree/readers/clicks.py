@@ -18,7 +18,7 @@ from foretree.readers.columns import ADDRESS_NAMES, URL_NAMES, Layout, is_called
 from foretree.readers.hygiene import Dropped, Site
 from foretree.readers.options import Options
 from foretree.readers.report import Broken
-from foretree.readers.sieve import Sieve
+from foretree.readers.row_filter import RowFilter
 from foretree.readers.source import HAS_NUL, UNDECODABLE, WRONG_ENCODING
 from foretree.readers.times import TimeParser
 
@@ -50,7 +50,7 @@ class Interpreter:
         self._events = frozenset(map(plain, options.event))
         self._only_page_views = not infers
 
-    def name_owners(self, sieve: Sieve) -> None:
+    def name_owners(self, sieve: RowFilter) -> None:
         """Check the ids of sessions and visitors, and put a keyed hash in place of an address."""
         for role in ("session", "visitor"):
             if is_called(sieve.layout, role, ADDRESS_NAMES):
@@ -60,7 +60,7 @@ class Interpreter:
             else:
                 sieve.convert(role, _owner, unless=PLAIN_ID)
 
-    def keep_clicks(self, sieve: Sieve) -> None:
+    def keep_clicks(self, sieve: RowFilter) -> None:
         """Leave only the clicks in the sieve, with their items named and their times read."""
         _complete_urls(sieve)
         self._keep_views(sieve)
@@ -74,7 +74,7 @@ class Interpreter:
         roles = {role: ", else ".join(names) for role, names in layout.items()}
         return roles | ({"site": ", ".join(self.hosts)} if self.hosts else {})
 
-    def _keep_views(self, sieve: Sieve) -> None:
+    def _keep_views(self, sieve: RowFilter) -> None:
         of_pages = sieve.has_urls()
         if "event" in sieve and of_pages and not self._only_page_views:
             self._only_page_views = not TRACKER_EVENTS.isdisjoint(
@@ -96,14 +96,14 @@ class Interpreter:
             return event in PAGE_VIEWS
         return event not in IMPRESSIONS
 
-    def _name_items(self, sieve: Sieve) -> None:
+    def _name_items(self, sieve: RowFilter) -> None:
         if not self._site_is_settled and sieve.has_urls():
             self._settle_site(sieve)
         only_urls = is_called(sieve.layout, "item", f"{URL_NAMES} request")
         sieve.drop(pc.equal(sieve["item"], ""), Broken("no item"))
         sieve.convert("item", self._page if only_urls else self._item, unless=PLAIN_ID)
 
-    def _settle_site(self, sieve: Sieve) -> None:
+    def _settle_site(self, sieve: RowFilter) -> None:
         """With no `--site`, the site is the host of nearly all the first pages."""
         hosts: Counter[str] = Counter()
         for entry in sieve["item"].value_counts().to_pylist():
@@ -126,7 +126,7 @@ class Interpreter:
     def _item(self, item: str) -> str:
         return self._page(item) if hygiene.is_url(item) else _checked(item)
 
-    def _read_times(self, sieve: Sieve) -> None:
+    def _read_times(self, sieve: RowFilter) -> None:
         if "order" in sieve and "session" in sieve:
             sieve.convert("order", _position, unless=r"^\d{1,18}$")
             sieve["order"] = sieve["order"].cast(pa.int64())
@@ -156,7 +156,7 @@ def _shown_status(status: str) -> str:
     raise Broken(f"{status[:40]!r} is not an HTTP status (see --column status=none)")
 
 
-def _complete_urls(sieve: Sieve) -> None:
+def _complete_urls(sieve: RowFilter) -> None:
     """Tables also have a page as a whole request line, without its scheme, or beside its host."""
     if is_called(sieve.layout, "item", "request"):
         sieve["method"] = pc.replace_substring_regex(sieve["item"], " .*", "")

@@ -14,8 +14,8 @@ from foretree.readers.formats import find_format, read_rows
 from foretree.readers.lines import read_lines
 from foretree.readers.options import Options
 from foretree.readers.report import Report
+from foretree.readers.row_filter import RowFilter
 from foretree.readers.sessions import Cutter, Sessions
-from foretree.readers.sieve import Sieve
 from foretree.readers.source import Source, open_source
 from foretree.records import Batch, Record, fingerprint
 
@@ -89,7 +89,7 @@ class Reading:
             yield from islice(read_lines(source, self.report, spmf=format == "spmf"), limit)
             return
         for rows in islice(read_rows(source, format, self._options), limit):
-            sieve = Sieve(rows)
+            sieve = RowFilter(rows)
             interpreter.name_owners(sieve)
             interpreter.keep_clicks(sieve)
             understood |= interpreter.describe(rows.layout)

@@ -4,7 +4,7 @@ from math import ceil
 
 import numpy as np
 
-from foretree.jit import Ints, Longs, kernel, lean_kernel
+from foretree.kernels.jit import Ints, Longs, kernel, lean_kernel
 from foretree.scorers.filters import is_public
 from foretree.store.store import NO_ITEMS
 from foretree.store.tree import Forest, Tree, items_of, sessions_with

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foretree.errors import InputError
-from foretree.jit import Flags, Floats, Hashes, Ints, kernel, lean_kernel
+from foretree.kernels.jit import Flags, Floats, Hashes, Ints, kernel, lean_kernel
 from foretree.limits import MAX_SESSION_LENGTH
 from foretree.records import Item
 from foretree.scorers.queries import Codec

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foretree.jit import Floats, Ints, kernel
+from foretree.kernels.jit import Floats, Ints, kernel
 from foretree.limits import MAX_K
 from foretree.scorers.filters import Filters, select
 from foretree.scorers.queries import Queries, Ranking, empty_ranking, query_at

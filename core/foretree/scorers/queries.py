@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foretree.errors import InputError
-from foretree.jit import Floats, Ints, Longs, inlined
+from foretree.kernels.jit import Floats, Ints, Longs, inlined
 from foretree.limits import MAX_SESSION_LENGTH
 from foretree.records import Item, Prediction, check_item_list, item_name
 from foretree.store.vocabulary import Vocabulary

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from foretree.jit import Ints, Longs
+from foretree.kernels.jit import Ints, Longs
 from foretree.scorers.filters import Filters, make_filters
 from foretree.scorers.queries import Codec, Queries, Ranking
 from foretree.store.store import Store

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from foretree.errors import InputError
-from foretree.jit import Flags, Hashes, Ints, Rows
+from foretree.kernels.arrays import row_type
+from foretree.kernels.jit import Flags, Hashes, Ints, Rows
 from foretree.limits import MAX_SESSION_LENGTH, MAX_TIME
 from foretree.records import Batch, Item, Record, check_item_list, fingerprint, fingerprints
-from foretree.store.arrays import row_type
 from foretree.store.vocabulary import Vocabulary
 
 RECORD = row_type(length="i8", visitor="u8", key="u8", id="u8", time="f8", named="?")

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretree.jit import Ints, Longs, Rows, inlined, lean_kernel
+from foretree.kernels.arrays import resized, row_type, zeros
+from foretree.kernels.jit import Ints, Longs, Rows, inlined, lean_kernel
 from foretree.limits import MAX_SESSION_LENGTH
-from foretree.store.arrays import resized, row_type, zeros
 
 FIRST_CAPACITY = 2
 LEAST_ROOM = 4 * FIRST_CAPACITY * MAX_SESSION_LENGTH

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foretree.jit import Ints, Longs, Rows, lean_kernel
+from foretree.kernels.arrays import row_type
+from foretree.kernels.jit import Ints, Longs, Rows, lean_kernel
 from foretree.limits import IDLE_SECONDS, MAX_SESSION_LENGTH
-from foretree.store.arrays import row_type
 from foretree.store.recent import ABSENT, Recent, empty_recent, find, put
 from foretree.store.tree import Tree, append, remove
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from foretree.jit import Ints, Rows, lean_kernel
+from foretree.kernels.arrays import zeros
+from foretree.kernels.jit import Ints, Rows, lean_kernel
 from foretree.store import index, trie
-from foretree.store.arrays import zeros
 from foretree.store.index import ENTRY, Index
 from foretree.store.lookup import SEGMENT_SESSIONS, SESSION, Lookup, empty_lookup, set_length
 from foretree.store.tree import Tree, items_of

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretree.jit import Longs, Rows, lean_kernel
-from foretree.store.arrays import resized, row_type, zeros
+from foretree.kernels.arrays import resized, row_type, zeros
+from foretree.kernels.jit import Longs, Rows, lean_kernel
 
 SEGMENT_SESSIONS = 1 << 14
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretree.jit import Floats, Hashes, Longs, lean_kernel
+from foretree.kernels.arrays import zeros
+from foretree.kernels.jit import Floats, Hashes, Longs, lean_kernel
 from foretree.limits import RECENT_KEYS
-from foretree.store.arrays import zeros
 
 ABSENT = -1
 

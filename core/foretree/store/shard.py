@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pyroaring import FrozenBitMap
 
-from foretree.jit import Hashes, Ints
+from foretree.kernels.jit import Hashes, Ints
 from foretree.records import Batch
 from foretree.store import index, intake, recent, tree
 from foretree.store.appends import Appends

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretree.jit import Hashes, Ints, Longs, lean_kernel
-from foretree.store.arrays import zeros
+from foretree.kernels.arrays import zeros
+from foretree.kernels.jit import Hashes, Ints, Longs, lean_kernel
 
 WORD = 8
 UNUSABLE = -1

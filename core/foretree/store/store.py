@@ -4,7 +4,7 @@ from threading import Lock, RLock
 
 import numpy as np
 
-from foretree.jit import Ints, Longs
+from foretree.kernels.jit import Ints, Longs
 from foretree.records import Batch
 from foretree.store import intake, recent, tree
 from foretree.store.appends import Appends

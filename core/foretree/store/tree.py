@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.typed import List
 
-from foretree.jit import Ints, inlined, kernel, lean_kernel
+from foretree.kernels.jit import Ints, inlined, kernel, lean_kernel
 from foretree.store import index, lookup, trie
 from foretree.store.index import Index, post, postings, unpost
 from foretree.store.lookup import Lookup, set_length

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretree.jit import Ints, Rows, lean_kernel
+from foretree.kernels.arrays import resized, row_type, zeros
+from foretree.kernels.jit import Ints, Rows, lean_kernel
 from foretree.limits import MAX_SESSION_LENGTH
-from foretree.store.arrays import resized, row_type, zeros
 
 ROOT = 0
 END = -1

@@ -8,10 +8,10 @@ import msgspec
 import numpy as np
 
 from foretree.errors import InputError
-from foretree.jit import Flags, Hashes, Ints
+from foretree.kernels.arrays import resized
+from foretree.kernels.jit import Flags, Hashes, Ints
 from foretree.records import Item, fingerprint, item_name
 from foretree.store import spellings
-from foretree.store.arrays import resized
 
 FREE = ""
 FIRST_ROOM = 1024

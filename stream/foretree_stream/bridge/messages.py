@@ -14,9 +14,9 @@ from foretree.readers.clicks import Interpreter
 from foretree.readers.documents import decode_json, item_of, to_rows
 from foretree.readers.options import Options
 from foretree.readers.report import Broken, Report
-from foretree.readers.sieve import Sieve
+from foretree.readers.row_filter import RowFilter
 from foretree.records import Record
-from foretree_stream.wire import MAX_MESSAGE_BYTES
+from foretree_stream.protocol.wire import MAX_MESSAGE_BYTES
 
 KEY_FIELD = "@key"
 """The message's key, as a field."""
@@ -55,7 +55,7 @@ class Translator:
                 broken.append((number, str(problem)))
         if not documents:
             return Translation([], set(), Counter(), [(messages[n], why) for n, why in broken])
-        sieve = Sieve(to_rows(documents, self._layout))
+        sieve = RowFilter(to_rows(documents, self._layout))
         self._interpreter.name_owners(sieve)
         links = _links(sieve)  # From every kind of event: it is `identify` that tells of a login.
         self._interpreter.keep_clicks(sieve)
@@ -87,12 +87,12 @@ def written_at(message: Message) -> float:
     return milliseconds / 1000 if milliseconds > 0 else time.time()
 
 
-def _links(sieve: Sieve) -> set[tuple[str, str]]:
+def _links(sieve: RowFilter) -> set[tuple[str, str]]:
     pairs = zip(sieve["user"].to_pylist(), sieve["visitor"].to_pylist(), strict=True)
     return {(user, visitor) for user, visitor in pairs if user and visitor and user != visitor}
 
 
-def _clicks(sieve: Sieve, messages: Sequence[Message]) -> list[tuple[Message, Record]]:
+def _clicks(sieve: RowFilter, messages: Sequence[Message]) -> list[tuple[Message, Record]]:
     clicks = []
     is_timed, previous, place = "time" in sieve.layout, -1, 0
     fields = (sieve[role].to_pylist() for role in ("item", "session", "visitor", "time", "id"))

@@ -11,7 +11,7 @@ from foretree.readers.report import Report
 from foretree_stream.bridge.messages import Translation, Translator
 from foretree_stream.bridge.router import Router
 from foretree_stream.bridge.sorter import Sorter
-from foretree_stream.kafka import Connection, ensure_topics, take
+from foretree_stream.log.kafka import Connection, ensure_topics, take
 
 PREVIEW_MESSAGES = 1_000
 PREVIEW_SECONDS = 10

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
-from foretree_stream.kafka import Connection, leave
-from foretree_stream.kafka.lookout import Lookout
+from foretree_stream.log.kafka import Connection, leave
+from foretree_stream.log.kafka.stranding import StrandingDetector
 
 STEP_SECONDS = 0.1
 STEP_MESSAGES = 10_000
@@ -83,12 +83,14 @@ class Stage(ABC):
         # An eager rebalance takes every partition away, which leaves just one way to resume.
         eager = {"group.protocol": "classic", "partition.assignment.strategy": "range"}
         needs = {**eager, "enable.partition.eof": True, "enable.auto.commit": False}
-        lookout = Lookout()  # A stranded producer needs none, since its commit times out.
-        consumer = self.connection.member(self._group, needs | lookout.settings)
+        detector = (
+            StrandingDetector()
+        )  # A stranded producer needs none, since its commit times out.
+        consumer = self.connection.member(self._group, needs | detector.settings)
         try:
             consumer.subscribe([self.topic], on_assign=self._assigned, on_revoke=self._revoked)
             while not stopping.is_set():
-                if lookout.saw_stranded:
+                if detector.saw_stranded:
                     raise KafkaException(KafkaError(KafkaError._ALL_BROKERS_DOWN))
                 outputs, offsets = self.step(consumer, self._fetch(consumer))
                 if outputs or offsets:

@@ -9,7 +9,7 @@ from hashlib import sha256
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, TopicPartition
 
 from foretree.records import Record, item_name
-from foretree_stream.kafka import Connection, KafkaUnavailable, Sender, take
+from foretree_stream.log.kafka import Connection, KafkaUnavailable, Sender, take
 
 PATIENCE_SECONDS = 30
 

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from foretree.limits import DEFAULT_MAX_EVENTS, MAX_MAX_EVENTS, MAX_MIN_VISITORS, SCORERS
-from foretree_stream import logs
+from foretree_stream.telemetry import logs
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -78,7 +78,7 @@ def kafka_options(command: Command) -> Command:
     )
     @wraps(command)
     def connected(brokers: str, prefix: str, kafka: Any, **others: Any) -> Any:
-        from foretree_stream.kafka import Connection
+        from foretree_stream.log.kafka import Connection
 
         return command(connection=Connection(brokers, prefix, _merged("kafka", kafka)), **others)
 

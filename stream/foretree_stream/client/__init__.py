@@ -2,6 +2,6 @@
 
 from foretree_stream.client.asker import Answer, ReplyTimeout, RequestFailed
 from foretree_stream.client.clients import AsyncClient, Client
-from foretree_stream.kafka import KafkaUnavailable
+from foretree_stream.log.kafka import KafkaUnavailable
 
 __all__ = ["Answer", "AsyncClient", "Client", "KafkaUnavailable", "ReplyTimeout", "RequestFailed"]

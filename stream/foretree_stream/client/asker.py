@@ -13,8 +13,8 @@ from confluent_kafka import KafkaError, Message, TopicPartition
 
 from foretree.errors import ForetreeError
 from foretree.records import Prediction
-from foretree_stream import wire
-from foretree_stream.kafka import Connection, KafkaUnavailable, take
+from foretree_stream.log.kafka import Connection, KafkaUnavailable, take
+from foretree_stream.protocol import wire
 
 REPLIES_PER_TURN = 1_000
 POLL_SECONDS = 0.05

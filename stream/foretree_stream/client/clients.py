@@ -9,7 +9,7 @@ from typing import Any, Self
 from foretree.records import Item
 from foretree_stream.client.asker import Answer
 from foretree_stream.client.link import REPLY_SECONDS, Link
-from foretree_stream.kafka import Connection
+from foretree_stream.log.kafka import Connection
 
 
 class Client:

@@ -13,9 +13,9 @@ from foretree.errors import InputError
 from foretree.records import Item, Record, check_item_list, checked, item_name
 from foretree_stream.catalogue import entry
 from foretree_stream.client.asker import Answer, Asker
-from foretree_stream.kafka import Connection, KafkaUnavailable, Sender, ensure_topics
-from foretree_stream.kafka.sender import ANY_PARTITION
-from foretree_stream.wire import Request
+from foretree_stream.log.kafka import Connection, KafkaUnavailable, Sender, ensure_topics
+from foretree_stream.log.kafka.sender import ANY_PARTITION
+from foretree_stream.protocol.wire import Request
 
 REPLY_SECONDS = 10.0
 """The default wait for an answer. It outlasts the handover from a replica that died."""

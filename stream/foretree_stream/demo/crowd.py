@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from foretree.records import Item, Record
 from foretree_stream.client import Answer
 from foretree_stream.client.link import Link
-from foretree_stream.wire import Request
+from foretree_stream.protocol.wire import Request
 
 K = 5
 RECENT_GUESSES = 2_000

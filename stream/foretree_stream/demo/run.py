@@ -12,11 +12,11 @@ from rich.live import Live
 
 from foretree.errors import ForetreeError
 from foretree.records import Record
-from foretree_stream import wire
 from foretree_stream.client.link import Link
 from foretree_stream.demo.crowd import Crowd
 from foretree_stream.demo.screen import Screen, summary
-from foretree_stream.kafka import Connection, embedded_broker
+from foretree_stream.log.kafka import Connection, embedded_broker
+from foretree_stream.protocol import wire
 from foretree_stream.service import Service
 from foretree_stream.settings import Settings
 from foretree_stream.terminal import console

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 from foretree.records import Record
 from foretree_stream.http.exchange import Refusal
-from foretree_stream.wire import Request
+from foretree_stream.protocol.wire import Request
 
 if TYPE_CHECKING:
     from foretree_stream.service import Service

@@ -9,7 +9,7 @@ import msgspec
 from aiohttp import web
 
 from foretree.errors import ForetreeError, InputError
-from foretree_stream.wire import BadMessage
+from foretree_stream.protocol.wire import BadMessage
 
 Shape = TypeVar("Shape", bound=msgspec.Struct)
 BODY_SECONDS = 30

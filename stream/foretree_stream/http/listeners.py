@@ -9,12 +9,12 @@ from aiohttp import web
 
 from foretree.errors import InputError
 from foretree.readers.hygiene import KEY_VARIABLE, address_key
-from foretree_stream.http.admin import admin_app
-from foretree_stream.http.control import control_routes
+from foretree_stream.http.admin.app import admin_app
+from foretree_stream.http.admin.control import control_routes
+from foretree_stream.http.admin.mining import mining_routes
+from foretree_stream.http.admin.status import status_routes
 from foretree_stream.http.listener import Listener, parse_address
-from foretree_stream.http.mining import mining_routes
-from foretree_stream.http.public import public_app
-from foretree_stream.http.status import status_routes
+from foretree_stream.http.public.app import public_app
 from foretree_stream.settings import Settings
 
 if TYPE_CHECKING:

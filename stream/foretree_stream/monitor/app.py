@@ -12,12 +12,12 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollecto
 from prometheus_client.core import Metric
 
 from foretree.errors import ForetreeError
-from foretree_stream.http.admin import admin_app
+from foretree_stream.http.admin.app import admin_app
 from foretree_stream.http.listener import Listener
-from foretree_stream.kafka import Connection, ensure_topics
-from foretree_stream.monitor import outcomes
+from foretree_stream.log.kafka import Connection, ensure_topics
 from foretree_stream.monitor.credentials import credentials
 from foretree_stream.monitor.ledger import Ledger, Place, partition_of
+from foretree_stream.protocol import outcomes
 
 TICK_SECONDS = 60
 SCRAPE_SECONDS = 10

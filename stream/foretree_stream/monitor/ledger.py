@@ -11,9 +11,9 @@ from collections.abc import Iterable, Iterator, MutableMapping
 from msgspec import Struct, field, msgpack
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from foretree_stream.monitor.outcomes import PATIENCE, Clicked, Outcome, PrefetchUsed, Served
 from foretree_stream.monitor.tally import Tally, counters
 from foretree_stream.monitor.visits import Visit
+from foretree_stream.protocol.outcomes import PATIENCE, Clicked, Outcome, PrefetchUsed, Served
 
 
 class Place(Struct, array_like=True):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct, field
 from prometheus_client.core import CounterMetricFamily
 
-from foretree_stream.monitor.outcomes import Served
+from foretree_stream.protocol.outcomes import Served
 
 BANDS = 10
 """Calibration is counted in this many equal bands of the first prediction's score."""

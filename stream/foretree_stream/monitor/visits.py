@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from foretree_stream.monitor.outcomes import PATIENCE, Clicked, Served
+from foretree_stream.protocol.outcomes import PATIENCE, Clicked, Served
 
 KEPT = 32
 """How many of a visitor's latest clicks, and of their replies, are remembered."""

@@ -10,10 +10,10 @@ from confluent_kafka import Consumer, TopicPartition
 
 from foretree.store.shard import Position, Shard
 from foretree_stream.halts import Halt, Halts
-from foretree_stream.kafka.connection import TIMEOUT_SECONDS, Connection
-from foretree_stream.kafka.topics import bounds, describe
-from foretree_stream.metrics import Metrics
-from foretree_stream.service.keeper import Keeper
+from foretree_stream.log.kafka.connection import TIMEOUT_SECONDS, Connection
+from foretree_stream.log.kafka.topics import bounds, describe
+from foretree_stream.service.checkpointer import Checkpointer
+from foretree_stream.telemetry.metrics import Metrics
 
 log = logging.getLogger(__name__)
 Phase = Literal["replaying", "live", "halted", "untied"]
@@ -56,11 +56,15 @@ class Feeds:
     """Only the learner changes them. Methods that ask Kafka may raise its errors."""
 
     def __init__(
-        self, connection: Connection, keeper: Keeper, metrics: Metrics, consumer: Consumer
+        self,
+        connection: Connection,
+        checkpointer: Checkpointer,
+        metrics: Metrics,
+        consumer: Consumer,
     ) -> None:
         self._connection, self._topic = connection, connection.topics.sessions
-        self._store, self._keeper, self._metrics = keeper.store, keeper, metrics
-        self._cluster, self._halts = connection.check(), Halts(keeper.state.path)
+        self._store, self._checkpointer, self._metrics = checkpointer.store, checkpointer, metrics
+        self._cluster, self._halts = connection.check(), Halts(checkpointer.state.path)
         self.log = describe(connection, self._topic, self._cluster)
         self.held: dict[int, Feed] = {}
         # A question put through the busy consumer would wait behind its fetches.
@@ -73,7 +77,7 @@ class Feeds:
     def adopt(self, partition: int) -> None:
         oldest, end = self._bounds(partition)
         name, start = shard_name(partition), Position(oldest, self.log.identity)
-        shard = self._store.shards.get(name) or self._keeper.load(name, start)
+        shard = self._store.shards.get(name) or self._checkpointer.load(name, start)
         shard.position = shard.position or start
         if oldest and shard.position is start:
             log.warning(
@@ -90,8 +94,8 @@ class Feeds:
         for feed in feeds:
             self._unassign(feed)
         if save:
-            self._keeper.try_to_save(names)
-        self._keeper.drop(names)
+            self._checkpointer.try_to_save(names)
+        self._checkpointer.drop(names)
 
     def advanced(self, feed: Feed, is_at_end: bool) -> None:
         """Take note of a batch. A shard votes once it has read all that the log held at first."""
@@ -105,7 +109,7 @@ class Feeds:
 
     def review(self) -> None:
         """Halt the shards of a log that was replaced, and resume those that an operator said to."""
-        self._surveyor.poll(0)  # For the connection's lookout.
+        self._surveyor.poll(0)  # For the connection's detector.
         if (current := describe(self._connection, self._topic, self._cluster)) != self.log:
             self._consumer.list_topics(self._topic, TIMEOUT_SECONDS)  # Renews what it has cached.
             self.log = current
@@ -117,7 +121,7 @@ class Feeds:
 
     def halt(self, feed: Feed, reason: str, missed: int = 0) -> None:
         self._unassign(feed)
-        feed.problem = f"{reason}. Run `foretree resume --state {self._keeper.state.path}`"
+        feed.problem = f"{reason}. Run `foretree resume --state {self._checkpointer.state.path}`"
         place = self._place(feed.partition, feed.position.offset)
         log.error("stopped learning a shard", extra=place | {"reason": feed.problem})
         self._metrics.log_gap(feed.name, missed)
@@ -157,13 +161,13 @@ class Feeds:
         offset = end if resume_at == "newest" else min(max(oldest, read), end)
         with self._store.writing:
             feed.shard.position = Position(offset, self.log.identity)
-        self._keeper.try_to_save([feed.name])
+        self._checkpointer.try_to_save([feed.name])
         log.info("resumed a shard", extra=self._place(feed.partition, offset))
 
     def _load_untied(self) -> None:
-        for name in self._beyond_topic(self._keeper.state.shard_names()):
+        for name in self._beyond_topic(self._checkpointer.state.shard_names()):
             if name not in self._store.shards:
-                self._keeper.load(name)
+                self._checkpointer.load(name)
 
     def _let_vote(self, feed: Feed) -> None:
         # The untied shards wait for partition 0, since its forgets are what erases from them.

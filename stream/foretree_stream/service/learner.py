@@ -9,11 +9,11 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from foretree.errors import FencedError
 from foretree.records import Record
-from foretree_stream.kafka import KafkaUnavailable, take
+from foretree_stream.log.kafka import KafkaUnavailable, take
+from foretree_stream.protocol.wire import BadMessage
 from foretree_stream.service.feeds import Feed, Feeds
 from foretree_stream.service.runs import Run, runs_of
 from foretree_stream.service.shares import GroupShare, WholeShare
-from foretree_stream.wire import BadMessage
 
 if TYPE_CHECKING:
     from foretree_stream.service.service import Service
@@ -35,7 +35,7 @@ class Learner:
         self._service, self._connection = service, service.connection
         self._topic = self._connection.topics.sessions
         self._consumer = self._connection.consumer(NEEDS)
-        self.feeds = Feeds(self._connection, service.keeper, service.metrics, self._consumer)
+        self.feeds = Feeds(self._connection, service.checkpointer, service.metrics, self._consumer)
         is_split = service.settings.split
         self.share = (
             GroupShare(self._connection, self.feeds) if is_split else WholeShare(self.feeds)

@@ -6,9 +6,9 @@ from time import monotonic
 
 from confluent_kafka import KafkaException, Message
 
-from foretree_stream import wire
-from foretree_stream.kafka import Connection
-from foretree_stream.logs import place
+from foretree_stream.log.kafka import Connection
+from foretree_stream.protocol import wire
+from foretree_stream.telemetry.logs import place
 
 SECONDS_BETWEEN_LOG_LINES = 1.0
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 
-from foretree_stream import wire
-from foretree_stream.kafka import leave, take
-from foretree_stream.kafka.connection import TIMEOUT_SECONDS
-from foretree_stream.kafka.sender import ANY_PARTITION
-from foretree_stream.kafka.topics import bounds
-from foretree_stream.wire import BadMessage, Failure, Problem, Reply
+from foretree_stream.log.kafka import leave, take
+from foretree_stream.log.kafka.connection import TIMEOUT_SECONDS
+from foretree_stream.log.kafka.sender import ANY_PARTITION
+from foretree_stream.log.kafka.topics import bounds
+from foretree_stream.protocol import wire
+from foretree_stream.protocol.wire import BadMessage, Failure, Problem, Reply
 
 if TYPE_CHECKING:
     from foretree_stream.service.service import Service

@@ -8,8 +8,13 @@ from confluent_kafka import KafkaError, Message
 
 from foretree.limits import MAX_TIME
 from foretree.records import Record
+from foretree_stream.protocol.wire import (
+    MAX_SKEW_SECONDS,
+    BadMessage,
+    decode_plain_records,
+    decode_record,
+)
 from foretree_stream.service.feeds import Feed
-from foretree_stream.wire import MAX_SKEW_SECONDS, BadMessage, decode_plain_records, decode_record
 
 Refuse = Callable[[Message, BadMessage], None]
 

@@ -14,12 +14,11 @@ from foretree.records import Record
 from foretree.snapshots.directory import StateDirectory
 from foretree_stream.catalogue import Catalogue
 from foretree_stream.http.listeners import Listeners
-from foretree_stream.kafka import Connection, KafkaUnavailable, Sender
-from foretree_stream.metrics import Metrics
-from foretree_stream.monitor.sampler import Sampler
+from foretree_stream.log.kafka import Connection, KafkaUnavailable, Sender
+from foretree_stream.protocol.wire import Reply, Request
 from foretree_stream.replies import LocalShards, Shards, queries_of, replies_to
+from foretree_stream.service.checkpointer import Checkpointer
 from foretree_stream.service.feeds import ShardState
-from foretree_stream.service.keeper import Keeper
 from foretree_stream.service.learner import Learner
 from foretree_stream.service.rejects import Rejects
 from foretree_stream.service.responder import Responder
@@ -28,7 +27,8 @@ from foretree_stream.service.split.voter import Voter
 from foretree_stream.service.topics import prepare_topics
 from foretree_stream.service.warmup import warm_up
 from foretree_stream.settings import MODEL_DEFAULTS, Settings
-from foretree_stream.wire import Reply, Request
+from foretree_stream.telemetry.metrics import Metrics
+from foretree_stream.telemetry.sampler import Sampler
 
 TICK_SECONDS = 0.02
 WATCH_SECONDS = 0.5
@@ -49,7 +49,7 @@ class Service:
         if settings.split and (scorer := self.model.options.scorer) != "blend":
             raise InputError(f"--split works only with the scorer blend, not with {scorer}")
         self.metrics = Metrics(self.model, lambda: not self.unready())
-        self.keeper = Keeper(self.model, StateDirectory(settings.state), self.metrics)
+        self.checkpointer = Checkpointer(self.model, StateDirectory(settings.state), self.metrics)
         self.warm = Event()
         """Set once the kernels are compiled and the shards have caught up for the first time."""
         self.stopping = Event()
@@ -61,17 +61,17 @@ class Service:
     def start(self) -> Self:
         with ExitStack() as parts:
             prepare_topics(self.connection, self.settings)
-            parts.enter_context(self.keeper.state.lock(shared=self.settings.split))
+            parts.enter_context(self.checkpointer.state.lock(shared=self.settings.split))
             if "max_events" not in self.settings.model:
-                self.keeper.refuse_to_trim()
+                self.checkpointer.refuse_to_trim()
             self._connect(parts)
             self.listeners = Listeners(self)
             self.listeners.start()
             parts.callback(self.listeners.stop)
-            parts.callback(self.keeper.try_to_save)
+            parts.callback(self.checkpointer.try_to_save)
             if self._voter:
                 # They outlast the responder, whose last batch still needs the votes.
-                self._spawn(parts, self._voter.pulse.run, Event())
+                self._spawn(parts, self._voter.pauses.run, Event())
                 self._spawn(parts, self._voter.run, Event())
             self._spawn(parts, self._learn)
             self._spawn(parts, self._catalogue.run)
@@ -125,7 +125,7 @@ class Service:
 
     def snapshot(self) -> int:
         """Save every shard now, and return the bytes written."""
-        return self.keeper.save()
+        return self.checkpointer.save()
 
     def shards(self) -> dict[str, ShardState]:
         return self._learner.feeds.states()
@@ -189,11 +189,11 @@ class Service:
         while self.settings.split and not self._compiled.wait(TICK_SECONDS):
             if stopping.is_set():
                 return
-        self.keeper.restore_weights()
+        self.checkpointer.restore_weights()
         self._learner.run(stopping)
 
     def _keep(self, stopping: Event) -> None:
-        self.keeper.run(stopping, self.settings.snapshot_interval)
+        self.checkpointer.run(stopping, self.settings.snapshot_interval)
 
     def _respond(self, stopping: Event) -> None:
         """Join the responders only when caught up: until then, other processes answer better."""

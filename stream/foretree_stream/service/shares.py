@@ -4,7 +4,7 @@ import logging
 
 from confluent_kafka import OFFSET_END, Consumer, TopicPartition
 
-from foretree_stream.kafka import Connection, leave
+from foretree_stream.log.kafka import Connection, leave
 from foretree_stream.service.feeds import Feeds
 
 log = logging.getLogger(__name__)

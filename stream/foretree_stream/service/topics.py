@@ -2,8 +2,8 @@
 
 import logging
 
-from foretree_stream.kafka import Connection, KafkaUnavailable, ensure_topics
-from foretree_stream.kafka.topics import cleanup_policy
+from foretree_stream.log.kafka import Connection, KafkaUnavailable, ensure_topics
+from foretree_stream.log.kafka.topics import cleanup_policy
 from foretree_stream.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -5,8 +5,8 @@ import pytest
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 from confluent_kafka.admin import NewTopic
 
-from foretree_stream import wire
-from foretree_stream.kafka import Connection, ensure_topics
+from foretree_stream.log.kafka import Connection, ensure_topics
+from foretree_stream.protocol import wire
 from tests.support import Process, wait_for
 
 

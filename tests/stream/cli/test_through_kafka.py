@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from foretree_stream.bridge.users import link_key
-from foretree_stream.kafka import Connection, ensure_topics
+from foretree_stream.log.kafka import Connection, ensure_topics
 from tests.support import foretree, free_port, needs
 
 CLICKS = "visitor,item,time\n" + "".join(

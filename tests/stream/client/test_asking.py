@@ -13,8 +13,9 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewTopic
 
 from foretree import InputError
-from foretree_stream import AsyncClient, Client, KafkaUnavailable, ReplyTimeout, RequestFailed, wire
-from foretree_stream.kafka import Connection, ensure_topics, take
+from foretree_stream import AsyncClient, Client, KafkaUnavailable, ReplyTimeout, RequestFailed
+from foretree_stream.log.kafka import Connection, ensure_topics, take
+from foretree_stream.protocol import wire
 from tests.support import free_port, wait_for
 
 

@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 
 from foretree_stream import AsyncClient, Client
-from foretree_stream.kafka import Connection, take
+from foretree_stream.log.kafka import Connection, take
 from tests.support import Process
 
 SESSIONS = [["home", "shoes", "cart"]] * 5 + [["home", "hats", "faq"]] * 3

@@ -1,7 +1,7 @@
 import re
 
+from foretree.web.prefetching import PrefetchPolicy
 from foretree_stream.demo.web.pages import CART, all_pages
-from foretree_stream.http.prefetching import PrefetchPolicy
 from tests.stream.http.sites import BROWSER
 from tests.support import Process
 from tests.support.browsers import chromium

@@ -9,7 +9,7 @@ from confluent_kafka import TopicPartition
 
 from foretree.records import Record
 from foretree_stream.http.listener import Listener
-from foretree_stream.kafka import Connection
+from foretree_stream.log.kafka import Connection
 from foretree_stream.service import Service
 from foretree_stream.settings import Settings
 from tests.support import wait_for

@@ -3,7 +3,7 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry, Gauge
 
 from foretree.errors import InputError
-from foretree_stream.http.admin import admin_app
+from foretree_stream.http.admin.app import admin_app
 from foretree_stream.http.exchange import json_response
 from foretree_stream.http.listener import Listener, parse_address
 from tests.stream.http.calls import call

@@ -6,7 +6,7 @@ import pytest
 
 from foretree.errors import InputError
 from foretree_stream.http.listeners import check_beacon_key
-from foretree_stream.kafka import KafkaUnavailable
+from foretree_stream.log.kafka import KafkaUnavailable
 from foretree_stream.settings import Settings
 from tests.stream.http.calls import call
 from tests.stream.http.sites import BROWSER, stored

@@ -2,8 +2,8 @@ import pytest
 from aiohttp.test_utils import make_mocked_request
 
 from foretree.readers.hygiene import address_key
-from foretree_stream.http import clients
-from foretree_stream.http.clients import Proxies, RateLimit, sign
+from foretree_stream.http.public import clients
+from foretree_stream.http.public.clients import Proxies, RateLimit, sign
 
 
 def client(peer, *forwarded):

@@ -1,8 +1,8 @@
 import pytest
 
 from foretree import Model
+from foretree_stream.http.admin.status import FILES
 from foretree_stream.http.listeners import _admin_app
-from foretree_stream.http.status import FILES
 from tests.stream.http.calls import call
 from tests.stream.http.sites import TOKEN, stored, teach
 

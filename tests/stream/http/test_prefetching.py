@@ -1,6 +1,6 @@
 import pytest
 
-from foretree_stream.http.prefetching import PrefetchPolicy
+from foretree.web.prefetching import PrefetchPolicy
 
 ACTIONS = """
     /logout /Log-Out /account/sign_out /users/signOut /logoff.php /%6Cogout /%256Cogout /cart

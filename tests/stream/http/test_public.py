@@ -5,7 +5,7 @@ import pytest
 from openapi_spec_validator import validate
 
 from foretree.errors import InputError
-from foretree_stream.http.public import MAX_BODY
+from foretree_stream.http.public.app import MAX_BODY
 from tests.stream.http.calls import call
 from tests.stream.http.sites import TOKEN, teach
 from tests.support import wait_for

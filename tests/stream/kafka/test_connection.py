@@ -5,9 +5,9 @@ from aiokafka.partitioner import murmur2
 
 from foretree import InputError
 from foretree.records import Record
-from foretree_stream import wire
-from foretree_stream.kafka import Connection, KafkaUnavailable, Sender, ensure_topics
-from foretree_stream.kafka import connection as module
+from foretree_stream.log.kafka import Connection, KafkaUnavailable, Sender, ensure_topics
+from foretree_stream.log.kafka import connection as module
+from foretree_stream.protocol import wire
 from tests.stream.service.topics import read
 from tests.support import free_port, wait_for
 

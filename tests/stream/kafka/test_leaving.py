@@ -1,7 +1,7 @@
 from threading import Event
 from types import SimpleNamespace
 
-from foretree_stream.kafka import leave
+from foretree_stream.log.kafka import leave
 
 
 def test_a_close_that_never_returns_does_not_hold_up_a_shutdown(caplog):

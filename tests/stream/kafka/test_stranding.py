@@ -10,8 +10,8 @@ from confluent_kafka.admin import NewTopic
 
 from foretree import ForetreeError
 from foretree_stream import Client
-from foretree_stream.kafka import Connection
-from foretree_stream.kafka.lookout import Lookout
+from foretree_stream.log.kafka import Connection
+from foretree_stream.log.kafka.stranding import StrandingDetector
 from foretree_stream.service import Service
 from foretree_stream.settings import Settings
 from tests.support import Broker, Process, Server, wait_for
@@ -77,7 +77,7 @@ def test_the_lookout_hears_from_each_client_of_an_idle_service(
     connection, settings = Connection(brokers, prefix), Settings(tmp_path, split=split)
     Service(connection, settings).start().stop()  # Making topics takes more short-lived clients.
     monkeypatch.setattr(Connection, "_client", named)
-    monkeypatch.setattr(Lookout, "_inspect", note)
+    monkeypatch.setattr(StrandingDetector, "_inspect", note)
     with Service(connection, settings):
         wait_for(lambda: heard == made)
     assert len(made) > 5

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from foretree_stream.monitor.ledger import Ledger, Place
-from foretree_stream.monitor.outcomes import PATIENCE, Clicked, PrefetchUsed, Served, Tick
 from foretree_stream.monitor.visits import KEPT
+from foretree_stream.protocol.outcomes import PATIENCE, Clicked, PrefetchUsed, Served, Tick
 
 
 def served(time, items, after=None, confidence=0.5, group="none", prefetches=0):

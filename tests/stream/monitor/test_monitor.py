@@ -6,9 +6,9 @@ import time
 import pytest
 
 from foretree_stream import Client
-from foretree_stream.kafka import Connection, ensure_topics
-from foretree_stream.monitor import outcomes
-from foretree_stream.monitor.outcomes import PATIENCE, Clicked, Served, Tick
+from foretree_stream.log.kafka import Connection, ensure_topics
+from foretree_stream.protocol import outcomes
+from foretree_stream.protocol.outcomes import PATIENCE, Clicked, Served, Tick
 from tests.support import Process, foretree, free_port, wait_for
 from tests.support.scrapes import fetch, total
 

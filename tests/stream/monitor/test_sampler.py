@@ -6,11 +6,11 @@ from prometheus_client import CollectorRegistry
 
 from foretree.records import Record
 from foretree.scorers.queries import Prediction
-from foretree_stream.kafka import Connection, ensure_topics
-from foretree_stream.monitor import outcomes
-from foretree_stream.monitor import sampler as sampling
-from foretree_stream.monitor.outcomes import PATIENCE, Clicked, Served
-from foretree_stream.monitor.sampler import Sampler
+from foretree_stream.log.kafka import Connection, ensure_topics
+from foretree_stream.protocol import outcomes
+from foretree_stream.protocol.outcomes import PATIENCE, Clicked, Served
+from foretree_stream.telemetry import sampler as sampling
+from foretree_stream.telemetry.sampler import Sampler
 from tests.support import free_port, wait_for
 
 OFFER = [Prediction("secret-page", 0.5)]

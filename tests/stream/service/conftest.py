@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from foretree_stream import Client
-from foretree_stream.kafka import Connection
+from foretree_stream.log.kafka import Connection
 from foretree_stream.service import Service
 from foretree_stream.settings import Settings
 

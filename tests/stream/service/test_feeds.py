@@ -2,7 +2,7 @@
 
 from confluent_kafka import TopicPartition
 
-from foretree_stream.kafka import Connection, embedded_broker, ensure_topics
+from foretree_stream.log.kafka import Connection, embedded_broker, ensure_topics
 from foretree_stream.service import Service
 from foretree_stream.settings import Settings
 from tests.stream.service.topics import wait_until_holding, write

@@ -6,8 +6,9 @@ from confluent_kafka.admin import NewPartitions, NewTopic
 
 from foretree import ForetreeError, Model
 from foretree.records import Record
-from foretree_stream import Client, wire
-from foretree_stream.kafka import Connection, embedded_broker
+from foretree_stream import Client
+from foretree_stream.log.kafka import Connection, embedded_broker
+from foretree_stream.protocol import wire
 from foretree_stream.service import Service
 from foretree_stream.settings import Settings
 from tests.stream.service.topics import read, wait_until_holding, write

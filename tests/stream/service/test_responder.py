@@ -4,8 +4,8 @@ import time
 
 import msgpack
 
-from foretree_stream import wire
-from foretree_stream.kafka import ensure_topics
+from foretree_stream.log.kafka import ensure_topics
+from foretree_stream.protocol import wire
 from tests.stream.service.topics import read, wait_until_holding, write
 from tests.support import needs
 

@@ -6,12 +6,12 @@ import pytest
 
 from foretree import InputError, Model, SnapshotError
 from foretree.records import Record
-from foretree_stream import wire
-from foretree_stream.kafka.connection import SESSION_SECONDS
+from foretree_stream.log.kafka.connection import SESSION_SECONDS
+from foretree_stream.protocol import wire
+from foretree_stream.protocol.wire import Request
 from foretree_stream.service import learner
-from foretree_stream.service.split import bus, pulse
+from foretree_stream.service.split import bus, pauses
 from foretree_stream.service.split.questions import AskCensus, Respondent
-from foretree_stream.wire import Request
 from tests.stream.http.calls import call
 from tests.support import wait_for
 
@@ -138,10 +138,10 @@ def test_after_a_pause_a_process_uses_its_shards_only_once_it_has_heard_from_its
 
     assert ask() == (["secret"], False)
     monkeypatch.setattr(service._learner.share, "poll", lambda: can_hear.wait(60) and poll())
-    for module in pulse, learner:
+    for module in pauses, learner:
         monkeypatch.setattr(module, "monotonic", hour_later)
     woke_at = hour_later()
-    while hour_later() < woke_at + 2 * pulse.SETTLE_SECONDS:
+    while hour_later() < woke_at + 2 * pauses.SETTLE_SECONDS:
         assert ask() == ([], True)
     can_hear.set()
     wait_for(lambda: ask() == (["secret"], False))

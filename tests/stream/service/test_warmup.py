@@ -14,7 +14,7 @@ from foretree.snapshots.directory import StateDirectory
 from foretree.store.shard import Position, Shard
 from foretree_stream.replies import LocalShards, queries_of, replies_to
 from foretree_stream.service.warmup import warm_up
-from foretree_stream.wire import Request
+from foretree_stream.protocol.wire import Request
 
 def compiled():
     kernels = [each for each in gc.get_objects() if isinstance(each, Dispatcher)]

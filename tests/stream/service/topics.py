@@ -2,8 +2,8 @@
 
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 
-from foretree_stream import wire
-from foretree_stream.kafka import take
+from foretree_stream.log.kafka import take
+from foretree_stream.protocol import wire
 from tests.support import wait_for
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from foretree.jit import Ints, Longs, kernel, lean_kernel
-from foretree.scorers.prefetch import prefetch
+from foretree.kernels.cache_hints import prefetch
+from foretree.kernels.jit import Ints, Longs, kernel, lean_kernel
 from foretree.store.index import bisect
 from foretree.store.tree import Forest, Tree, count_of, sessions_with
 

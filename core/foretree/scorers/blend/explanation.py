@@ -8,7 +8,7 @@ from operator import eq, itemgetter
 
 import numpy as np
 
-from foretree.jit import Floats, Ints, Singles
+from foretree.kernels.jit import Floats, Ints, Singles
 from foretree.scorers.blend import table
 from foretree.scorers.blend.census import count_sessions
 from foretree.scorers.blend.features import BIAS, IS_LAST

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foretree.jit import Ints, Longs, Singles, kernel, lean_kernel
+from foretree.kernels.jit import Ints, Longs, Singles, kernel, lean_kernel
 from foretree.scorers.blend.census import EVENTS, LATEST, LATEST_PART, RECENT, RECENT_PART, SESSIONS
 from foretree.scorers.blend.shortlist import Shortlist
 from foretree.scorers.blend.table import KINDS, UNIT, Votes

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretree.jit import Singles, kernel, lean_kernel
+from foretree.kernels.jit import Singles, kernel, lean_kernel
 from foretree.scorers.blend.network import OUTPUT, SHAPE, ZERO, forward
 
 MEMORY = np.float32(0.999)

@@ -7,7 +7,7 @@ from math import ceil, sqrt
 
 import numpy as np
 
-from foretree.jit import Floats, Ints, inlined, lean_kernel
+from foretree.kernels.jit import Floats, Ints, inlined, lean_kernel
 from foretree.scorers.blend.table import (
     EARLIER,
     IN_CONTEXT,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foretree.jit import Floats, Singles, kernel, lean_kernel
+from foretree.kernels.jit import Floats, Singles, kernel, lean_kernel
 from foretree.scorers.blend.features import BIAS, FEATURES, IS_LAST
 
 HIDDEN = 64

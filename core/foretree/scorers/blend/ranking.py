@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foretree.jit import Floats, Ints, Longs, Singles, kernel
+from foretree.kernels.jit import Floats, Ints, Longs, Singles, kernel
 from foretree.scorers.blend.census import census, count_sessions
 from foretree.scorers.blend.features import describe
 from foretree.scorers.blend.learning import Network, learn

@@ -7,7 +7,7 @@ from math import ceil, sqrt
 
 import numpy as np
 
-from foretree.jit import Ints, Longs, kernel, lean_kernel
+from foretree.kernels.jit import Ints, Longs, kernel, lean_kernel
 from foretree.scorers.blend.shortlist import bar_for, count_own, rough_scores
 from foretree.scorers.blend.table import (
     NEXT,

@@ -1,11 +1,11 @@
-"""`Blend`: the scorer's interface in front of its kernels, and the keeper of its weights."""
+"""`Blend`: the scorer's interface in front of its kernels, and the owner of its weights."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from foretree.jit import Ints, Longs
+from foretree.kernels.jit import Ints, Longs
 from foretree.scorers.blend import ranking
 from foretree.scorers.blend.explanation import explain
 from foretree.scorers.blend.learning import network_of

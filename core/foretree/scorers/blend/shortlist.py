@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretree.jit import Floats, Ints, Longs, kernel, lean_kernel
+from foretree.kernels.jit import Floats, Ints, Longs, kernel, lean_kernel
 from foretree.scorers.blend.table import KINDS, RELATED, UNIT, Votes
 from foretree.scorers.blend.voting import TRAIL_LENGTH, trail_of
 

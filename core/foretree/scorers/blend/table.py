@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretree.jit import Ints, Longs, inlined, kernel
+from foretree.kernels.jit import Ints, Longs, inlined, kernel
 from foretree.store.store import NO_ITEMS
 
 KINDS = 9

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretree.jit import Ints, inlined, kernel, lean_kernel
+from foretree.kernels.jit import Ints, inlined, kernel, lean_kernel
 from foretree.limits import MAX_SESSION_LENGTH
 from foretree.scorers.blend.table import (
     AFTER_MORE,

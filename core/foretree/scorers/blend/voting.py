@@ -4,7 +4,7 @@ from math import ceil
 
 import numpy as np
 
-from foretree.jit import Floats, Ints, inlined, kernel, lean_kernel
+from foretree.kernels.jit import Floats, Ints, inlined, kernel, lean_kernel
 from foretree.scorers.blend.census import count_sessions
 from foretree.scorers.blend.neighbours import READS, vote_on_neighbours
 from foretree.scorers.blend.table import ROWS, VOTERS, Table, Votes, empty_table, row_of

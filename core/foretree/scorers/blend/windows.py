@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from foretree.jit import Ints, inlined, lean_kernel
-from foretree.scorers.prefetch import prefetch
+from foretree.kernels.cache_hints import prefetch
+from foretree.kernels.jit import Ints, inlined, lean_kernel
 from foretree.store.tree import Tree, items_of, sessions_with
 
 REACH = 6

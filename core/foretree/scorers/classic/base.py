@@ -9,7 +9,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta, Struct
 
-from foretree.jit import Floats, Ints, Rows
+from foretree.kernels.jit import Floats, Ints, Rows
 from foretree.limits import MAX_SESSION_LENGTH
 from foretree.records import checked
 from foretree.scorers.classic.bounds import MAX_WINDOW

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foretree.jit import Rows
+from foretree.kernels.jit import Rows
 from foretree.limits import MAX_SESSION_LENGTH
 from foretree.scorers.classic.base import Classic
 from foretree.scorers.classic.bounds import MAX_WINDOW

@@ -5,7 +5,7 @@ from math import log
 
 import numpy as np
 
-from foretree.jit import Flags, Rows, lean_kernel
+from foretree.kernels.jit import Flags, Rows, lean_kernel
 from foretree.scorers.classic.base import Classic
 from foretree.scorers.classic.bounds import MAX_WINDOW
 from foretree.scorers.classic.search import Query, Search

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretree.jit import Hashes, Ints, Longs, Rows, inlined, kernel, lean_kernel
+from foretree.kernels.arrays import row_type
+from foretree.kernels.cache_hints import prefetch
+from foretree.kernels.jit import Hashes, Ints, Longs, Rows, inlined, kernel, lean_kernel
 from foretree.scorers.classic.bounds import SUPPORT_SAMPLE
-from foretree.scorers.prefetch import prefetch
-from foretree.store.arrays import row_type
 from foretree.store.tree import Forest, Tree, sessions_with
 
 MATCH = row_type(shard="i4", session="i4", first="u4", start="u4", end="u4")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from foretree.jit import Hashes, Rows
+from foretree.kernels.jit import Hashes, Rows
 from foretree.scorers.classic.bounds import MAX_READ, MAX_SUBQUERIES
 from foretree.scorers.classic.matches import AFTER_ALL, find_matches
 from foretree.scorers.classic.sets import SessionSets

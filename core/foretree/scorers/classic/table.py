@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretree.jit import Floats, Hashes, Ints, Longs, Rows, inlined, kernel, lean_kernel
+from foretree.kernels.jit import Floats, Hashes, Ints, Longs, Rows, inlined, kernel, lean_kernel
 from foretree.limits import MAX_SESSION_LENGTH
 from foretree.scorers.classic.bounds import MAX_READ
 from foretree.scorers.classic.matches import place_in_tail, tail_of

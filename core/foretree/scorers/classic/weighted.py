@@ -6,7 +6,7 @@ from math import log
 
 import numpy as np
 
-from foretree.jit import Flags, Floats, Ints, Rows, lean_kernel
+from foretree.kernels.jit import Flags, Floats, Ints, Rows, lean_kernel
 from foretree.scorers.classic.base import Classic
 from foretree.scorers.classic.bounds import MAX_WINDOW
 from foretree.scorers.classic.matches import consequents

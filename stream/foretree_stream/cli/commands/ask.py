@@ -7,7 +7,7 @@ from foretree_stream.cli.answers import query_options, show_answer
 from foretree_stream.cli.options import DURATION, kafka_options
 
 if TYPE_CHECKING:
-    from foretree_stream.kafka import Connection
+    from foretree_stream.log.kafka import Connection
 
 
 @click.command()

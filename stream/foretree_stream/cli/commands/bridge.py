@@ -11,7 +11,7 @@ from foretree_stream.cli.options import DURATION, flags, kafka_options, log_opti
 from foretree_stream.terminal import print_json
 
 if TYPE_CHECKING:
-    from foretree_stream.kafka import Connection
+    from foretree_stream.log.kafka import Connection
 
 PREVIEW_RECORDS = 10
 

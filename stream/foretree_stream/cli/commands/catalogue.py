@@ -8,7 +8,7 @@ from foretree_stream.cli.options import kafka_options
 from foretree_stream.terminal import json_flag, print_json
 
 if TYPE_CHECKING:
-    from foretree_stream.kafka import Connection
+    from foretree_stream.log.kafka import Connection
 
 
 @click.command()

@@ -10,7 +10,7 @@ from foretree_stream.cli.states import is_typed
 from foretree_stream.terminal import json_flag, print_json
 
 if TYPE_CHECKING:
-    from foretree_stream.kafka import Connection
+    from foretree_stream.log.kafka import Connection
 
 SHOP_VISITS = 60_000
 SENT = "Sent {sessions:,} sessions and {clicks:,} clicks through Kafka in {seconds:.1f} s.\n"

@@ -11,7 +11,7 @@ from foretree_stream.cli.states import editing, is_set, is_typed
 from foretree_stream.terminal import json_flag, print_json
 
 if TYPE_CHECKING:
-    from foretree_stream.kafka import Connection
+    from foretree_stream.log.kafka import Connection
 
 
 @click.command()

@@ -7,7 +7,7 @@ import click
 from foretree_stream.cli.options import kafka_options, log_options
 
 if TYPE_CHECKING:
-    from foretree_stream.kafka import Connection
+    from foretree_stream.log.kafka import Connection
 
 
 @click.command()

@@ -32,8 +32,8 @@ def predict(
     """
     from foretree.model import Model
     from foretree.records import Prediction
+    from foretree_stream.protocol.wire import Request
     from foretree_stream.replies import LocalShards, replies_to
-    from foretree_stream.wire import Request
 
     model = Model.load(state, **{name: v for name, v in options.items() if v is not None})
     request, min_visitors = Request(**wish), model.options.min_visitors

@@ -10,7 +10,7 @@ from foretree_stream.terminal import json_flag, print_json
 
 if TYPE_CHECKING:
     from foretree.records import Record
-    from foretree_stream.kafka import Connection
+    from foretree_stream.log.kafka import Connection
 
 
 @click.command()

@@ -14,7 +14,7 @@ from foretree_stream.cli.states import is_set
 from foretree_stream.settings import MODEL_DEFAULTS, Settings
 
 if TYPE_CHECKING:
-    from foretree_stream.kafka import Connection
+    from foretree_stream.log.kafka import Connection
     from foretree_stream.service import Service
 
 SWITCH_SECONDS = 0.0002
@@ -76,7 +76,7 @@ def setting(flag: str, help: str, **details: Any) -> options.Decorator:
 @options.log_options
 def serve(connection: "Connection", model_options: dict[str, Any], **settings: Any) -> None:
     """Learn sessions from Kafka, and answer requests."""
-    from foretree_stream.kafka import KafkaUnavailable
+    from foretree_stream.log.kafka import KafkaUnavailable
     from foretree_stream.service import Service, Stranded
 
     if not is_set("max_events"):

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from foretree_stream.findings import chunked, to_json
+from foretree_stream.protocol.findings import chunked, to_json
 from foretree_stream.terminal import printable
 
 THEN, AND = " -> ", ", "

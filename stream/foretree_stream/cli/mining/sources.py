@@ -17,7 +17,7 @@ from foretree.errors import ForetreeError
 from foretree.mining.queries import Progress, Query
 from foretree_stream.cli.inputs import Inputs
 from foretree_stream.cli.states import is_typed
-from foretree_stream.findings import ROUTES, from_json
+from foretree_stream.protocol.findings import ROUTES, from_json
 from foretree_stream.terminal import console, printable
 
 

@@ -12,8 +12,8 @@ from time import time
 
 from confluent_kafka import KafkaException, TopicPartition
 
-from foretree_stream.kafka import Connection, ensure_topics, take
-from foretree_stream.kafka.topics import bounds
+from foretree_stream.log.kafka import Connection, ensure_topics, take
+from foretree_stream.log.kafka.topics import bounds
 
 EVERYBODY = 0
 PARTITIONS = 32

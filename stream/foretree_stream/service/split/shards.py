@@ -11,6 +11,7 @@ from foretree.scorers.blend.split.ballots import Ballot, Census, Exits, Nominees
 from foretree.scorers.blend.split.tally import Tally
 from foretree.scorers.blend.voting import TRAIL_LENGTH
 from foretree.scorers.popular import SHORTLIST
+from foretree_stream.protocol.wire import Request
 from foretree_stream.replies import Predictions, Query
 from foretree_stream.service.split.questions import (
     AskCensus,
@@ -21,7 +22,6 @@ from foretree_stream.service.split.questions import (
     Question,
 )
 from foretree_stream.service.split.voter import Voter
-from foretree_stream.wire import Request
 
 SPARE_NOMINEES = 200
 """Popular items that each process names beyond those wanted, since their favourites differ."""

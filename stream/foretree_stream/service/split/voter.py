@@ -15,11 +15,11 @@ from msgspec import Raw, Struct
 from foretree import Model
 from foretree.errors import InputError
 from foretree.store.store import Store
-from foretree_stream.kafka import Connection
+from foretree_stream.log.kafka import Connection
 from foretree_stream.service.feeds import shard_name
 from foretree_stream.service.learner import Learner
 from foretree_stream.service.split.bus import Bus
-from foretree_stream.service.split.pulse import Pulse
+from foretree_stream.service.split.pauses import PauseDetector
 from foretree_stream.service.split.questions import Question, Respondent
 
 POLL_SECONDS = 0.05
@@ -58,7 +58,7 @@ _decode = msgspec.msgpack.Decoder(Call | Response | Notice).decode
 class Voter:
     def __init__(self, connection: Connection, model: Model, learner: Learner) -> None:
         self.model, self._learner = model, learner
-        self._bus, self.pulse = Bus(connection), Pulse(connection)
+        self._bus, self.pauses = Bus(connection), PauseDetector(connection)
         self._respondent = Respondent(model.store)
         self._nobody = Respondent(Store(model.store.retention))
         self._numbers = count()
@@ -171,4 +171,4 @@ class Voter:
 
     def _is_stale(self) -> bool:
         """After a pause its shards may be another process's, and have missed erasures."""
-        return self.pulse.has_paused_since(self._learner.shared_at)
+        return self.pauses.has_paused_since(self._learner.shared_at)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from foretree.jit import Hashes, Ints, Longs, kernel
+from foretree.kernels.jit import Hashes, Ints, Longs, kernel
 from foretree.records import Item
 from foretree.scorers.blend.census import EVENTS, census
 from foretree.scorers.blend.related import SEEDS, vote_related

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foretree.jit import Flags, Hashes, Ints, Longs, kernel
+from foretree.kernels.jit import Flags, Hashes, Ints, Longs, kernel
 from foretree.scorers.blend.related import SEEDS, seeds_of
 from foretree.scorers.blend.split.ballots import ITEM, NO_SEED, NOBODY, QUERY
 from foretree.scorers.blend.table import KINDS, Votes

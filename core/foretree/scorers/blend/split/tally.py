@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from foretree.jit import Flags, Floats, Ints, Longs, Singles, kernel
+from foretree.kernels.jit import Flags, Floats, Ints, Longs, Singles, kernel
 from foretree.records import Item, fingerprints
 from foretree.scorers.blend.census import COLUMNS, EVENTS
 from foretree.scorers.blend.features import describe

@@ -1,0 +1,1 @@
+"""What compiled code needs: the decorators, flat arrays and cache hints."""

@@ -1,0 +1,121 @@
+"""Rows under examination. Each test runs once for a distinct value, however many rows have it."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
+
+from foretree.readers.columns import Rows
+from foretree.readers.hygiene import Dropped, is_url
+from foretree.readers.report import Broken
+
+NO_ITEM = ("", "NULL", "null", "\\N", "#N/A", "(not set)", "undefined")
+NO_ID = (*NO_ITEM, "-", "NA", "N/A", "n/a", "NaN", "nan", "None")
+ID_ROLES = ("session", "visitor", "user", "id")
+URL_SAMPLE = 200
+
+
+class RowFilter:
+    """A column for each role, from which rows fall out. A role that is absent reads as empty."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.layout = rows.layout
+        self.lines = rows.lines
+        self.dropped: Counter[str] = Counter()
+        self.broken: list[tuple[int, str]] = []
+        self._columns = {role: _first_value(rows, role) for role in rows.layout}
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __contains__(self, role: str) -> bool:
+        return role in self._columns
+
+    def __getitem__(self, role: str) -> pa.Array:
+        return self._columns[role] if role in self else pa.repeat("", len(self))
+
+    def __setitem__(self, role: str, column: pa.Array) -> None:
+        self._columns[role] = column
+
+    def table(self, *roles: str) -> pa.Table:
+        return pa.table({role: self[role] for role in roles})
+
+    def distinct(self, role: str) -> list[str]:
+        return self[role].unique().to_pylist()
+
+    def has_urls(self) -> bool:
+        """Whether the items are pages, as opposed to ids."""
+        items = self["item"].filter(pc.not_equal(self["item"], ""))
+        return any(map(is_url, items[:URL_SAMPLE].to_pylist()))
+
+    def drop(self, rows: ArrayLike, reason: Dropped | Broken) -> None:
+        self._remove(np.where(rows, 0, -1), [reason])
+
+    def drop_if(self, role: str, reason: str, test: Callable[[str], bool]) -> None:
+        if role in self:
+            encoded = self[role].dictionary_encode()
+            fails = np.fromiter(map(test, encoded.dictionary.to_pylist()), bool)
+            self.drop(fails[encoded.indices.to_numpy()], Dropped(reason))
+
+    def convert(
+        self, role: str, function: Callable[[str], Any], unless: str | None = None, to: Any = None
+    ) -> None:
+        """Map a column, but for values that match `unless`. The function raises to drop a row."""
+        if role not in self:
+            return
+        encoded = self[role].dictionary_encode()
+        values, codes = encoded.dictionary, encoded.indices.to_numpy()
+        chosen = (
+            pc.invert(pc.match_substring_regex(values, unless)) if unless else values.is_valid()
+        )
+        if not pc.any(chosen).as_py() and unless:
+            return
+        results = []
+        reasons: list[Dropped | Broken] = []
+        verdicts = np.full(len(values), -1)
+        for code, value in zip(
+            np.flatnonzero(chosen), values.filter(chosen).to_pylist(), strict=True
+        ):
+            try:
+                results.append(function(value))
+            except (Dropped, Broken) as reason:
+                results.append(None)
+                verdicts[code] = len(reasons)
+                reasons.append(reason.with_traceback(None))
+        converted = pa.array(results, to or pa.string())
+        if unless:
+            converted = pc.replace_with_mask(values, chosen, converted)
+        self[role] = converted.take(codes)
+        self._remove(verdicts[codes], reasons)
+
+    def _remove(self, verdicts: np.ndarray, reasons: list[Dropped | Broken]) -> None:
+        """A row's verdict is the index of its reason, or -1 if it stays."""
+        stays = verdicts < 0
+        if stays.all():
+            return
+        verdicts, lines = verdicts[~stays], self.lines[~stays]
+        for reason, count in zip(reasons, np.bincount(verdicts).tolist(), strict=True):
+            if isinstance(reason, Dropped):
+                self.dropped[str(reason)] += count
+        is_broken = np.array([isinstance(reason, Broken) for reason in reasons])[verdicts]
+        for line, verdict in zip(lines[is_broken].tolist(), verdicts[is_broken], strict=True):
+            self.broken.append((line, str(reasons[verdict])))
+        self.lines = self.lines[stays]
+        self._columns = {role: column.filter(stays) for role, column in self._columns.items()}
+
+
+def _first_value(rows: Rows, role: str) -> pa.Array:
+    """Spaces around a value are no part of it, and the usual spellings of null are no value."""
+    nulls = NO_ID if role in ID_ROLES else NO_ITEM if role == "item" else ("",)
+    value = None
+    for name in reversed(rows.layout[role]):
+        column = pc.utf8_trim_whitespace(rows.columns[name])
+        missing = pc.is_in(column, pa.array(nulls))
+        if pc.any(missing).as_py():
+            column = pc.if_else(missing, "" if value is None else value, column)
+        value = column
+    return value

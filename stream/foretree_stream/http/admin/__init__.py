@@ -1,0 +1,1 @@
+"""The listener for operators and trusted back ends."""

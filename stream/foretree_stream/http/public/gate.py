@@ -1,0 +1,84 @@
+"""What every public request passes through: the origin allow-list, the rate limit, the headers."""
+
+import logging
+import time
+from functools import cache
+from math import ceil
+
+import ada_url
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from prometheus_client import CollectorRegistry, Counter
+
+from foretree.errors import InputError
+from foretree_stream.http.admin.app import has_token
+from foretree_stream.http.exchange import Refusal, error_response
+from foretree_stream.http.public.clients import Proxies, RateLimit
+from foretree_stream.settings import Settings
+
+PREFLIGHT = {
+    "Access-Control-Allow-Methods": "GET, POST",
+    "Access-Control-Allow-Headers": "Content-Type",
+    "Access-Control-Max-Age": "7200",
+}
+LOGGED_ORIGINS = 10
+
+log = logging.getLogger(__name__)
+
+
+class Gate:
+    def __init__(self, settings: Settings, registry: CollectorRegistry) -> None:
+        self.origins = frozenset(map(_origin, settings.origin))
+        self.proxies = Proxies(settings.proxy)
+        self._limit = RateLimit(settings.rate_limit) if settings.rate_limit else None
+        self._token = settings.token
+        self._refused: set[str] = set()
+        labels = ["route", "status"]
+        requests = Counter("foretree_http_requests", "Public requests.", labels, registry=registry)
+        self._counter = cache(requests.labels)
+        self._counter("/v1/predict", 200)
+
+    @web.middleware
+    async def admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        origin = request.headers.get("Origin")
+        route = "other" if request.match_info.http_exception else request.path
+        try:
+            if request.path.startswith("/v1/"):
+                self._check(request, origin)
+            if request.method == "OPTIONS":
+                response: web.StreamResponse = web.Response(status=204, headers=PREFLIGHT)
+            else:
+                response = await handler(request)
+        except Exception as error:
+            response = error_response(request, error)
+        headers = response.headers
+        # An answer follows from one visitor's trail, so no cache may keep it for the next.
+        headers.setdefault("Cache-Control", "private, no-store")
+        headers.add("Vary", "Origin")
+        headers["X-Content-Type-Options"] = "nosniff"
+        if origin and origin in self.origins:
+            headers["Access-Control-Allow-Origin"] = origin
+        self._counter(route, response.status).inc()
+        return response
+
+    def _check(self, request: web.Request, origin: str | None) -> None:
+        if origin is not None and origin not in self.origins:
+            # The page cannot read this refusal, so only the log can tell the site's owner.
+            if origin not in self._refused and len(self._refused) < LOGGED_ORIGINS:
+                self._refused.add(origin)
+                log.warning("refused a site that --origin does not name", extra={"origin": origin})
+            raise Refusal(403, "origin", "this site is not among those that --origin allows")
+        if self._limit and not has_token(request, self._token):
+            wait = self._limit.wait(self.proxies.client(request), time.monotonic())
+            if wait:
+                message = "too many requests from this address: see --rate-limit"
+                raise Refusal(429, "rate_limited", message, Retry_After=str(ceil(wait)))
+
+
+def _origin(text: str) -> str:
+    """The origin as a browser writes it."""
+    if ada_url.check_url(text) and "*" not in text:
+        url = ada_url.URL(text)
+        if url.protocol in ("http:", "https:") and url.pathname == "/":
+            return url.origin
+    raise InputError(f"{text!r} is not an origin: write each one like https://shop.example")

@@ -1,0 +1,74 @@
+"""The public listener's OpenAPI description, made from the types that it really decodes."""
+
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+
+from foretree_stream.http.public.messages import Beacon, Error, Plan, Receipt, Trail
+from foretree_stream.protocol.wire import Reply, Request
+
+Json = dict[str, Any]
+REFERENCE = "#/components/schemas/{name}"
+
+
+def description() -> Json:
+    kinds = [Request, Reply, Trail, Plan, Beacon, Receipt, Error]
+    _, schemas = msgspec.json.schema_components(kinds, ref_template=REFERENCE)
+    for private in ("session", "visitor"):
+        del schemas["Request"]["properties"][private]
+    predict = "The likely next items after a trail."
+    rules = {"application/speculationrules+json": {"schema": {"type": "object"}}}
+    paths = {
+        "/v1/predict": {
+            "get": _operation(predict, _json(Reply), parameters=_query(schemas["Request"])),
+            "post": _operation(predict, _json(Reply), requestBody=_body(Request)),
+        },
+        "/v1/prefetch": {
+            "post": _operation(
+                "The pages worth prefetching.", _json(Plan), requestBody=_body(Trail)
+            )
+        },
+        "/v1/speculation-rules": {
+            "get": _operation(
+                "The same pages, as Speculation Rules.", rules, parameters=_query(schemas["Trail"])
+            )
+        },
+        "/v1/events": {
+            "post": _operation(
+                "Learn a page view. It answers once Kafka has it.",
+                _json(Receipt),
+                requestBody=_body(Beacon),
+            )
+        },
+        "/foretree.js": {"get": _operation("The browser script.", {"text/javascript": {}})},
+    }
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "foretree", "version": version("foretree")},
+        "paths": paths,
+        "components": {"schemas": schemas},
+    }
+
+
+def _operation(summary: str, content: Json, **inputs: object) -> Json:
+    responses = {
+        "200": {"description": "Success", "content": content},
+        "default": {"description": "A refusal or a failure", "content": _json(Error)},
+    }
+    return {"summary": summary, **inputs, "responses": responses}
+
+
+def _json(kind: type) -> Json:
+    return {"application/json": {"schema": {"$ref": REFERENCE.format(name=kind.__name__)}}}
+
+
+def _body(kind: type) -> Json:
+    return {"required": True, "content": _json(kind)}
+
+
+def _query(schema: Json) -> list[Json]:
+    return [
+        {"name": name, "in": "query", "required": name in schema["required"], "schema": field}
+        for name, field in schema["properties"].items()
+    ]

@@ -1,0 +1,1 @@
+"""The log that every change to a running model goes through."""

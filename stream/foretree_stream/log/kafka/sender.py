@@ -1,0 +1,103 @@
+"""Session records on their way to the sessions topic."""
+
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
+from threading import Event, Thread
+
+from confluent_kafka import KafkaError
+
+from foretree.records import Record
+from foretree_stream.log.kafka.connection import TIMEOUT_SECONDS, Connection, KafkaUnavailable
+from foretree_stream.log.kafka.topics import ensure_topics
+from foretree_stream.protocol import wire
+
+DELIVERY_SECONDS = 30
+ANY_PARTITION = -1
+PRODUCER = {
+    "message.timeout.ms": DELIVERY_SECONDS * 1000,
+    # Records with no key would go to one partition in bursts, and leave the shards uneven.
+    "sticky.partitioning.linger.ms": 0,
+}
+
+Parcel = tuple[bytes | None, bytes | None, int]
+"""A message's value, key and partition."""
+
+
+class Sender:
+    """Any thread may send. Records with one key arrive in the order in which they were sent."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection, self._topic = connection, connection.topics.sessions
+        ensure_topics(connection, [self._topic])
+        self._producer = connection.producer(PRODUCER)
+        # What it queues before it knows the partitions may all go to the first.
+        self._count_partitions()
+        self.is_stranded = False
+        self._closing = Event()
+        self._reporter = Thread(target=self._report, name="sender", daemon=True)
+        self._reporter.start()
+
+    def send(self, records: Iterable[Record]) -> Future[None]:
+        """Queue the records, waiting if the queue is full. The future ends when Kafka has all."""
+        parcels = [
+            (wire.encode(record), wire.record_key(record), partition)
+            for record in records
+            for partition in self._partitions_for(record)
+        ]
+        return self.deliver(self._topic, parcels)
+
+    def deliver(self, topic: str, parcels: Sequence[Parcel]) -> Future[None]:
+        """Like `send`, for messages of any topic."""
+        for value, _, _ in parcels:
+            wire.check_size(value)
+        receipt = _Receipt(len(parcels))
+        with self.connection.explained(f"write to {topic}"):
+            for value, key, partition in parcels:
+                while True:
+                    try:
+                        self._producer.produce(topic, value, key, partition, receipt.note)
+                        break
+                    except BufferError:
+                        time.sleep(0.01)
+        return receipt
+
+    def close(self) -> None:
+        """Wait for what was sent to arrive or fail."""
+        self._closing.set()
+        self._reporter.join()
+        self._producer.flush()
+
+    def _partitions_for(self, record: Record) -> Iterable[int]:
+        if record.forget is None:
+            return (ANY_PARTITION,)
+        # Keys move when partitions are added, so any shard may hold the visitor.
+        if not (count := self._count_partitions()):
+            raise KafkaUnavailable(f"the topic {self._topic} is gone")
+        return range(count)
+
+    def _count_partitions(self) -> int:
+        with self.connection.explained(f"look up the topic {self._topic}"):
+            found = self._producer.list_topics(self._topic, TIMEOUT_SECONDS).topics[self._topic]
+        return len(found.partitions)
+
+    def _report(self) -> None:
+        while not self._closing.is_set():
+            self._producer.poll(0.05)
+            self.is_stranded = self.connection.is_stranded()
+
+
+class _Receipt(Future[None]):
+    def __init__(self, awaited: int) -> None:
+        super().__init__()
+        self.set_running_or_notify_cancel()
+        self._awaited = awaited
+        if not awaited:
+            self.set_result(None)
+
+    def note(self, error: KafkaError | None, _message: object) -> None:
+        self._awaited -= 1
+        if error and not self.done():
+            self.set_exception(KafkaUnavailable(f"Kafka did not take a record: {error.str()}"))
+        elif not self._awaited and not self.done():
+            self.set_result(None)

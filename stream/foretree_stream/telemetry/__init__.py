@@ -1,0 +1,1 @@
+"""What a service says about itself: log lines, metrics and sampled outcomes."""
