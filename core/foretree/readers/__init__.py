@@ -13,6 +13,6 @@ __all__ = ["Options", "read"]
 
 def read(*paths: str | PathLike[str], **options: Any) -> "Reading":
     """The sessions in these files, where `-` is standard input. See `Options` for the keywords."""
-    from foretree.readers.reading import Reading  # Spares users of `hygiene` the table library.
+    from foretree.readers.reading import Reading  # Spares users of `Options` the table library.
 
     return Reading(paths, Options(**options))

@@ -1,166 +1,207 @@
-"""Which requests are page views, and what each page is called: for logs, topics and beacons."""
+"""Rows as they are written become clicks, or are dropped for a reason."""
 
-import hmac
-import os
+import ipaddress
 import re
-import secrets
-import string
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, lru_cache
-from ipaddress import IPv6Address, IPv6Network
-from urllib.parse import unquote_plus
+from functools import lru_cache
 
-import ada_url
-import platformdirs
-from filelock import FileLock
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from foretree.errors import InputError
+from foretree.limits import MAX_ITEM_LENGTH
+from foretree.readers.columns import ADDRESS_NAMES, URL_NAMES, Layout, is_called, plain
+from foretree.readers.options import Options
+from foretree.readers.report import Broken
+from foretree.readers.row_filter import RowFilter
+from foretree.readers.source import HAS_NUL, UNDECODABLE, WRONG_ENCODING
+from foretree.readers.times import TimeParser
+from foretree.web.addresses import hash_address
+from foretree.web.bots import is_bot, is_prefetch
+from foretree.web.urls import Dropped, Site, host_of, is_url
 
-ASSET_EXTENSIONS = """
-    7z aac apk atom au avi avif bin bmp bz2 cjs css csv deb dmg doc docx eot eps exe flac flv gif
-    gz ico iso jar jpeg jpg js json m3u8 m4a m4v map mjs mkv mov mp3 mp4 mpeg mpg msi ogg otf pdf
-    png ppt pptx ps rar rpm rss svg swf tar tgz tif tiff ts ttf txt vtt wasm wav webm webmanifest
-    webp wmv woff woff2 xbm xls xlsx xml xz zip
-"""
+PAGE_VIEWS = frozenset({"page", "pageview", "pageviewed", "pageload", "view"})
+TRACKER_EVENTS = PAGE_VIEWS | {"track", "identify", "pageping", "sessionstart", "userengagement"}
+IMPRESSIONS = frozenset({"impression", "impressions", "viewitemlist", "productlistviewed"})
 SHOWN_STATUSES = frozenset({"200", "203", "304"})
-KEY_VARIABLE = "FORETREE_ADDRESS_KEY"
-MIN_KEY_LENGTH = 16
-HOUSEHOLD_BITS = 64
+OWN_HOST_SHARE = 0.8
+PLAIN_ID = r"^[\w-]{1,200}$"
+"""An id that needs no closer look."""
 
-_ASSET = re.compile(
-    rf"\.({'|'.join(ASSET_EXTENSIONS.split())})$|^/(_next|_nuxt|cdn-cgi|\.well-known)/", re.I
-)
-_SESSION_PARAMETER = re.compile(r";(jsessionid|phpsessid|sid)=[^/]*", re.I)
-_UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
-_OWN_HOST = "site.invalid"
+_ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d\d|\d\.\d+e\+\d\d")
+_WITH_PORT = re.compile(r"^(?:\[(.+)\]|([\d.]+)):\d+$")
 
 
-class Dropped(Exception):
-    """This is not a page view. The message is the reason, in a word or two."""
+class Interpreter:
+    """Applies web hygiene, and reads ids and times.
 
-
-class Site:
-    """One web site: its hosts, and the parts of a URL that tell its pages apart.
-
-    A host stands for itself with or without `www.`, under either scheme and on any port.
-    `keep_query` names the query parameters to keep, and `*` keeps all.
+    If it `infers`, the first rows settle what the options leave open, for all later rows. A topic
+    has no first rows that every process would agree on.
     """
 
-    def __init__(
-        self, hosts: Iterable[str] = (), keep_query: Iterable[str] = (), keep_fragment: bool = False
-    ) -> None:
-        self._hosts = {_OWN_HOST, *map(_named_host, hosts)}
-        self._keep_query = frozenset(keep_query)
-        self._keep_fragment = keep_fragment
+    def __init__(self, options: Options, infers: bool = True) -> None:
+        self.options = options
+        self._infers = infers
+        self.hosts = list(options.site)
+        self._site_is_settled = bool(options.site) or not infers
+        self._page = self._page_namer()
+        self._times = TimeParser(options.time_format)
+        self._events = frozenset(map(plain, options.event))
+        self._only_page_views = not infers
 
-    def page(self, url: str) -> str:
-        """The canonical path of a URL or path. Raises `Dropped` unless it is a page of the site."""
-        parsed = _parse(url)
-        if parsed.hostname.removeprefix("www.") not in self._hosts:
-            raise Dropped("foreign host")
-        # A path that began with two slashes would name another host when it is used as a link.
-        path = re.sub("//+", "/", _SESSION_PARAMETER.sub("", _normal_escapes(parsed.pathname)))
-        if _ASSET.search(path):
-            raise Dropped("asset")
-        return path + self._query(parsed.search) + (parsed.hash if self._keep_fragment else "")
+    def name_owners(self, sieve: RowFilter) -> None:
+        """Check the ids of sessions and visitors, and put a keyed hash in place of an address."""
+        for role in ("session", "visitor"):
+            if is_called(sieve.layout, role, ADDRESS_NAMES):
+                sieve.convert(role, lambda address: address and hash_address(_no_port(address)))
+            else:
+                sieve.convert(role, _owner, unless=PLAIN_ID)
 
-    def _query(self, search: str) -> str:
-        kept = [
-            pair
-            for pair in _normal_escapes(search[1:]).split("&")
-            if pair and self._keep_query & {"*", unquote_plus(pair.partition("=")[0])}
-        ]
-        return "?" + "&".join(sorted(kept, key=lambda pair: pair.partition("=")[0])) if kept else ""
+    def keep_clicks(self, sieve: RowFilter) -> None:
+        """Leave only the clicks in the sieve, with their items named and their times read."""
+        _complete_urls(sieve)
+        self._keep_views(sieve)
+        self._name_items(sieve)
+        sieve.convert("id", _checked, unless=PLAIN_ID)
+        nobody = pc.and_(pc.equal(sieve["session"], ""), pc.equal(sieve["visitor"], ""))
+        sieve.drop(nobody, Broken("no session and no visitor (see --visitor)"))
+        self._read_times(sieve)
+
+    def describe(self, layout: Layout) -> dict[str, str]:
+        roles = {role: ", else ".join(names) for role, names in layout.items()}
+        return roles | ({"site": ", ".join(self.hosts)} if self.hosts else {})
+
+    def _keep_views(self, sieve: RowFilter) -> None:
+        of_pages = sieve.has_urls()
+        if "event" in sieve and of_pages and not self._only_page_views:
+            self._only_page_views = not TRACKER_EVENTS.isdisjoint(
+                map(plain, sieve.distinct("event"))
+            )
+        sieve.drop_if(
+            "event", "other event", lambda event: not self._counts(plain(event), of_pages)
+        )
+        if of_pages:
+            sieve.convert("status", _shown_status)
+            sieve.drop_if("method", "not a GET", lambda method: method.upper() not in ("GET", ""))
+        sieve.drop_if("purpose", "prefetch", is_prefetch)
+        sieve.drop_if("agent", "bot", is_bot)
+
+    def _counts(self, event: str, of_pages: bool) -> bool:
+        if self._events:
+            return event in self._events
+        if self.options.preset or (of_pages and self._only_page_views):
+            return event in PAGE_VIEWS
+        return event not in IMPRESSIONS
+
+    def _name_items(self, sieve: RowFilter) -> None:
+        if not self._site_is_settled and sieve.has_urls():
+            self._settle_site(sieve)
+        only_urls = is_called(sieve.layout, "item", f"{URL_NAMES} request")
+        sieve.drop(pc.equal(sieve["item"], ""), Broken("no item"))
+        sieve.convert("item", self._page if only_urls else self._item, unless=PLAIN_ID)
+
+    def _settle_site(self, sieve: RowFilter) -> None:
+        """With no `--site`, the site is the host of nearly all the first pages."""
+        hosts: Counter[str] = Counter()
+        for entry in sieve["item"].value_counts().to_pylist():
+            with suppress(Dropped):
+                if is_url(entry["values"]):
+                    hosts[host_of(entry["values"])] += entry["counts"]
+        if not hosts:
+            return
+        host, count = hosts.most_common(1)[0]
+        if host and count + hosts[""] < OWN_HOST_SHARE * hosts.total():
+            seen = ", ".join(f"{name} ({n:,})" for name, n in hosts.most_common(5) if name)
+            raise InputError(f"the pages are on several hosts, {seen}: name yours with --site")
+        self.hosts, self._site_is_settled = [host] if host else [], True
+        self._page = self._page_namer()
+
+    def _page_namer(self) -> Callable[[str], str]:
+        site = Site(self.hosts, self.options.keep_query, self.options.keep_fragment)
+        return lru_cache(1 << 17)(lambda url: _checked(site.page(_checked(url, longest=1 << 14))))
+
+    def _item(self, item: str) -> str:
+        return self._page(item) if is_url(item) else _checked(item)
+
+    def _read_times(self, sieve: RowFilter) -> None:
+        if "order" in sieve and "session" in sieve:
+            sieve.convert("order", _position, unless=r"^\d{1,18}$")
+            sieve["order"] = sieve["order"].cast(pa.int64())
+        else:
+            sieve["order"] = pa.array(np.zeros(len(sieve), np.int64))
+        if "time" not in sieve or not len(sieve):
+            sieve["time"] = pa.array(np.full(len(sieve), np.nan))
+            return
+        if "date" in sieve:
+            of_day = pc.match_substring_regex(sieve["time"], r"^\d\d?:\d\d")
+            whole = pc.binary_join_element_wise(sieve["date"], sieve["time"], " ")
+            sieve["time"] = pc.if_else(of_day, whole, sieve["time"])
+        if (seconds := self._times.parse_regular(sieve["time"])) is not None:
+            sieve["time"] = pa.array(seconds)
+            return
+        if self._infers:
+            self._times.settle(sieve.distinct("time"))
+        sieve.convert("time", self._times.parse, to=pa.float64())
 
 
-def is_url(item: str) -> bool:
-    """Whether an item is a URL or a path, as opposed to an id."""
-    return item[:8].lower().startswith(("/", "http://", "https://"))
+def _shown_status(status: str) -> str:
+    code = status.removesuffix(".0")
+    if not code or code in SHOWN_STATUSES:
+        return code
+    if code.isdecimal():
+        raise Dropped("failed or redirected")
+    raise Broken(f"{status[:40]!r} is not an HTTP status (see --column status=none)")
 
 
-def host_of(url: str) -> str:
-    """The host as `Site` compares it, or nothing for a bare path."""
-    return _parse(url).hostname.removeprefix("www.").removesuffix(_OWN_HOST)
+def _complete_urls(sieve: RowFilter) -> None:
+    """Tables also have a page as a whole request line, without its scheme, or beside its host."""
+    if is_called(sieve.layout, "item", "request"):
+        sieve["method"] = pc.replace_substring_regex(sieve["item"], " .*", "")
+        sieve["item"] = pc.replace_substring_regex(sieve["item"], r"^[A-Z]+ | HTTP/[\d.]+$", "")
+    if is_called(sieve.layout, "item", URL_NAMES):
+        sieve["item"] = pc.replace_substring_regex(
+            sieve["item"], r"^[\w-]+\.[\w.-]+/", r"http://\0"
+        )
+    if "host" in sieve:
+        item, host = sieve["item"], sieve["host"]
+        relative = pc.and_(pc.starts_with(item, "/"), pc.match_substring_regex(host, r"\w"))
+        url = pc.binary_join_element_wise("http://", host, item, "")
+        sieve["item"] = pc.if_else(relative, url, item)
 
 
-@lru_cache(maxsize=1 << 16)
-def is_bot(user_agent: str) -> bool:
-    """Whether this User-Agent is a crawler, a monitor or a script. An empty one is not."""
-    from crawlerdetect import CrawlerDetect
-
-    return CrawlerDetect().is_crawler(user_agent[:512])
-
-
-def is_prefetch(purpose: str) -> bool:
-    """Whether a `Sec-Purpose`, `Purpose` or `X-Moz` header marks a request as speculative."""
-    return re.search(r"(?<![\w/.-])(prefetch|prerender|preview)\b", purpose, re.I) is not None
-
-
-def household(address: str) -> str:
-    """What lasts of an address: an IPv6 device changes its second half as it pleases."""
-    with suppress(ValueError):
-        parsed = IPv6Address(address)
-        return str(parsed.ipv4_mapped or IPv6Network((int(parsed), HOUSEHOLD_BITS), strict=False))
-    return address.lower()
-
-
-def hash_address(address: str) -> str:
-    """A visitor id for a client address, which tells nothing of it to anyone without the key."""
-    return hmac.digest(address_key(), household(address).encode(), "sha256")[:12].hex()
-
-
-@cache
-def address_key() -> bytes:
-    """The secret in the environment, or else a random one that is made once for this user.
-
-    It has to last: under a new key each import would count one person as another visitor.
-    """
-    if (key := os.environ.get(KEY_VARIABLE)) is None:
-        key = _stored_key()
-    if len(key) < MIN_KEY_LENGTH:
-        raise InputError(f"{KEY_VARIABLE} needs at least {MIN_KEY_LENGTH} characters")
-    return key.encode()
-
-
-def _stored_key() -> str:
-    path = platformdirs.user_config_path("foretree") / "address.key"
+def _owner(name: str) -> str:
+    """An address is hashed in whichever column it stands."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_suffix(".lock")):
-            if not path.exists() or not path.stat().st_size:
-                path.touch(mode=0o600)
-                path.write_text(secrets.token_hex(32))
-            return path.read_text().strip()
-    except OSError as error:
-        raise InputError(
-            f"cannot keep the key for client addresses in {path} ({error.strerror}): "
-            f"set {KEY_VARIABLE} to a secret of your own"
-        ) from error
-
-
-def _parse(url: str) -> ada_url.URL:
-    try:
-        parsed = ada_url.URL(url, base=f"https://{_OWN_HOST}/")
+        ipaddress.ip_address(address := _no_port(name))
     except ValueError:
-        raise Dropped("invalid URL") from None
-    if parsed.protocol not in ("http:", "https:"):
-        raise Dropped("invalid URL")
-    return parsed
+        return _checked(name)
+    return hash_address(address)
 
 
-def _named_host(host_or_origin: str) -> str:
-    try:
-        return host_of(host_or_origin if "://" in host_or_origin else f"//{host_or_origin}")
-    except Dropped:
-        raise InputError(f"{host_or_origin!r} is not a host name") from None
+def _no_port(address: str) -> str:
+    """With its port, each connection of one client would be another visitor."""
+    return _WITH_PORT.sub(r"\1\2", address)
 
 
-def _normal_escapes(text: str) -> str:
-    """RFC 3986's one spelling: needless escapes are undone and the others are in capitals."""
+def _position(text: str) -> str:
+    with suppress(ValueError, OverflowError):
+        if (number := float(text)) == int(number) and abs(number) < 1e18:
+            return str(int(number))
+    raise Broken(f"{text[:40]!r} is not a position in the session (see --column order=NAME)")
 
-    def normal(escape: re.Match[str]) -> str:
-        character = chr(int(escape[1], 16))
-        return character if character in _UNRESERVED else escape[0].upper()
 
-    return re.sub("%([0-9a-fA-F]{2})", normal, text)
+def _checked(name: str, longest: int = MAX_ITEM_LENGTH) -> str:
+    if len(name) > longest:
+        raise Broken(f"a value is longer than {longest:,} characters")
+    if UNDECODABLE in name:
+        raise Broken(WRONG_ENCODING)
+    if "\0" in name:
+        raise Broken(HAS_NUL)
+    if "\n" in name:
+        raise Broken("a value runs over several lines; is a quote left open?")
+    if _ROUNDED_ID.fullmatch(name):
+        raise Broken(f"the id {name} was rounded: export its column as text")
+    return name

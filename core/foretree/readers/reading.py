@@ -9,8 +9,8 @@ from itertools import islice
 import numpy as np
 
 from foretree.errors import InputError
-from foretree.readers.clicks import Interpreter
 from foretree.readers.formats import find_format, read_rows
+from foretree.readers.hygiene import Interpreter
 from foretree.readers.lines import read_lines
 from foretree.readers.options import Options
 from foretree.readers.report import Report

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from foretree.readers.columns import Rows
-from foretree.readers.hygiene import Dropped, is_url
 from foretree.readers.report import Broken
+from foretree.web.urls import Dropped, is_url
 
 NO_ITEM = ("", "NULL", "null", "\\N", "#N/A", "(not set)", "undefined")
 NO_ID = (*NO_ITEM, "-", "NA", "N/A", "n/a", "NaN", "nan", "None")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
-from foretree.readers.hygiene import Dropped, Site
+from foretree.web.urls import Dropped, Site
 
 # Fetching these may act. A page that is wrongly denied only loads at its usual speed.
 ACTIONS_ANYWHERE = r"""

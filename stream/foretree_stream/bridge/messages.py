@@ -10,8 +10,8 @@ from confluent_kafka import Message
 from foretree.errors import InputError
 from foretree.limits import MAX_ITEM_LENGTH
 from foretree.readers import columns
-from foretree.readers.clicks import Interpreter
 from foretree.readers.documents import decode_json, item_of, to_rows
+from foretree.readers.hygiene import Interpreter
 from foretree.readers.options import Options
 from foretree.readers.report import Broken, Report
 from foretree.readers.row_filter import RowFilter

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from aiohttp import web
 
 from foretree.errors import InputError
-from foretree.readers.hygiene import KEY_VARIABLE, address_key
+from foretree.web.addresses import KEY_VARIABLE, address_key
 from foretree_stream.http.admin.app import admin_app
 from foretree_stream.http.admin.control import control_routes
 from foretree_stream.http.admin.mining import mining_routes

@@ -186,9 +186,9 @@ def test_a_bot_is_dropped_from_a_json_log_that_lists_its_headers(load):
     assert load(json_lines(*requests), "access.log")[0] == [["/a"]]
 
 
-def test_reading_loads_no_compiler_and_hygiene_no_table_library(write):
+def test_reading_loads_no_compiler_and_its_options_no_table_library(write):
     program = (
-        "import sys, foretree.readers.hygiene; assert 'pyarrow' not in sys.modules\n"
+        "import sys, foretree.readers; assert 'pyarrow' not in sys.modules\n"
         "assert list(foretree.readers.read('-').sessions()) == [['a', 'b']]\n"
         "assert 'numba' not in sys.modules"
     )

@@ -5,7 +5,7 @@ import pytest
 
 from foretree.errors import InputError
 from foretree.readers import read
-from foretree.readers.hygiene import hash_address
+from foretree.web.addresses import hash_address
 
 TABLE = """\
 user_id,item_id,timestamp

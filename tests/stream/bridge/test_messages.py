@@ -4,8 +4,8 @@ import pytest
 from confluent_kafka import Message
 
 from foretree.readers import Options, read
-from foretree.readers.hygiene import hash_address
 from foretree.records import Record
+from foretree.web.addresses import hash_address
 from foretree_stream.bridge.messages import Translator
 
 SNOWPLOW = {

@@ -1,7 +1,7 @@
 import pytest
 from aiohttp.test_utils import make_mocked_request
 
-from foretree.readers.hygiene import address_key
+from foretree.web.addresses import address_key
 from foretree_stream.http.public import clients
 from foretree_stream.http.public.clients import Proxies, RateLimit, sign
 

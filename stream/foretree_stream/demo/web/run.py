@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from foretree.readers.hygiene import KEY_VARIABLE
 from foretree.records import Record
+from foretree.web.addresses import KEY_VARIABLE
 from foretree_stream.demo.run import embedded_service
 from foretree_stream.demo.web.pages import trails
 from foretree_stream.demo.web.storefront import Storefront

@@ -11,8 +11,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from foretree.errors import InputError
-from foretree.readers.hygiene import Dropped, Site
 from foretree.web.prefetching import PrefetchPolicy, speculation_rules
+from foretree.web.urls import Dropped, Site
 from foretree_stream.http.admin.app import has_token
 from foretree_stream.http.backend import Asker
 from foretree_stream.http.exchange import json_response, read_body, read_json, read_query

@@ -7,9 +7,10 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from foretree.limits import MAX_ITEM_LENGTH
-from foretree.readers.hygiene import Dropped, Site, is_bot, is_prefetch
 from foretree.records import Record
 from foretree.scorers.queries import Prediction
+from foretree.web.bots import is_bot, is_prefetch
+from foretree.web.urls import Dropped, Site
 from foretree_stream.http.backend import send
 from foretree_stream.http.exchange import Refusal, json_response, read_json
 from foretree_stream.http.public.clients import sign, visitor_of

@@ -10,7 +10,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from aiohttp import web
 
 from foretree.errors import InputError
-from foretree.readers.hygiene import address_key, hash_address, household
+from foretree.web.addresses import address_key, hash_address, household
 from foretree_stream.http.exchange import Refusal
 
 BURST_SECONDS = 5

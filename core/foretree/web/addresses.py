@@ -1,0 +1,59 @@
+"""Client addresses as visitor ids. An address is stored only as a keyed hash."""
+
+import hmac
+import os
+import secrets
+from contextlib import suppress
+from functools import cache
+from ipaddress import IPv6Address, IPv6Network
+
+import platformdirs
+from filelock import FileLock
+
+from foretree.errors import InputError
+
+KEY_VARIABLE = "FORETREE_ADDRESS_KEY"
+MIN_KEY_LENGTH = 16
+HOUSEHOLD_BITS = 64
+
+
+def household(address: str) -> str:
+    """What lasts of an address: an IPv6 device changes its second half as it pleases."""
+    with suppress(ValueError):
+        parsed = IPv6Address(address)
+        return str(parsed.ipv4_mapped or IPv6Network((int(parsed), HOUSEHOLD_BITS), strict=False))
+    return address.lower()
+
+
+def hash_address(address: str) -> str:
+    """A visitor id for a client address, which tells nothing of it to anyone without the key."""
+    return hmac.digest(address_key(), household(address).encode(), "sha256")[:12].hex()
+
+
+@cache
+def address_key() -> bytes:
+    """The secret in the environment, or else a random one that is made once for this user.
+
+    It has to last: under a new key each import would count one person as another visitor.
+    """
+    if (key := os.environ.get(KEY_VARIABLE)) is None:
+        key = _stored_key()
+    if len(key) < MIN_KEY_LENGTH:
+        raise InputError(f"{KEY_VARIABLE} needs at least {MIN_KEY_LENGTH} characters")
+    return key.encode()
+
+
+def _stored_key() -> str:
+    path = platformdirs.user_config_path("foretree") / "address.key"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists() or not path.stat().st_size:
+                path.touch(mode=0o600)
+                path.write_text(secrets.token_hex(32))
+            return path.read_text().strip()
+    except OSError as error:
+        raise InputError(
+            f"cannot keep the key for client addresses in {path} ({error.strerror}): "
+            f"set {KEY_VARIABLE} to a secret of your own"
+        ) from error
