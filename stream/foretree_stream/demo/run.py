@@ -17,7 +17,7 @@ from foretree_stream.demo.crowd import Crowd
 from foretree_stream.demo.screen import Screen, summary
 from foretree_stream.log.kafka import Connection, embedded_broker
 from foretree_stream.protocol import wire
-from foretree_stream.service import Service
+from foretree_stream.serving import HttpService
 from foretree_stream.settings import Settings
 from foretree_stream.terminal import console
 
@@ -65,14 +65,14 @@ def feed(sessions: Iterable[Record], title: str, connection: Connection) -> dict
 
 
 @contextmanager
-def embedded_service(**settings: Any) -> Iterator[Service]:
+def embedded_service(**settings: Any) -> Iterator[HttpService]:
     """A service that is ready, on the embedded broker, and leaves nothing behind."""
     with ExitStack() as stack:
         notice = "Starting a broker and the service. The first run compiles for a minute or so."
         with console(stderr=True).status(notice):
             connection = Connection(stack.enter_context(embedded_broker()))
             state = Path(stack.enter_context(TemporaryDirectory(prefix="foretree-demo-")))
-            service = stack.enter_context(Service(connection, Settings(state, **settings)))
+            service = stack.enter_context(HttpService(connection, Settings(state, **settings)))
             service.wait_until_ready(PATIENCE_SECONDS)
         yield service
 
@@ -96,7 +96,7 @@ def _showing(crowd: Crowd, title: str) -> Iterator[Any]:
         show()
 
 
-def _teach_without_loss(link: Link, service: Service, records: list[Record]) -> None:
+def _teach_without_loss(link: Link, service: HttpService, records: list[Record]) -> None:
     def learned() -> int:
         return sum(shard.records for shard in service.model.stats().values())
 

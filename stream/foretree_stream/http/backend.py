@@ -1,59 +1,63 @@
-"""From the event loop to the service, whose calls may block."""
+"""What the routes use of a running service."""
 
 import asyncio
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Generic, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from threading import Event
+from typing import Any, NamedTuple, Protocol
 
+from prometheus_client import CollectorRegistry
+
+from foretree import Model
+from foretree.errors import InputError
 from foretree.records import Record
 from foretree_stream.http.exchange import Refusal
-from foretree_stream.protocol.wire import Request
-
-if TYPE_CHECKING:
-    from foretree_stream.service import Service
-
-Answer = TypeVar("Answer")
+from foretree_stream.protocol.wire import Request, Scored, Source
+from foretree_stream.settings import Settings
+from foretree_stream.telemetry.sampler import Sampler
 
 
-def require_warm(service: "Service") -> None:
-    if not service.warm.is_set():
-        raise Refusal(503, "starting", "the service is starting", Retry_After="1")
+class Answer(NamedTuple):
+    predictions: list[Scored]
+    source: Source
+    partial: bool
+    onward: float
 
 
-async def send(service: "Service", records: list[Record]) -> None:
-    """Return once Kafka has the records."""
-    await asyncio.wrap_future(await asyncio.to_thread(service.send, records))
+class Answering(Protocol):
+    def __call__(
+        self, requests: Sequence[Request], trusted: bool, onward: bool
+    ) -> list[Answer]: ...
 
 
-class Asker(Generic[Answer]):
-    """Requests that arrive in the same turn of the loop are answered in one call."""
+@dataclass(frozen=True)
+class Backend:
+    settings: Settings
+    registry: CollectorRegistry
+    model: Model
+    """Only for reading. With `--split` it holds this process's shards alone."""
+    answer: Answering
+    send: Callable[[list[Record]], Future[None]]
+    sampler: Sampler
+    warm: Event
+    """Set once the kernels are compiled and the shards have caught up for the first time."""
+    faults: Callable[[], list[str]]
+    unready: Callable[[], list[str]]
+    shards: Callable[[], Mapping[str, Any]]
+    """The state of each shard, as a named tuple."""
+    snapshot: Callable[[], int]
 
-    def __init__(self, service: "Service", answer: Callable[[list[Request]], list[Answer]]) -> None:
-        self._service, self._answer_all = service, answer
-        self._waiting: list[tuple[Request, asyncio.Future[Answer]]] = []
-        self._tasks: set[asyncio.Task[None]] = set()
+    async def write(self, records: list[Record]) -> None:
+        """Return once the log has the records."""
+        await asyncio.wrap_future(await asyncio.to_thread(self.send, records))
 
-    async def ask(self, request: Request) -> Answer:
-        require_warm(self._service)
-        loop = asyncio.get_running_loop()
-        if not self._waiting:
-            self._tasks.add(task := loop.create_task(self._answer()))
-            task.add_done_callback(self._tasks.discard)
-        self._waiting.append((request, reply := loop.create_future()))
-        return await reply
+    def require_warm(self) -> None:
+        if not self.warm.is_set():
+            raise Refusal(503, "starting", "the service is starting", Retry_After="1")
 
-    async def _answer(self) -> None:
-        waiting, self._waiting = self._waiting, []
-        requests = [request for request, _ in waiting]
-        try:
-            if self._service.settings.split:  # The answer waits for other processes' votes.
-                replies = await asyncio.to_thread(self._answer_all, requests)
-            else:
-                replies = self._answer_all(requests)
-        except Exception as error:
-            for _, future in waiting:
-                if not future.done():
-                    future.set_exception(error)
-        else:
-            for (_, future), reply in zip(waiting, replies):
-                if not future.done():
-                    future.set_result(reply)
+    def require_every_shard(self, feature: str) -> None:
+        if self.settings.split:
+            raise InputError(
+                f"{feature} needs every shard in one process, and this service runs with --split"
+            )

@@ -13,6 +13,7 @@ from foretree_stream.protocol.wire import BadMessage
 
 Shape = TypeVar("Shape", bound=msgspec.Struct)
 BODY_SECONDS = 30
+LISTS = frozenset({"items", "exclude", "only"})
 
 log = logging.getLogger(__name__)
 
@@ -49,12 +50,12 @@ async def read_json(request: web.Request, shape: type[Shape]) -> Shape:
         raise InputError(str(error).replace("$.", "")) from None
 
 
-def read_query(request: web.Request, shape: type[Shape], lists: frozenset[str]) -> Shape:
-    """The query string as `shape`. The parameters named in `lists` may be repeated."""
+def read_query(request: web.Request, shape: type[Shape]) -> Shape:
+    """The query string as `shape`. The parameters that are lists may be repeated."""
     query, known = request.query, shape.__struct_fields__
     if unknown := [name for name in query if name not in known]:
         raise InputError(f"there is no parameter `{unknown[0]:.60}`")
-    fields = {name: query.getall(name) if name in lists else query[name] for name in set(query)}
+    fields = {name: query.getall(name) if name in LISTS else query[name] for name in set(query)}
     try:
         return msgspec.convert(fields, shape, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:

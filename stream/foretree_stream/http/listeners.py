@@ -3,7 +3,6 @@
 import logging
 import os
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
 
 from aiohttp import web
 
@@ -13,12 +12,10 @@ from foretree_stream.http.admin.app import admin_app
 from foretree_stream.http.admin.control import control_routes
 from foretree_stream.http.admin.mining import mining_routes
 from foretree_stream.http.admin.status import status_routes
+from foretree_stream.http.backend import Backend
 from foretree_stream.http.listener import Listener, parse_address
 from foretree_stream.http.public.app import public_app
 from foretree_stream.settings import Settings
-
-if TYPE_CHECKING:
-    from foretree_stream.service import Service
 
 LOOPBACK = frozenset({"127.0.0.1", "::1", "localhost"})
 
@@ -26,11 +23,11 @@ log = logging.getLogger(__name__)
 
 
 class Listeners:
-    def __init__(self, service: "Service") -> None:
-        settings = service.settings
+    def __init__(self, backend: Backend) -> None:
+        settings = backend.settings
         check_beacon_key(settings)
-        self.admin = Listener(_admin_app(service), settings.admin) if settings.admin else None
-        self.public = Listener(public_app(service), settings.http) if settings.http else None
+        self.admin = Listener(_admin_app(backend), settings.admin) if settings.admin else None
+        self.public = Listener(public_app(backend), settings.http) if settings.http else None
         self._running = ExitStack()
 
     def start(self) -> None:
@@ -45,13 +42,13 @@ class Listeners:
         self._running.close()
 
 
-def _admin_app(service: "Service") -> web.Application:
+def _admin_app(backend: Backend) -> web.Application:
     return admin_app(
-        service.metrics.registry,
-        lambda: "\n".join(service.faults()),
-        lambda: "\n".join(service.unready()),
-        service.settings.token,
-        [*control_routes(service), *status_routes(service), *mining_routes(service)],
+        backend.registry,
+        lambda: "\n".join(backend.faults()),
+        lambda: "\n".join(backend.unready()),
+        backend.settings.token,
+        [*control_routes(backend), *status_routes(backend), *mining_routes(backend)],
     )
 
 

@@ -13,7 +13,6 @@ from foretree.errors import ForetreeError, InputError
 from foretree.records import Record
 from foretree.snapshots.directory import StateDirectory
 from foretree_stream.catalogue import Catalogue
-from foretree_stream.http.listeners import Listeners
 from foretree_stream.log.kafka import Connection, KafkaUnavailable, Sender
 from foretree_stream.protocol.wire import Reply, Request
 from foretree_stream.replies import LocalShards, Shards, queries_of, replies_to
@@ -41,7 +40,7 @@ class Stranded(KafkaUnavailable):
 
 
 class Service:
-    """`start` returns once the topics and listeners are there, and the shards load behind it."""
+    """`start` returns once the topics are there, and the shards load behind it."""
 
     def __init__(self, connection: Connection, settings: Settings) -> None:
         self.connection, self.settings = connection.watched(), settings
@@ -65,9 +64,6 @@ class Service:
             if "max_events" not in self.settings.model:
                 self.checkpointer.refuse_to_trim()
             self._connect(parts)
-            self.listeners = Listeners(self)
-            self.listeners.start()
-            parts.callback(self.listeners.stop)
             parts.callback(self.checkpointer.try_to_save)
             if self._voter:
                 # They outlast the responder, whose last batch still needs the votes.
@@ -129,12 +125,6 @@ class Service:
 
     def shards(self) -> dict[str, ShardState]:
         return self._learner.feeds.states()
-
-    def require_whole(self, feature: str) -> None:
-        if self.settings.split:
-            raise InputError(
-                f"{feature} needs every shard in one process, and this service runs with --split"
-            )
 
     def faults(self) -> list[str]:
         return [str(failure) or repr(failure) for failure in self._failures]

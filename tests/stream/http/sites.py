@@ -10,7 +10,7 @@ from confluent_kafka import TopicPartition
 from foretree.records import Record
 from foretree_stream.http.listener import Listener
 from foretree_stream.log.kafka import Connection
-from foretree_stream.service import Service
+from foretree_stream.serving import HttpService
 from foretree_stream.settings import Settings
 from tests.support import wait_for
 
@@ -23,7 +23,7 @@ DELAY = 0.1
 def running(brokers, prefix, state, wait=True, **settings):
     anywhere = ":0"
     usual = {"http": anywhere, "admin": anywhere, "token": TOKEN, "partitions": 2, "rate_limit": 0}
-    with Service(Connection(brokers, prefix), Settings(state, **usual | settings)) as service:
+    with HttpService(Connection(brokers, prefix), Settings(state, **usual | settings)) as service:
         if wait:
             service.wait_until_ready(400)
         yield service

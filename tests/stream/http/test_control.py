@@ -19,7 +19,7 @@ def admin(service, route, body=None):
 def test_without_the_token_only_figures_and_the_status_page_are_open(service):
     answered = {
         (route.method, route.resource.canonical)
-        for route in _admin_app(service).router.routes()
+        for route in _admin_app(service.backend()).router.routes()
         if route.method != "HEAD"
         if call(service.listeners.admin, route.resource.canonical, method=route.method).status
         != 401

@@ -13,6 +13,7 @@ from foretree_stream import Client
 from foretree_stream.log.kafka import Connection
 from foretree_stream.log.kafka.stranding import StrandingDetector
 from foretree_stream.service import Service
+from foretree_stream.serving import HttpService
 from foretree_stream.settings import Settings
 from tests.support import Broker, Process, Server, wait_for
 
@@ -85,7 +86,7 @@ def test_the_lookout_hears_from_each_client_of_an_idle_service(
 
 def test_a_stopped_service_leaves_room_for_the_next_ones_model(brokers, prefix, tmp_path):
     settings = Settings(tmp_path, split=True, admin="127.0.0.1:0", http="127.0.0.1:0")
-    with Service(Connection(brokers, prefix), settings) as service:
+    with HttpService(Connection(brokers, prefix), settings) as service:
         store = weakref.ref(service.wait_until_ready().model.store)
     del service
     gc.collect()

@@ -4,7 +4,7 @@ import pytest
 
 from foretree_stream import Client
 from foretree_stream.log.kafka import Connection
-from foretree_stream.service import Service
+from foretree_stream.serving import HttpService
 from foretree_stream.settings import Settings
 
 
@@ -30,7 +30,9 @@ def start(connection, state):
     with ExitStack() as services:
 
         def start(**settings):
-            service = Service(connection, Settings(**{"state": state, "partitions": 1, **settings}))
+            service = HttpService(
+                connection, Settings(**{"state": state, "partitions": 1, **settings})
+            )
             return services.enter_context(service).wait_until_ready()
 
         yield start

@@ -229,4 +229,4 @@ def test_what_needs_every_shard_is_refused(start):
     with pytest.raises(InputError, match="only with the scorer blend"):
         start(split=True, model={"scorer": "cpt"})
     with pytest.raises(InputError, match="explain needs every shard"):
-        start(split=True).require_whole("explain")
+        start(split=True).backend().require_every_shard("explain")

@@ -77,7 +77,8 @@ def setting(flag: str, help: str, **details: Any) -> options.Decorator:
 def serve(connection: "Connection", model_options: dict[str, Any], **settings: Any) -> None:
     """Learn sessions from Kafka, and answer requests."""
     from foretree_stream.log.kafka import KafkaUnavailable
-    from foretree_stream.service import Service, Stranded
+    from foretree_stream.service import Stranded
+    from foretree_stream.serving import HttpService
 
     if not is_set("max_events"):
         del model_options["max_events"]
@@ -86,7 +87,7 @@ def serve(connection: "Connection", model_options: dict[str, Any], **settings: A
     interrupted, is_starting_over = Event(), False
     while True:
         try:
-            _run(Service(connection, Settings(model=model_options, **settings)), interrupted)
+            _run(HttpService(connection, Settings(model=model_options, **settings)), interrupted)
             return
         except KafkaUnavailable as error:
             if not (is_starting_over := is_starting_over or isinstance(error, Stranded)):

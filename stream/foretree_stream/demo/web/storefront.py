@@ -8,7 +8,7 @@ from jinja2 import Environment, FileSystemLoader
 
 from foretree_stream.demo.web.pages import CART, HOME, all_pages
 from foretree_stream.http.exchange import json_response
-from foretree_stream.service import Service
+from foretree_stream.serving import HttpService
 
 DELAY = 0.6
 THRESHOLD = 0.1
@@ -18,7 +18,7 @@ FOLDER = Path(__file__).parent
 
 class Storefront:
     def __init__(self) -> None:
-        self.service: Service | None = None
+        self.service: HttpService | None = None
         """It comes later, since it has to be told this site's address to start."""
         self._pages = {page.path: page for page in all_pages()}
         templates = Environment(loader=FileSystemLoader(FOLDER), autoescape=True)
@@ -29,7 +29,7 @@ class Storefront:
         self.app.router.add_get("/evidence", self._evidence)
         self.app.add_routes([web.get(path, self._page) for path in self._pages])
 
-    def _ready(self) -> Service:
+    def _ready(self) -> HttpService:
         if self.service is None:
             raise web.HTTPServiceUnavailable(text="The shop is opening.", headers={"Refresh": "1"})
         return self.service

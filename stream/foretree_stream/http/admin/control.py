@@ -1,7 +1,6 @@
 """The admin routes that change or reveal the model. Every change goes through the topic."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
 import msgspec
 from aiohttp import web
@@ -9,11 +8,8 @@ from msgspec import Struct
 
 from foretree.errors import InputError
 from foretree.records import Item, Items, Record
-from foretree_stream.http.backend import require_warm, send
+from foretree_stream.http.backend import Backend
 from foretree_stream.http.exchange import json_response, read_json
-
-if TYPE_CHECKING:
-    from foretree_stream.service import Service
 
 
 class Sessions(Struct):
@@ -39,30 +35,30 @@ class Erasure(Struct):
     visitor: Item
 
 
-def control_routes(service: "Service") -> list[web.RouteDef]:
+def control_routes(backend: Backend) -> list[web.RouteDef]:
     async def learn(request: web.Request) -> web.Response:
         records = (await read_json(request, Sessions)).records()
-        await send(service, records)
+        await backend.write(records)
         return json_response({"accepted": len(records)})
 
     async def forget(request: web.Request) -> web.Response:
         erasure = await read_json(request, Erasure)
-        await send(service, [Record(forget=erasure.visitor)])
+        await backend.write([Record(forget=erasure.visitor)])
         return json_response({"accepted": 1})
 
     async def explain(request: web.Request) -> web.Response:
-        service.require_whole("explain")
-        require_warm(service)
+        backend.require_every_shard("explain")
+        backend.require_warm()
         question = msgspec.structs.asdict(await read_json(request, Question))
-        explanations = await asyncio.to_thread(service.model.explain, **question)
+        explanations = await asyncio.to_thread(backend.model.explain, **question)
         return json_response({"explanations": [each._asdict() for each in explanations]})
 
     async def snapshot(request: web.Request) -> web.Response:
-        require_warm(service)
-        return json_response({"bytes": await asyncio.to_thread(service.snapshot)})
+        backend.require_warm()
+        return json_response({"bytes": await asyncio.to_thread(backend.snapshot)})
 
     async def stats(request: web.Request) -> web.Response:
-        model, states = service.model, service.shards()
+        model, states = backend.model, backend.shards()
         shards = {
             name: sizes._asdict() | (states[name]._asdict() if name in states else {})
             for name, sizes in model.stats().items()

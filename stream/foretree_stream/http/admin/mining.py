@@ -6,24 +6,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from threading import Event, Lock
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aiohttp import web
 
+from foretree import Model
 from foretree.errors import InputError
 from foretree.mining.queries import DEFAULT_LIMIT, Query, TooManyResultsError
-from foretree_stream.http.backend import require_warm
+from foretree_stream.http.backend import Backend
 from foretree_stream.http.exchange import Refusal, read_json
 from foretree_stream.protocol.findings import ROUTES, to_json
-
-if TYPE_CHECKING:
-    from foretree_stream.service import Service
 
 TURN_SECONDS = 1
 """How long to wait for the search before, which may be on its way out."""
 
 
-def mining_routes(service: "Service") -> list[web.RouteDef]:
+def mining_routes(backend: Backend) -> list[web.RouteDef]:
     searching = Lock()
     spare_cores = max(1, (os.cpu_count() or 1) - 1)  # One is left to the predictions.
 
@@ -35,16 +33,16 @@ def mining_routes(service: "Service") -> list[web.RouteDef]:
         if not searching.acquire(timeout=TURN_SECONDS):
             raise Refusal(429, "busy", "another search is running", Retry_After="5")
         try:
-            return service.model.mine(query, spare_cores, check_wanted)
+            return backend.model.mine(query, spare_cores, check_wanted)
         except TooManyResultsError as error:
             raise Refusal(422, "too_many_results", str(error)) from None
         finally:
             searching.release()
 
     async def mine(kind: type[Query], request: web.Request) -> web.StreamResponse:
-        service.require_whole("mining")
-        require_warm(service)
-        require_caught_up(service)
+        backend.require_every_shard("mining")
+        backend.require_warm()
+        require_caught_up(backend.model)
         query, abandoned = await read_json(request, kind), Event()
         if getattr(query, "limit", 0) > DEFAULT_LIMIT:
             raise InputError(f"a service's limit is at most {DEFAULT_LIMIT:,}: mine its snapshot")
@@ -57,9 +55,9 @@ def mining_routes(service: "Service") -> list[web.RouteDef]:
     return [web.post(path, partial(mine, kind)) for kind, path in ROUTES.items()]
 
 
-def require_caught_up(service: "Service") -> None:
+def require_caught_up(model: Model) -> None:
     """A shard that is replaying shows none of its sessions, so every support would be too low."""
-    if not all(shard.voting for shard in service.model.store.shards.values()):
+    if not all(shard.voting for shard in model.store.shards.values()):
         raise Refusal(503, "replaying", "a shard is still catching up", Retry_After="5")
 
 

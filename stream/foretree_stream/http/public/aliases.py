@@ -4,28 +4,25 @@
 page after `/users/alice` is the one that Alice opened. So it is asked about under an alias.
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from foretree import Model
 from foretree.answering import Wish
 from foretree.limits import MAX_K
 from foretree_stream.protocol.wire import Reply, Request
 from foretree_stream.replies import Shards
 
-if TYPE_CHECKING:
-    from foretree_stream.service import Service
-
 
 def answer_strangers(
-    service: "Service", requests: list[Request], shards: Shards | None = None
+    model: Model, answer: Callable[..., list[Reply]], requests: list[Request], shards: Shards
 ) -> list[Reply]:
-    shards = shards or service.whole_model()
     names = {str(item) for request in requests for item in request.items or ()}
-    if not (rare := _rare(service, shards, names)):
-        return service.answer(requests, shards=shards)
+    if not (rare := _rare(model, shards, names)):
+        return answer(requests, shards=shards)
     aliases = [_aliases(request, rare) for request in requests]
-    replies = service.answer(list(map(_renamed, requests, aliases)), shards=shards)
+    replies = answer(list(map(_renamed, requests, aliases)), shards=shards)
     for reply, alias_of in zip(replies, aliases):
         name_of = {alias: name for name, alias in alias_of.items()}
         for each in reply.predictions:  # A reply may hand back its own request's items.
@@ -33,10 +30,10 @@ def answer_strangers(
     return replies
 
 
-def _rare(service: "Service", shards: Shards, names: set[str]) -> set[str]:
+def _rare(model: Model, shards: Shards, names: set[str]) -> set[str]:
     """Those that the popular fallback would not offer, and that the catalogue does not name."""
-    min_visitors = service.model.options.min_visitors
-    listed = tuple(names - service.model.store.vocabulary.unavailable_names)
+    min_visitors = model.options.min_visitors
+    listed = tuple(names - model.store.vocabulary.unavailable_names)
     if min_visitors == 1 or not listed:
         return set()
     parts = [listed[at : at + MAX_K] for at in range(0, len(listed), MAX_K)]

@@ -1,7 +1,7 @@
 """Page views from browsers, on their way to the sessions topic."""
 
 import time
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 from aiohttp import web
 from prometheus_client import CollectorRegistry, Counter, Histogram
@@ -11,14 +11,11 @@ from foretree.records import Record
 from foretree.scorers.queries import Prediction
 from foretree.web.bots import is_bot, is_prefetch
 from foretree.web.urls import Dropped, Site
-from foretree_stream.http.backend import send
+from foretree_stream.http.backend import Backend
 from foretree_stream.http.exchange import Refusal, json_response, read_json
 from foretree_stream.http.public.clients import sign, visitor_of
 from foretree_stream.http.public.gate import Gate
 from foretree_stream.http.public.messages import Beacon, Group, Receipt
-
-if TYPE_CHECKING:
-    from foretree_stream.service import Service
 
 PURPOSE_HEADERS = ("Sec-Purpose", "Purpose", "X-Moz")
 WAIT_BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4)
@@ -33,9 +30,9 @@ def page_of(site: Site, url: str) -> str:
 
 
 class Beacons:
-    def __init__(self, service: "Service", site: Site, gate: Gate) -> None:
-        self._service, self._site, self._gate = service, site, gate
-        self._tally = Tally(service.metrics.registry)
+    def __init__(self, backend: Backend, site: Site, gate: Gate) -> None:
+        self._backend, self._site, self._gate = backend, site, gate
+        self._tally = Tally(backend.registry)
 
     async def receive(self, request: web.Request) -> web.Response:
         if not self._gate.origins:
@@ -51,7 +48,7 @@ class Beacons:
             return json_response(Receipt(dropped=str(reason)))
         # The visitor's id is part of the session's, so nobody can extend another's session.
         session = beacon.session and f"{visitor}:{beacon.session}"
-        await send(self._service, [Record([page], session, visitor)])
+        await self._backend.write([Record([page], session, visitor)])
         self._tally.count(beacon)
         self._tell_monitor(visitor, page, beacon)
         return json_response(Receipt(sign(visitor)))
@@ -64,7 +61,7 @@ class Beacons:
         return page_of(self._site, beacon.page)
 
     def _tell_monitor(self, visitor: str, page: str, beacon: Beacon) -> None:
-        sampler = self._service.sampler
+        sampler = self._backend.sampler
         if beacon.used:
             sampler.prefetch_used(visitor, beacon.group)
         if beacon.source:

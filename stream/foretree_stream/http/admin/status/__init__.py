@@ -4,14 +4,12 @@ import asyncio
 from collections import defaultdict
 from importlib.resources import files
 from time import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aiohttp import web
 
 from foretree_stream.http.admin.app import open_route
-
-if TYPE_CHECKING:
-    from foretree_stream.service import Service
+from foretree_stream.http.backend import Backend
 
 FILES = {
     "/": ("page.html", "text/html"),
@@ -24,10 +22,10 @@ FILES = {
 POLICY = "default-src 'self'; img-src data:; form-action 'none'; frame-ancestors 'none'"
 
 
-def status_routes(service: "Service") -> list[web.RouteDef]:
+def status_routes(backend: Backend) -> list[web.RouteDef]:
     @open_route
     async def figures(request: web.Request) -> web.Response:
-        return web.json_response(await asyncio.to_thread(_figures, service))
+        return web.json_response(await asyncio.to_thread(_figures, backend))
 
     return [web.get("/status/figures", figures), *(_file(path, *FILES[path]) for path in FILES)]
 
@@ -43,17 +41,17 @@ def _file(path: str, name: str, kind: str) -> web.RouteDef:
     return web.get(path, send)
 
 
-def _figures(service: "Service") -> dict[str, Any]:
+def _figures(backend: Backend) -> dict[str, Any]:
     """The very samples that Prometheus gets, and what only words can say."""
     samples = defaultdict(list)
-    for family in service.metrics.registry.collect():
+    for family in backend.registry.collect():
         for sample in family.samples:
             name = sample.name.removeprefix("foretree_")
             samples[name].append({**sample.labels, "value": float(sample.value)})
     return {
         "time": time(),
-        "scorer": service.model.options.scorer,
-        "unready": service.unready(),
-        "shards": {name: state._asdict() for name, state in service.shards().items()},
+        "scorer": backend.model.options.scorer,
+        "unready": backend.unready(),
+        "shards": {name: state._asdict() for name, state in backend.shards().items()},
         "samples": samples,
     }
