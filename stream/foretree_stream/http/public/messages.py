@@ -15,7 +15,7 @@ Url = Annotated[str, Meta(min_length=1)]
 Count = Annotated[int, Meta(ge=0, le=CANDIDATES)]
 
 
-class Trail(Struct):
+class Trail(Struct, forbid_unknown_fields=True):
     """The URLs or paths that a visitor has seen, the current one last."""
 
     items: Annotated[list[Url], Meta(max_length=MAX_TRAIL)]
@@ -36,7 +36,7 @@ class Plan(Struct, omit_defaults=True):
     partial: bool = False
 
 
-class Beacon(Struct):
+class Beacon(Struct, forbid_unknown_fields=True):
     """One page view. All but `page`, `visitor` and `session` serve only the metrics."""
 
     page: Url
