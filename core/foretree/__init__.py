@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from foretree.errors import ForetreeError, InputError, SnapshotError
 
 if TYPE_CHECKING:
-    from foretree.answering import Explanation
+    from foretree.answering.requests import Explanation
     from foretree.mining.queries import TooManyResultsError
     from foretree.mining.results import Itemset, Pattern, Rule
     from foretree.model import Model
@@ -26,7 +26,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Explanation": "answering",
+    "Explanation": "answering.requests",
     "Itemset": "mining.results",
     "Model": "model",
     "Pattern": "mining.results",

@@ -1,12 +1,17 @@
 """`Model`, the library's front door."""
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from math import inf
 from os import PathLike
 from typing import Any, Self
 
-from foretree import answering
-from foretree.answering import Explanation, Wish
+from foretree.answering.engine import Engine
+from foretree.answering.local import LocalShards
+from foretree.answering.onward import chances_of_going_on
+from foretree.answering.popular import popular
+from foretree.answering.requests import Explanation, Request, request_for
+from foretree.answering.trails import trails
 from foretree.errors import InputError
 from foretree.learning.training import Sessions, Trainer
 from foretree.learning.tuner import OnlineTuner
@@ -14,9 +19,6 @@ from foretree.limits import DEFAULT_MAX_EVENTS, MAX_SHARDS
 from foretree.mining.methods import Mining
 from foretree.options import Options
 from foretree.records import Item, Prediction, Record, check_item_list, checked, item_name
-from foretree.scorers import exits
-from foretree.scorers.popular import Popular
-from foretree.scorers.queries import Codec
 from foretree.snapshots.directory import StateDirectory
 from foretree.snapshots.format import Profile
 from foretree.store.intake import Retention
@@ -62,7 +64,8 @@ class Model(Mining):
         self.store = Store(Retention(options.max_events, options.max_age or inf))
         self.tuner = OnlineTuner(self.store, self.scorer, adapt=not options.frozen)
         self.trainer = Trainer(self.store, self.tuner)
-        self._popular = Popular()
+        self._shards = partial(LocalShards, self.store, self.scorer, options.min_visitors)
+        self.engine = Engine(self._shards)
         for number in range(shards):
             self.store.attach(str(number), Shard())
 
@@ -101,8 +104,8 @@ class Model(Mining):
         exclude_seen: bool = False,
     ) -> list[Prediction]:
         """Up to `k` likely next items, best first. `exclude_seen` leaves out the query's own."""
-        wish = Wish(k, self.options.min_visitors, exclude, only, exclude_seen)
-        return answering.answer(self.store, self.scorer, [items], wish)[0]
+        request = request_for(items, k, exclude, only, exclude_seen)
+        return self.engine.answer([request], fallback=False)[0].predictions
 
     def predict_many(
         self,
@@ -113,8 +116,8 @@ class Model(Mining):
         exclude_seen: bool = False,
     ) -> list[list[Prediction]]:
         """`predict` for each query, on every core."""
-        wish = Wish(k, self.options.min_visitors, exclude, only, exclude_seen)
-        return answering.answer(self.store, self.scorer, list(queries), wish)
+        requests = [request_for(query, k, exclude, only, exclude_seen) for query in queries]
+        return [each.predictions for each in self.engine.answer(requests, fallback=False)]
 
     def popular(
         self,
@@ -125,8 +128,7 @@ class Model(Mining):
         exclude_seen: bool = False,
     ) -> list[Prediction]:
         """The most frequent items under the same filters, each scored by its share of events."""
-        wish = Wish(k, self.options.min_visitors, exclude, only, exclude_seen)
-        return answering.answer(self.store, self._popular, [items], wish)[0]
+        return popular(self._shards(), [request_for(items, k, exclude, only, exclude_seen)])[0]
 
     def explain(
         self,
@@ -137,18 +139,16 @@ class Model(Mining):
         exclude_seen: bool = False,
     ) -> list[Explanation]:
         """`predict`, with the evidence and some stored sessions behind each prediction."""
-        wish = Wish(k, self.options.min_visitors, exclude, only, exclude_seen)
-        return answering.explain(self.store, self.scorer, items, wish)
+        return self._shards().explain(request_for(items, k, exclude, only, exclude_seen))
 
     def chance_of_going_on(self, items: Sequence[Item]) -> float:
         """That another click follows at all. Times a score, it is the chance that an item does."""
-        with self.store.reading:
-            query = Codec(self.store.vocabulary).queries([items]).items
-            return exits.chance_of_going_on(self.store.forest, query, self.options.min_visitors)
+        check_item_list(type(items), "a query")
+        return chances_of_going_on(self._shards(), [items])[0]
 
     def trail(self, session: Item | None = None, visitor: Item | None = None) -> list[str]:
         """The items so far of the open session that `add` would extend."""
-        return answering.newest_trail(self.store, session, visitor).items
+        return trails(self._shards(), [Request(session=session, visitor=visitor)])[0]
 
     def set_available(self, items: Iterable[Item], available: bool) -> None:
         """Keep items out of every answer, or let them back in. This is not saved."""

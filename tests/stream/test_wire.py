@@ -7,7 +7,6 @@ import pytest
 from foretree import Model
 from foretree.records import Record
 from foretree_stream.protocol import wire
-from foretree_stream.replies import LocalShards, queries_of, replies_to
 from tests.support.mutations import ROUNDS, with_another_value, with_other_bytes
 
 ENCODINGS = pytest.mark.parametrize("encode", [msgpack.packb, lambda v: json.dumps(v).encode()])
@@ -123,14 +122,14 @@ def test_a_fuzzed_record_is_refused_or_learned_alike_alone_and_in_a_batch(encode
 @ENCODINGS
 def test_a_fuzzed_request_is_refused_or_answered(encode):
     fields = {"id": 1, "items": ["é", 22], "k": 3, "exclude": ["a"], "only": [7], "session": "s"}
-    shards, outcomes = LocalShards(Model().fit([["é", 22, 7]])), set()
+    engine, outcomes = Model().fit([["é", 22, 7]]).engine, set()
     for value in mutants(encode, fields):
         try:
             requests = [wire.decode_request(value)]
         except wire.BadMessage as error:
             reply = wire.Failure(wire.request_id(value), error.problem)
         else:
-            (reply,) = replies_to(shards, requests, queries_of(shards, requests), 1)
+            reply = wire.reply_to(*requests, *engine.answer(requests))
         assert wire.decode_reply(wire.encode(reply, wire.is_json(value))) == reply
         outcomes.add(type(reply))
     assert outcomes == {wire.Reply, wire.Failure}

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from msgspec import Struct
 
-from foretree.answering import QUERIES_PER_TASK
+from foretree.answering.local import QUERIES_PER_TASK
 from foretree.evaluation.splits import Clicks
 from foretree.kernels.jit import Floats, Longs
 from foretree.scorers.queries import Prediction

@@ -4,9 +4,7 @@ from math import ceil
 
 import numpy as np
 
-from foretree.kernels.jit import Ints, Longs, kernel, lean_kernel
-from foretree.scorers.filters import is_public
-from foretree.store.store import NO_ITEMS
+from foretree.kernels.jit import Longs, kernel, lean_kernel
 from foretree.store.tree import Forest, Tree, items_of, sessions_with
 
 SAMPLE = 128
@@ -14,16 +12,6 @@ SAMPLE = 128
 LONGEST = 64
 """Only this many of a session's items are searched."""
 EVEN_CHANCE, PRIOR_VISITS = 0.5, 4
-
-
-@kernel
-def chance_of_going_on(forest: Forest, query: Ints, min_visitors: int) -> float:
-    """How often stored sessions went on from the query's last item."""
-    if not len(query):
-        return 1.0
-    if not is_public(forest, NO_ITEMS, query[-1], np.empty(min_visitors, np.uint64)):
-        return EVEN_CHANCE
-    return chance_from(sample_visits(forest, query[-1], len(forest)), len(query))
 
 
 @kernel

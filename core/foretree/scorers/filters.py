@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretree.errors import InputError
 from foretree.kernels.jit import Flags, Floats, Hashes, Ints, kernel, lean_kernel
-from foretree.limits import MAX_SESSION_LENGTH
 from foretree.records import Item
 from foretree.scorers.queries import Codec
 from foretree.store.index import bisect
@@ -16,6 +14,8 @@ from foretree.store.tree import Forest, Tree, sessions_with
 
 WITNESS_SESSIONS = 2_000
 """How many of an item's newest sessions are searched for distinct visitors, in each shard."""
+NOBODY = np.uint64(2**64 - 1)
+"""Pads the witnesses of an item that has too few."""
 
 
 class Filters(NamedTuple):
@@ -38,19 +38,15 @@ def make_filters(
 ) -> Filters:
     """Call this once the queries are encoded, so that their guests are known."""
     vocabulary = codec.vocabulary
-    excluded = _sorted_ids(codec, exclude, "exclude")
+    excluded = _sorted_ids(codec, exclude)
     if codec.guests and (gone := vocabulary.unavailable_names.intersection(codec.guests)):
         excluded = np.union1d(excluded, codec.ids(gone))
-    allowed = NO_ITEMS if only is None else _sorted_ids(codec, only, "only")
+    allowed = NO_ITEMS if only is None else _sorted_ids(codec, only)
     by_id = vocabulary.unavailable, vocabulary.fingerprints
     return Filters(excluded, allowed, only is not None, bool(exclude_seen), min_visitors, *by_id)
 
 
-def _sorted_ids(codec: Codec, items: Collection[Item], role: str) -> Ints:
-    if isinstance(items, str | bytes) or not hasattr(items, "__len__"):
-        raise InputError(f"{role} must be a list of items, not {type(items).__name__}")
-    if len(items) > MAX_SESSION_LENGTH:
-        raise InputError(f"{role} has at most {MAX_SESSION_LENGTH:,} items")
+def _sorted_ids(codec: Codec, items: Collection[Item]) -> Ints:
     return np.unique(codec.ids(items)) if len(items) else NO_ITEMS
 
 
@@ -80,6 +76,16 @@ def select(
             best_items[later], best_scores[later] = best_items[later - 1], best_scores[later - 1]
         best_items[place], best_scores[place] = item, score
     return count
+
+
+@kernel
+def wanted(filters: Filters, query: Ints, items: Ints, is_public: Flags) -> Flags:
+    """Which of the items may be offered, given which of them enough visitors have seen."""
+    allowed = np.empty(len(items), np.bool_)
+    for place, item in enumerate(items):
+        may_show = is_public[place] or _holds(query, item)
+        allowed[place] = may_show and is_wanted(filters, query, item)
+    return allowed
 
 
 @lean_kernel
@@ -127,6 +133,21 @@ def is_public(forest: Forest, query: Ints, item: int, witnesses: Hashes) -> bool
         if found == len(witnesses):
             return True
     return _holds(query, item)
+
+
+@kernel
+def seen_by_enough(witnesses: Hashes) -> Flags:
+    """For each item, whether the processes' rows of witnesses together would fill one."""
+    _, items, needed = witnesses.shape
+    is_enough, distinct = np.empty(items, np.bool_), np.empty(needed, np.uint64)
+    for item in range(items):
+        found = 0
+        for rows in witnesses:
+            for visitor in rows[item]:
+                if visitor != NOBODY and found < needed:
+                    found = add_witness(visitor, distinct, found)
+        is_enough[item] = found == needed
+    return is_enough
 
 
 @lean_kernel

@@ -5,24 +5,18 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from threading import Event
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from prometheus_client import CollectorRegistry
 
 from foretree import Model
+from foretree.answering.requests import Answer
 from foretree.errors import InputError
 from foretree.records import Record
 from foretree_stream.http.exchange import Refusal
-from foretree_stream.protocol.wire import Request, Scored, Source
+from foretree_stream.protocol.wire import Request
 from foretree_stream.settings import Settings
 from foretree_stream.telemetry.sampler import Sampler
-
-
-class Answer(NamedTuple):
-    predictions: list[Scored]
-    source: Source
-    partial: bool
-    onward: float
 
 
 class Answering(Protocol):

@@ -3,14 +3,16 @@
 import re
 from codecs import BOM_UTF8
 from contextlib import suppress
-from typing import Annotated, Any, Generic, Literal, TypeVar
+from itertools import starmap
+from typing import Any, Generic, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
+from foretree.answering.requests import Answer, Request, Source
 from foretree.errors import InputError
-from foretree.limits import MAX_ITEM_LENGTH, MAX_K
-from foretree.records import Item, Items, Record, not_unicode
+from foretree.limits import MAX_ITEM_LENGTH
+from foretree.records import Item, Record, not_unicode
 
 MAX_MESSAGE_BYTES = 1_000_000
 MAX_NESTING = 32
@@ -26,19 +28,7 @@ TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
 MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
-Source = Literal["model", "popular", "none"]
 Message = TypeVar("Message", bound=Struct)
-
-
-class Request(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
-    id: Item | None = None
-    items: Items | None = None
-    k: Annotated[int, Meta(ge=1, le=MAX_K)] = 10
-    exclude: Items = []
-    only: Items | None = None
-    exclude_seen: bool = False
-    session: Item | None = None
-    visitor: Item | None = None
 
 
 class Scored(Struct, gc=False):
@@ -52,6 +42,11 @@ class Reply(Struct, omit_defaults=True, gc=False):
     source: Source
     partial: bool = False
     """Some shard had no say in it."""
+
+
+def reply_to(request: Request, answer: Answer) -> Reply:
+    predictions = list(starmap(Scored, answer.predictions))
+    return Reply(request.id, predictions, answer.source, answer.partial)
 
 
 class Problem(Struct):

@@ -93,9 +93,9 @@ class Responder:
                     Failure(wire.request_id(value), error.problem), route, wire.is_json(value)
                 )
         if requests:
-            replies = self._service.answer(requests, "kafka", times)
-            for reply, (route, as_json) in zip(replies, pending):
-                self._send(reply, route, as_json)
+            answers = self._service.answer(requests, source="kafka", times=times)
+            for request, answer, (route, as_json) in zip(requests, answers, pending):
+                self._send(wire.reply_to(request, answer), route, as_json)
 
     def _redirected(self, route: Route, headers: dict[str, Any]) -> Route:
         topic, partition = route.topic, route.partition

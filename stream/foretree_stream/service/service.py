@@ -9,13 +9,14 @@ from time import monotonic, perf_counter
 from typing import Self
 
 from foretree import Model
+from foretree.answering.engine import Engine
+from foretree.answering.requests import Answer
 from foretree.errors import ForetreeError, InputError
 from foretree.records import Record
 from foretree.snapshots.directory import StateDirectory
 from foretree_stream.catalogue import Catalogue
 from foretree_stream.log.kafka import Connection, KafkaUnavailable, Sender
-from foretree_stream.protocol.wire import Reply, Request
-from foretree_stream.replies import LocalShards, Shards, queries_of, replies_to
+from foretree_stream.protocol.wire import Request
 from foretree_stream.service.checkpointer import Checkpointer
 from foretree_stream.service.feeds import ShardState
 from foretree_stream.service.learner import Learner
@@ -47,6 +48,7 @@ class Service:
         self.model = Model(shards=0, **{**MODEL_DEFAULTS, **settings.model})
         if settings.split and (scorer := self.model.options.scorer) != "blend":
             raise InputError(f"--split works only with the scorer blend, not with {scorer}")
+        self.engine = self.model.engine
         self.metrics = Metrics(self.model, lambda: not self.unready())
         self.checkpointer = Checkpointer(self.model, StateDirectory(settings.state), self.metrics)
         self.warm = Event()
@@ -92,28 +94,21 @@ class Service:
     def answer(
         self,
         requests: Sequence[Request],
+        trusted: bool = True,
+        onward: bool = False,
         source: str = "http",
         times: Sequence[float] = (),
-        shards: Shards | None = None,
-    ) -> list[Reply]:
-        """Reply to valid requests, which came through the door `source` and date from `times`.
-
-        Pass the `shards` that were already asked on their behalf, so that `partial` covers that.
-        """
-        began, shards = perf_counter(), shards or self.whole_model()
-        queries = queries_of(shards, requests)
-        replies = replies_to(shards, requests, queries, self.model.options.min_visitors)
-        outcomes: list[str] = [reply.source for reply in replies]
-        partial = len(replies) if shards.partial else 0
+    ) -> list[Answer]:
+        """The engine's answers, counted under `source`. The requests date from `times`."""
+        began = perf_counter()
+        answers = self.engine.answer(requests, trusted, onward)
+        outcomes: list[str] = [answer.source for answer in answers]
+        partial = sum(answer.partial for answer in answers)
         self.metrics.answered(source, outcomes, perf_counter() - began, partial)
-        for request, query, reply, time in zip(requests, queries, replies, times):
+        for request, answer, time in zip(requests, answers, times):
             if (who := request.session if request.visitor is None else request.visitor) is not None:
-                self.sampler.served(who, query, reply.predictions, reply.source, time)
-        return replies
-
-    def whole_model(self) -> Shards:
-        deadline = self.settings.vote_deadline
-        return SplitShards(self._voter, deadline) if self._voter else LocalShards(self.model)
+                self.sampler.served(who, answer.query, answer.predictions, answer.source, time)
+        return answers
 
     def send(self, records: Iterable[Record]) -> Future[None]:
         """Every change to a running model goes through the topic."""
@@ -154,6 +149,7 @@ class Service:
         if self.settings.split:
             voter = Voter(self.connection, self.model, self._learner)
             self._voter = parts.enter_context(closing(voter))
+            self.engine = Engine(lambda: SplitShards(voter, self.settings.vote_deadline))
         self._responder = Responder(self)
 
     def _spawn(

@@ -4,12 +4,10 @@ from contextlib import suppress
 from tempfile import TemporaryDirectory
 
 from foretree import Model, SnapshotError
-from foretree.answering import Wish
 from foretree.records import Record
 from foretree.scorers.blend import Blend
-from foretree.scorers.blend.split.ballots import cast_ballot, nominate, sample_exits, take_census
+from foretree.scorers.blend.split.ballots import cast_ballot, take_census
 from foretree.scorers.blend.split.tally import Tally
-from foretree.scorers.popular import Popular
 from foretree.store import tree
 from foretree.store.shard import Position, Shard
 
@@ -41,11 +39,7 @@ def warm_up(like: Model, is_split: bool) -> None:
 
 def _count_votes(model: Model) -> None:
     assert isinstance(model.scorer, Blend)
-    tally, wish = Tally([[1, 2]], set()), Wish(1, 1, (), None, False)
+    tally = Tally([[1, 2]])
     tally.add([cast_ballot(model.store, [[1, 2]], RECORDS)])
-    tally.count([take_census(model.store, tally.names, wish.min_visitors, tally.hops, RECORDS)])
-    tally.predict(0, wish, model.scorer.network.weights, RECORDS)
-    tally.popular(0, wish)
-    nominate(model.store, Popular(), 1)
-    tally = Tally([[1]], set())
-    tally.onward([sample_exits(model.store, tally.names, wish.min_visitors, 1)])
+    tally.count([take_census(model.store, tally.names, 1, tally.hops, RECORDS)])
+    tally.scored(0, model.scorer.network.weights, RECORDS)

@@ -5,13 +5,13 @@ from time import monotonic
 import pytest
 
 from foretree import InputError, Model, SnapshotError
+from foretree.answering.item_stats import AskCounts
 from foretree.records import Record
 from foretree_stream.log.kafka.connection import SESSION_SECONDS
 from foretree_stream.protocol import wire
 from foretree_stream.protocol.wire import Request
 from foretree_stream.service import learner
 from foretree_stream.service.split import bus, pauses
-from foretree_stream.service.split.questions import AskCensus, Respondent
 from tests.stream.http.calls import call
 from tests.support import wait_for
 
@@ -80,7 +80,8 @@ def test_three_processes_hold_a_third_each_and_give_one_processs_answers(
         Request("empty", []),
         Request("past 64 bits", [2**100], session=2**100, visitor=-(2**100), only=[2**100]),
     ]
-    replies = {reply.id: reply for reply in assert_same_answers(services, whole, requests)}
+    ids = [request.id for request in requests]
+    replies = dict(zip(ids, assert_same_answers(services, whole, requests)))
     sources = [replies[id].source for id in ("private", "own", "public", "named", "unknown")]
     assert sources == ["none", "model", "model", "model", "popular"]
     assert client.predict(["i2"], only=["shared"])[0].item == "shared"
@@ -89,7 +90,7 @@ def test_three_processes_hold_a_third_each_and_give_one_processs_answers(
     services.pop().stop()
     settle(services, len(records) - 1)
     wait_for(lambda: held(whole) == len(records) - 1)
-    replies = {reply.id: reply for reply in assert_same_answers(services, whole, requests)}
+    replies = dict(zip(ids, assert_same_answers(services, whole, requests)))
     assert replies["public"].source == "none"
 
 
@@ -119,8 +120,8 @@ def test_of_a_session_that_moved_to_another_partition_the_newer_half_counts(
     settle(services, 24)
     wait_for(lambda: held(whole) == 24)
     for service in whole, *services:
-        trails = service.whole_model().trails([Request(visitor=n) for n in range(12)])
-        assert trails == [["new"]] * 12
+        answers = service.answer([Request(visitor=n) for n in range(12)])
+        assert [answer.query for answer in answers] == [["new"]] * 12
 
 
 def test_after_a_pause_a_process_uses_its_shards_only_once_it_has_heard_from_its_group(
@@ -180,7 +181,9 @@ def test_browsers_get_one_processs_plans(start, unsplit):
 
 
 @pytest.mark.parametrize("route", ["predict", "prefetch", "speculation-rules"])
-def test_a_shard_that_misses_only_the_check_for_rare_items_is_owned_up_to(start, route):
+def test_a_shard_that_misses_only_the_check_for_rare_items_is_owned_up_to(
+    start, route, monkeypatch
+):
     asker, slow = (start(**SPLIT | {"vote_deadline": 0.5}, **PUBLIC) for _ in range(2))
     asker.send(Record(["/a", "/b"], visitor=n) for n in range(300)).result(60)
     settle([asker, slow], 300)
@@ -191,15 +194,15 @@ def test_a_shard_that_misses_only_the_check_for_rare_items_is_owned_up_to(start,
         return response.json.get("partial") or "Foretree-Partial" in response.headers
 
     wait_for(lambda: not is_partial())
-    respondent, has_missed = slow._voter._respondent, Event()
+    count, has_missed = AskCounts.answer, Event()
 
-    def answer(question, sessions):
-        if isinstance(question, AskCensus) and not has_missed.is_set():
+    def count_late_once(question, store):
+        if store is slow.model.store and not has_missed.is_set():
             has_missed.set()
             Event().wait(0.6)
-        return Respondent.answer(respondent, question, sessions)
+        return count(question, store)
 
-    respondent.answer = answer
+    monkeypatch.setattr(AskCounts, "answer", count_late_once)
     assert is_partial()
 
 

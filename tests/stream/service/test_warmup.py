@@ -12,7 +12,6 @@ from foretree import Model
 from foretree.records import Record
 from foretree.snapshots.directory import StateDirectory
 from foretree.store.shard import Position, Shard
-from foretree_stream.replies import LocalShards, queries_of, replies_to
 from foretree_stream.service.warmup import warm_up
 from foretree_stream.protocol.wire import Request
 
@@ -27,8 +26,8 @@ before = compiled()
 def ask():
     requests = [Request(1, []), Request(2, ["x"], only=[1, "y"]), Request(3, [1], exclude=[2])]
     requests += [Request(4, visitor=5), Request(5, [3], session="s", exclude_seen=True)]
-    shards = LocalShards(model)
-    replies_to(shards, requests, queries_of(shards, requests), 3)
+    model.engine.answer(requests)
+    model.engine.answer(requests[:3], trusted=False, onward=True)
     model.explain([1, 2])
 
 ask()

@@ -30,16 +30,11 @@ def predict(
 
     Prints a score and an item on each line, best first.
     """
+    from foretree.answering.requests import request_for
     from foretree.model import Model
-    from foretree.records import Prediction
-    from foretree_stream.protocol.wire import Request
-    from foretree_stream.replies import LocalShards, replies_to
 
     model = Model.load(state, **{name: v for name, v in options.items() if v is not None})
-    request, min_visitors = Request(**wish), model.options.min_visitors
-    (reply,) = replies_to(LocalShards(model), [request], [list(items)], min_visitors)
-    if explain and reply.source == "model":
-        show_answer(model.explain(items, **wish), reply.source, as_json)
-    else:
-        predictions = [Prediction(each.item, each.score) for each in reply.predictions]
-        show_answer(predictions, reply.source, as_json)
+    (answer,) = model.engine.answer([request_for(items, **wish)])
+    is_explained = explain and answer.source == "model"
+    shown = model.explain(items, **wish) if is_explained else answer.predictions
+    show_answer(shown, answer.source, as_json)

@@ -44,7 +44,8 @@ class Plans:
             and self._policy.allows(page.item)
         ]
         pages = pages[: trail.budget]
-        return Plan(answer.predictions, answer.source, answer.onward, pages, answer.partial)
+        predictions = [wire.Scored(*each) for each in answer.predictions]
+        return Plan(predictions, answer.source, answer.onward, pages, answer.partial)
 
     def _pages(self, urls: list[str]) -> Iterator[str]:
         for url in urls:

@@ -25,7 +25,7 @@ class Predictions:
         if asked.session is not None or asked.visitor is not None:
             raise InputError("send the trail as `items`: this listener looks up no one's session")
         answer = await self._batchers[has_token(request, self._token)].ask(asked)
-        reply = wire.Reply(asked.id, answer.predictions, answer.source, answer.partial)
+        reply = wire.reply_to(asked, answer)
         as_json = wire.is_json(body)
         kind = "application/json" if as_json else "application/msgpack"
         return web.Response(body=wire.encode(reply, as_json), content_type=kind)

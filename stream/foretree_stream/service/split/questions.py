@@ -1,65 +1,57 @@
-"""What one process may ask of every process's shards, and how each of them answers."""
+"""Every question that one process may put to the others, and how it travels."""
 
-from typing import Any
+from typing import Any, get_args
 
-from msgspec import Struct
+import msgspec
+import numpy as np
 
-from foretree.answering import newest_trail
-from foretree.records import Item
-from foretree.scorers.blend.split.ballots import (
-    Hops,
-    cast_ballot,
-    nominate,
-    sample_exits,
-    take_census,
-)
-from foretree.scorers.popular import Popular
+from foretree.answering.item_stats import AskCounts
+from foretree.answering.onward import AskExits
+from foretree.answering.popular import AskPopular
+from foretree.answering.questions import Question
+from foretree.answering.trails import AskTrails
+from foretree.scorers.blend.split.ballots import Ballot, Census, Hops, cast_ballot, take_census
 from foretree.store.store import Store
 
 
-class AskTrails(Struct, tag=True):
-    keys: list[tuple[str | None, str | None]]
-    """Sessions and visitors."""
+class AskVotes(Question[Ballot]):
+    queries: list[list[str]]
+    sessions: int
+    """In the whole model. Each shard's part of the voting budget is its part of these."""
+
+    def answer(self, store: Store) -> Ballot:
+        return cast_ballot(store, self.queries, self.sessions)
 
 
-class AskVotes(Struct, tag=True):
-    queries: list[list[Item]]
-
-
-class AskCensus(Struct, tag=True):
+class AskCensus(Question[Census]):
     names: list[str]
     min_visitors: int
     hops: Hops
+    sessions: int
+
+    def answer(self, store: Store) -> Census:
+        return take_census(store, self.names, self.min_visitors, self.hops, self.sessions)
 
 
-class AskPopular(Struct, tag=True):
-    count: int
+AnyQuestion = AskTrails | AskVotes | AskCensus | AskCounts | AskPopular | AskExits
 
 
-class AskExits(Struct, tag=True):
-    names: list[str]
-    min_visitors: int
-    shards: int
-    """In the whole model."""
+def _pack_array(array: np.ndarray) -> tuple[str, tuple[int, ...], bytes]:
+    return array.dtype.str, array.shape, array.tobytes()
 
 
-Question = AskTrails | AskVotes | AskCensus | AskPopular | AskExits
+def unpack_array(_kind: type, packed: Any) -> np.ndarray:
+    """msgspec reports the errors of a buffer that does not fit its shape as its own."""
+    dtype, shape, content = packed
+    return np.frombuffer(bytearray(content), dtype).reshape(shape)
 
 
-class Respondent:
-    def __init__(self, store: Store) -> None:
-        self._store, self._popular = store, Popular()
+encode = msgspec.msgpack.Encoder(enc_hook=_pack_array).encode
 
-    def answer(self, question: Question, sessions: int) -> Any:
-        """`sessions` is how many all processes hold together."""
-        match question:
-            case AskVotes(queries):
-                return cast_ballot(self._store, queries, sessions)
-            case AskCensus(names, min_visitors, hops):
-                return take_census(self._store, names, min_visitors, hops, sessions)
-            case AskExits(names, min_visitors, shards):
-                return sample_exits(self._store, names, min_visitors, shards)
-            case AskTrails(keys):
-                return [newest_trail(self._store, *key) for key in keys]
-            case AskPopular(count):
-                return nominate(self._store, self._popular, count)
+
+def decode_reply(question: Any, content: msgspec.Raw) -> Any:
+    (kind,) = get_args(question.__orig_bases__[0])
+    reply = msgspec.msgpack.decode(content, type=kind, dec_hook=unpack_array)
+    if not question.accepts(reply):
+        raise msgspec.ValidationError("the reply does not fit its question")
+    return reply

@@ -20,19 +20,16 @@ from foretree_stream.service.feeds import shard_name
 from foretree_stream.service.learner import Learner
 from foretree_stream.service.split.bus import Bus
 from foretree_stream.service.split.pauses import PauseDetector
-from foretree_stream.service.split.questions import Question, Respondent
+from foretree_stream.service.split.questions import AnyQuestion, decode_reply, encode, unpack_array
 
 POLL_SECONDS = 0.05
 
 log = logging.getLogger(__name__)
-_encode = msgspec.msgpack.Encoder().encode
 
 
 class Call(Struct, tag=True):
     number: int
-    question: Question
-    sessions: int
-    """In the whole model. Each shard's part of the voting budget is its part of these."""
+    question: AnyQuestion
 
 
 class Response(Struct, tag=True):
@@ -52,15 +49,14 @@ class Notice(Struct, tag=True):
     """The sender has just started, and wants to hear from everybody."""
 
 
-_decode = msgspec.msgpack.Decoder(Call | Response | Notice).decode
+_decode = msgspec.msgpack.Decoder(Call | Response | Notice, dec_hook=unpack_array).decode
 
 
 class Voter:
     def __init__(self, connection: Connection, model: Model, learner: Learner) -> None:
         self.model, self._learner = model, learner
         self._bus, self.pauses = Bus(connection), PauseDetector(connection)
-        self._respondent = Respondent(model.store)
-        self._nobody = Respondent(Store(model.store.retention))
+        self._no_shards = Store(model.store.retention)
         self._numbers = count()
         self._inboxes: dict[int, SimpleQueue[Response]] = {}
         self._sessions: dict[str, int] = {}
@@ -94,18 +90,18 @@ class Voter:
                 looked_at = monotonic()
                 self._bus.poll()
                 if (own := self._own()) != self._announced:
-                    self._bus.send(_encode(Notice(own, is_new=self._is_new)))
+                    self._bus.send(encode(Notice(own, is_new=self._is_new)))
                     self._announced, self._is_new = own, False
 
     def close(self) -> None:
         self._bus.close()
 
     def gather(
-        self, question: Question, kind: Any, awaited: set[str], seconds: float
+        self, question: AnyQuestion, awaited: set[str], seconds: float
     ) -> tuple[list[Any], set[str]]:
-        """Answers of that `kind`, this process's first, and the shards that are in them."""
+        """The replies, this process's first, and the shards that are in them."""
         deadline = monotonic() + seconds
-        call = Call(next(self._numbers), question, self.sessions)
+        call = Call(next(self._numbers), question)
         with self._calling(call) as inbox:
             answer, voted = self._answer(call)
             answers, heard = [answer], set(voted)
@@ -118,7 +114,7 @@ class Voter:
                 # Two processes answer for one shard if one of them is yet to learn that it lost it.
                 if response.voted and heard.isdisjoint(response.voted):
                     with suppress(msgspec.DecodeError):
-                        answers.append(msgspec.msgpack.decode(response.answer, type=kind))
+                        answers.append(decode_reply(question, response.answer))
                         heard.update(response.voted)
                 awaited -= {*response.voted, *response.abstained}
         return answers, heard
@@ -127,7 +123,7 @@ class Voter:
     def _calling(self, call: Call) -> Iterator[SimpleQueue[Response]]:
         self._inboxes[call.number] = SimpleQueue()
         try:
-            self._bus.send(_encode(call))
+            self._bus.send(encode(call))
             yield self._inboxes[call.number]
         finally:
             del self._inboxes[call.number]
@@ -137,8 +133,8 @@ class Voter:
             case Call(number):
                 answer, voted = self._answer(message)
                 abstained = self._share() - voted.keys()
-                response = Response(number, voted, abstained, Raw(_encode(answer)))
-                self._bus.send(_encode(response), sender)
+                response = Response(number, voted, abstained, Raw(encode(answer)))
+                self._bus.send(encode(response), sender)
             case Response(number, voted):
                 self._sessions |= voted
                 if inbox := self._inboxes.get(number):
@@ -151,9 +147,10 @@ class Voter:
         """Answer again if a shard came or went meanwhile, so as to know just which are in it."""
         while True:
             era, voted = self.model.store.era, self._own()
-            answer = self._respondent.answer(call.question, call.sessions)
+            with self.model.store.reading:
+                answer = call.question.answer(self.model.store)
             if self._is_stale():
-                return self._nobody.answer(call.question, call.sessions), {}
+                return call.question.answer(self._no_shards), {}
             if self.model.store.era == era:
                 return answer, voted
 

@@ -11,13 +11,11 @@ from msgspec import Struct
 
 from foretree.kernels.jit import Hashes, Ints, Longs, kernel
 from foretree.records import Item
-from foretree.scorers.blend.census import EVENTS, census
+from foretree.scorers.blend.census import census
 from foretree.scorers.blend.related import SEEDS, vote_related
 from foretree.scorers.blend.table import KINDS, ROWS, empty_table, row_of
 from foretree.scorers.blend.voting import vote
-from foretree.scorers.exits import sample_visits
-from foretree.scorers.filters import add_witnesses
-from foretree.scorers.popular import Popular
+from foretree.scorers.filters import NOBODY, add_witnesses
 from foretree.scorers.queries import Codec, Queries, query_at
 from foretree.store.store import Store
 from foretree.store.tree import Forest
@@ -25,8 +23,6 @@ from foretree.store.tree import Forest
 QUERY, ITEM, WIDTH = range(KINDS, KINDS + 3)
 """A ballot's row holds the amounts of the votes, the query's number, and the item."""
 NO_SEED = -1
-NOBODY = np.uint64(2**64 - 1)
-"""Pads the witnesses of an item that has too few."""
 
 
 class Ballot(Struct, array_like=True):
@@ -53,31 +49,13 @@ class Census(Struct, array_like=True):
     witnesses: bytearray
     related: bytearray
     """The votes of the second hop, for each candidate."""
-    events: int
-    """Of all items."""
-
-
-class Nominees(Struct, array_like=True):
-    """The most frequent items."""
-
-    names: list[str]
-    runner_up: int
-    """The events of the next one."""
-
-
-class Exits(Struct, array_like=True):
-    """How a sample of the visits to each item ended, and the items' census."""
-
-    visits: bytearray
-    census: Census
 
 
 def cast_ballot(store: Store, queries: Sequence[Sequence[Item]], sessions: int) -> Ballot:
     """Vote on queries that are not empty, for a model with this many `sessions` in all."""
-    with store.reading:
-        codec = Codec(store.vocabulary)
-        items, rows = _vote_on_all(store.forest, codec.queries(queries), sessions)
-        return Ballot(codec.names(items.tolist()), bytearray(rows))
+    codec = Codec(store.vocabulary)
+    items, rows = _vote_on_all(store.forest, codec.queries(queries), sessions)
+    return Ballot(codec.names(items.tolist()), bytearray(rows))
 
 
 def take_census(
@@ -86,27 +64,10 @@ def take_census(
     candidates, bounds, seeds = (
         np.frombuffer(each, np.int32) for each in (hops.candidates, hops.bounds, hops.seeds)
     )
-    with store.reading:
-        items = Codec(store.vocabulary).ids(names)
-        counts, witnesses, events = _survey(store.forest, items, min_visitors)
-        related = _follow(store.forest, items, candidates, bounds, seeds, sessions)
-    return Census(bytearray(counts), bytearray(witnesses), bytearray(related), events)
-
-
-def nominate(store: Store, popular: Popular, count: int) -> Nominees:
-    with store.reading:
-        top = popular.shortlist(store)[: count + 1]
-        events = census(store.forest, top)[:, EVENTS]
-        names = Codec(store.vocabulary).names(top[events > 0][:count].tolist())
-    return Nominees(names, int(events[count:].sum()))
-
-
-def sample_exits(store: Store, names: Sequence[str], min_visitors: int, shards: int) -> Exits:
-    """For a model with this many `shards` in all."""
-    with store.reading:
-        items = Codec(store.vocabulary).ids(names)
-        visits = np.array([sample_visits(store.forest, item, shards) for item in items])
-    return Exits(bytearray(visits), take_census(store, names, min_visitors, Hops(), 0))
+    items = Codec(store.vocabulary).ids(names)
+    counts, witnesses = _survey(store.forest, items, min_visitors)
+    related = _follow(store.forest, items, candidates, bounds, seeds, sessions)
+    return Census(bytearray(counts), bytearray(witnesses), bytearray(related))
 
 
 @kernel
@@ -129,15 +90,13 @@ def _vote_on_all(forest: Forest, queries: Queries, sessions: int) -> tuple[Ints,
 
 
 @kernel
-def _survey(forest: Forest, items: Ints, min_visitors: int) -> tuple[Longs, Hashes, int]:
-    witnesses, events = np.full((len(items), min_visitors), NOBODY), 0
+def _survey(forest: Forest, items: Ints, min_visitors: int) -> tuple[Longs, Hashes]:
+    witnesses = np.full((len(items), min_visitors), NOBODY)
     for place, item in enumerate(items):
         found = 0
         for tree in forest:
             found = add_witnesses(tree, item, witnesses[place], found)
-    for tree in forest:
-        events += tree.lookup.meter[0].events
-    return census(forest, items), witnesses, events
+    return census(forest, items), witnesses
 
 
 @kernel

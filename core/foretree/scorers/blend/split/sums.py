@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from foretree.kernels.jit import Flags, Hashes, Ints, Longs, kernel
+from foretree.kernels.jit import Ints, Longs, kernel
 from foretree.scorers.blend.related import SEEDS, seeds_of
-from foretree.scorers.blend.split.ballots import ITEM, NO_SEED, NOBODY, QUERY
+from foretree.scorers.blend.split.ballots import ITEM, NO_SEED, QUERY
 from foretree.scorers.blend.table import KINDS, Votes
-from foretree.scorers.filters import add_witness
 from foretree.scorers.queries import Queries, query_at
 
 
@@ -37,18 +36,3 @@ def sum_votes(
         for place, seed in enumerate(seeds_of(query_at(queries, number), votes)):
             seeds[number, place] = seed
     return items[:end], amounts[:end], bounds, seeds
-
-
-@kernel
-def seen_by_enough(witnesses: Hashes) -> Flags:
-    """For each item, whether the processes' rows of witnesses together would fill one."""
-    _, items, wanted = witnesses.shape
-    is_enough, distinct = np.empty(items, np.bool_), np.empty(wanted, np.uint64)
-    for item in range(items):
-        found = 0
-        for rows in witnesses:
-            for visitor in rows[item]:
-                if visitor != NOBODY and found < wanted:
-                    found = add_witness(visitor, distinct, found)
-        is_enough[item] = found == wanted
-    return is_enough

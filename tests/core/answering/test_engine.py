@@ -1,8 +1,7 @@
 import pytest
 
-from foretree import Model
-from foretree_stream.protocol.wire import Request
-from foretree_stream.replies import LocalShards, queries_of, replies_to
+from foretree import InputError, Model
+from foretree.answering.requests import Request
 
 
 @pytest.fixture
@@ -11,8 +10,7 @@ def model():
 
 
 def answers(model, *requests):
-    shards = LocalShards(model)
-    return replies_to(shards, requests, queries_of(shards, requests), 3)
+    return model.engine.answer(requests)
 
 
 def items(reply):
@@ -26,9 +24,9 @@ def test_each_request_of_a_batch_keeps_its_own_filters(model):
         Request(3, ["home"], only=["cart"]),
         Request(4, ["home", "shoes"], k=1),
     ]
-    found = [(reply.id, items(reply), reply.source) for reply in answers(model, *requests)]
+    found = [(items(reply), reply.source) for reply in answers(model, *requests)]
     expected = ["shoes"], ["faq"], ["cart"], ["cart"]
-    assert found == [(n + 1, each, "model") for n, each in enumerate(expected)]
+    assert found == [(each, "model") for each in expected]
 
 
 @pytest.mark.parametrize("query", [[], ["never seen"]])
@@ -65,7 +63,7 @@ def test_one_visitors_trail_is_not_offered_as_a_fallback_either(model):
 )
 def test_a_request_that_names_a_visitor_doubles_nothing_that_the_topic_has(model, sent, asked):
     model.add(["home", 7], visitor="ann")
-    assert queries_of(LocalShards(model), [Request(1, sent, visitor="ann")]) == [asked]
+    assert answers(model, Request(1, sent, visitor="ann"))[0].query == asked
 
 
 def test_a_reply_is_partial_while_a_shard_does_not_vote(model):
@@ -73,3 +71,31 @@ def test_a_reply_is_partial_while_a_shard_does_not_vote(model):
     model.store.set_voting("0", False)
     (reply,) = answers(model, Request(1, ["home"]))
     assert reply.partial and "shoes" not in items(reply)
+
+
+def test_a_stranger_learns_nothing_by_asking_about_a_rare_item(model):
+    model.add(["users/ann", "faq"], visitor="ann")
+
+    def ask(item, trusted):
+        request = Request(1, [item], k=1, exclude_seen=True)
+        (answer,) = model.engine.answer([request], trusted, onward=True)
+        assert answer.query == [item]
+        return answer.predictions, answer.source, answer.onward
+
+    assert ask("users/ann", trusted=True)[0][0].item == "faq"
+    assert ask("users/ann", trusted=False) == ask("users/nobody", trusted=False)
+
+
+@pytest.mark.parametrize("whose", ["session", "visitor"])
+def test_a_stranger_cannot_ask_about_anybodys_session(model, whose):
+    with pytest.raises(InputError, match="needs the token"):
+        model.engine.answer([Request(**{whose: "ann"})], trusted=False)
+
+
+def test_an_evicted_item_gets_the_same_answer_before_and_after_a_save(tmp_path):
+    model = Model(max_events=20).fit([["old", "older"]] + [["home", "shoes"]] * 10)
+    model.save(tmp_path)
+    (before,), (after,) = (
+        answers(m, Request(1, ["old"], k=1)) for m in (model, Model.load(tmp_path))
+    )
+    assert before == after and before.source == "popular"

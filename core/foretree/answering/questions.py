@@ -1,0 +1,21 @@
+"""What the engine asks of each process's shards. Items go by name, as ids differ by process."""
+
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+from foretree.store.store import Store
+
+Reply = TypeVar("Reply")
+
+
+class Question(Struct, Generic[Reply], tag=True):
+    """A process that holds every shard answers directly. Split processes send it to each other."""
+
+    def answer(self, store: Store) -> Reply:
+        """The caller holds `store.reading`."""
+        raise NotImplementedError
+
+    def accepts(self, reply: Reply) -> bool:
+        """Whether another process's reply has the shape that was asked for."""
+        return True
