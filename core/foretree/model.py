@@ -18,7 +18,7 @@ from foretree.learning.tuner import OnlineTuner
 from foretree.limits import DEFAULT_MAX_EVENTS, MAX_SHARDS
 from foretree.mining.methods import Mining
 from foretree.options import Options
-from foretree.records import Item, Prediction, Record, check_item_list, checked, item_name
+from foretree.records import Action, Item, Prediction, Record, check_item_list, checked, item_name
 from foretree.snapshots.directory import StateDirectory
 from foretree.snapshots.format import Profile
 from foretree.store.intake import Retention
@@ -81,6 +81,8 @@ class Model(Mining):
         visitor: Item | None = None,
         time: float | None = None,
         id: Item | None = None,
+        action: Action | list[Action] = "view",
+        user: Item | None = None,
     ) -> None:
         """Extend the named session, else the visitor's open one. With neither, add a whole one."""
         check_item_list(type(items), "items")
@@ -88,7 +90,7 @@ class Model(Mining):
         if not names:
             raise InputError("a record needs at least one item")
         fields = {"session": session, "visitor": visitor, "time": time, "id": id}
-        self.trainer.add(checked(Record, items=names, **fields))
+        self.trainer.add(checked(Record, items=names, action=action, user=user, **fields))
 
     def forget(self, visitor: Item, time: float | None = None) -> int:
         """Erase a visitor, and drop their clicks up to `time`. Returns how many sessions left."""

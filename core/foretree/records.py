@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from functools import lru_cache
 from itertools import pairwise, repeat
 from numbers import Integral
-from typing import Annotated, Any, NamedTuple, Self, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar, get_args
 
 import msgspec
 import numpy as np
@@ -18,7 +18,12 @@ from foretree.limits import MAX_ITEM_LENGTH, MAX_SESSION_LENGTH, MAX_TIME
 Item = Annotated[str, Meta(min_length=1, max_length=MAX_ITEM_LENGTH)] | int
 Items = Annotated[list[Item], Meta(max_length=MAX_SESSION_LENGTH)]
 Time = Annotated[float, Meta(ge=0, le=MAX_TIME)]
+Action = Literal["view", "cart", "purchase"]
 Checked = TypeVar("Checked", bound=Struct)
+
+ACTIONS: tuple[Action, ...] = get_args(Action)
+"""An action's code is its position here."""
+VIEW, CART, PURCHASE = range(len(ACTIONS))
 
 
 class Record(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -33,6 +38,19 @@ class Record(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     time: Time | None = None
     id: Item | None = None
     forget: Item | None = None
+    action: Action | list[Action] = "view"
+    """One for all the items, or one for each."""
+    user: Item | None = None
+    """The visitor's account. Beside `forget`, the visitors seen with it are erased too."""
+    imported: bool = False
+    """A whole session from a file. It extends no other, and adds nothing if it is stored already.
+
+    Its `time` is 0 if the file has none, since a record without one is dated when it is sent.
+    """
+
+    def __post_init__(self) -> None:
+        if type(self.action) is list and len(self.action) != len(self.items):
+            raise InputError("action must be one action, or a list with one for each item")
 
 
 class Prediction(NamedTuple):
@@ -51,6 +69,14 @@ class Batch(NamedTuple):
     """The `fingerprint` of each session's visitor, or 0."""
     times: NDArray[np.float64] | None = None
     """When each session began in epoch seconds, or NaN."""
+    actions: NDArray[np.uint8] | None = None
+    """Each event's position in `ACTIONS`. None means that all are views."""
+    users: NDArray[np.uint64] | None = None
+    """The `fingerprint` of each session's account, or 0."""
+    session_ids: NDArray[np.uint64] | None = None
+    """The `fingerprint` of the id that the file gives each session, or 0."""
+    event_times: NDArray[np.float64] | None = None
+    """When each event happened. A model keeps only `times`."""
 
     def sessions(self) -> Iterator[list[str]]:
         items = list(map(self.names.__getitem__, self.codes.tolist()))

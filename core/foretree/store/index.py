@@ -17,7 +17,7 @@ from foretree.limits import MAX_SESSION_LENGTH
 FIRST_CAPACITY = 2
 LEAST_ROOM = 4 * FIRST_CAPACITY * MAX_SESSION_LENGTH
 
-ENTRY = row_type(start="i4", sessions="i4", capacity="i4", events="i4")
+ENTRY = row_type(start="i4", sessions="i4", capacity="i4", events="i4", revision="i4")
 
 
 class Index(NamedTuple):

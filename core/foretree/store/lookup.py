@@ -15,7 +15,7 @@ SEGMENT_SESSIONS = 1 << 14
 
 SESSION = row_type(start="i4", length="i2", room="i2", visitor="u8", time="u4")
 """`room` is the spare cells after a growing session. A `visitor` or `time` of 0 is unknown."""
-METER = row_type(oldest="i8", end="i8", dropped="i8", sessions="i8", events="i8")
+METER = row_type(oldest="i8", end="i8", dropped="i8", sessions="i8", events="i8", changes="i8")
 """Rows `oldest` to `end` hold the live sessions. `dropped` rows once came before row 0."""
 
 
@@ -63,6 +63,7 @@ def set_length(lookup: Lookup, session: int, length: int) -> None:
     meter.sessions += int(length > 0) - int(row.length > 0)
     meter.events += length - row.length
     meter.end = max(meter.end, session + 1)
+    meter.changes += 1
     row.length = length
     lookup.revisions[session // SEGMENT_SESSIONS] += 1
     while meter.oldest < meter.end and lookup.rows[meter.oldest].length == 0:

@@ -29,6 +29,8 @@ class Store:
         self.vocabulary = Vocabulary()
         self.shards: dict[str, Shard] = {}
         self.writing, self.reading = RLock(), Lock()
+        self.changing = self.reading
+        """Hold this, inside `writing`, to alter what predictions see."""
         self.era = 0
         """Rises when item ids may have changed their meaning, or the voting shards changed."""
         self._forest: Forest | None = None

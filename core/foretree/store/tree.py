@@ -97,6 +97,8 @@ def append(tree: Tree, session: int, items: Ints) -> bool:
         trie.write(tree.trie, row.start + row.length, items)
         row.room -= len(items)
     set_length(tree.lookup, session, length)
+    for item in items_of(tree, session):
+        tree.inverted.entries[item].revision += 1
     return True
 
 
@@ -105,6 +107,7 @@ def remove(tree: Tree, session: int) -> None:
     """Take a session out of every answer. Its cells stay in the trie until compaction."""
     for item in items_of(tree, session):
         tree.inverted.entries[item].events -= 1
+        tree.inverted.entries[item].revision += 1
         unpost(tree.inverted, item, session)
     row = tree.lookup.rows[session]
     row.start = row.room = row.visitor = row.time = 0

@@ -28,6 +28,8 @@ class Vocabulary(dict[Item, int]):
         self.unavailable: Flags = np.zeros(0, np.bool_)
         """By id."""
         self.unavailable_names: set[str] = set()
+        self.pinned: Flags = np.zeros(0, np.bool_)
+        """By id. A pinned name keeps its id even when no session holds it."""
         self._free: list[int] = []
         self._spellings: spellings.Spellings | None = None
 
@@ -67,6 +69,14 @@ class Vocabulary(dict[Item, int]):
         spellings.replace_with_ids(cache, found.places)
         return found.places
 
+    def pin(self, names: Sequence[str]) -> Ints:
+        ids = self.encode([names], len(names))
+        self.pinned[ids] = True
+        return ids
+
+    def unpin(self, ids: Ints) -> None:
+        self.pinned[ids] = False
+
     def set_available(self, name: str, available: bool) -> None:
         if available:
             self.unavailable_names.discard(name)
@@ -77,7 +87,7 @@ class Vocabulary(dict[Item, int]):
 
     def keep_only(self, held: Flags) -> None:
         """Forget every name but those whose ids are `held`."""
-        self._free = np.flatnonzero(~held)[::-1].tolist()
+        self._free = np.flatnonzero(~(held | self.pinned[: len(held)]))[::-1].tolist()
         self._spellings = None
         self.fingerprints[self._free] = 0
         for number in self._free:
@@ -91,4 +101,5 @@ class Vocabulary(dict[Item, int]):
             room = max(2 * number, FIRST_ROOM)
             self.fingerprints = resized(self.fingerprints, room)
             self.unavailable = resized(self.unavailable, room)
+            self.pinned = resized(self.pinned, room)
         return number
