@@ -1,19 +1,24 @@
 """Reading requests and writing responses, the same way on both listeners."""
 
 import asyncio
+import hmac
 import logging
+import re
 from codecs import BOM_UTF8
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from aiohttp import web
 
 from foretree.errors import ForetreeError, InputError
-from foretree_stream.protocol.wire import BadMessage
+from foretree.limits import MAX_ITEM_LENGTH
+from foretree_stream.protocol import wire
 
 Shape = TypeVar("Shape", bound=msgspec.Struct)
 BODY_SECONDS = 30
 LISTS = frozenset({"items", "exclude", "only"})
+LONG_NUMBER = re.compile(rb"(?<!\d)\d{%d}" % (MAX_ITEM_LENGTH + 1))
+"""An item may be an integer, and its type cannot limit its digits."""
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +38,28 @@ def json_response(value: object, status: int = 200) -> web.Response:
     return web.Response(body=body, status=status, content_type="application/json")
 
 
+async def respond(request: web.Request, value: object) -> web.Response:
+    """A response in the encoding of the request's body."""
+    as_json = request.method != "POST" or wire.is_json(await request.read())
+    kind = "application/json" if as_json else "application/msgpack"
+    return web.Response(body=wire.encode(value, as_json), content_type=kind)
+
+
+def has_token(request: web.Request, token: str | None) -> bool:
+    if not (token and (header := request.headers.get("Authorization"))):
+        return False
+    scheme, _, given = header.partition(" ")
+    if not given.strip() or scheme.lower() != "bearer":
+        return False
+    return hmac.compare_digest(given.strip().encode(errors="replace"), token.strip().encode())
+
+
 async def read_body(request: web.Request) -> bytes:
+    if request.query_string:  # It would be ignored, and it may hold a filter.
+        raise InputError("a POST takes its fields in the body, and none in the URL")
     try:
+        if request.content.is_eof():  # It is all here, so the timer can be saved.
+            return await request.read()
         async with asyncio.timeout(BODY_SECONDS):
             return await request.read()
     except (TimeoutError, ConnectionError, web.RequestPayloadError):
@@ -43,19 +68,39 @@ async def read_body(request: web.Request) -> bytes:
 
 async def read_json(request: web.Request, shape: type[Shape]) -> Shape:
     """The body as `shape`, whatever its Content-Type says."""
+    return _decode(await read_body(request), shape, as_json=True)
+
+
+async def read_message(request: web.Request, shape: type[Shape]) -> Shape:
+    """Like `read_json`, for a body that may also be msgpack."""
     body = await read_body(request)
+    return _decode(body, shape, wire.is_json(body))
+
+
+def _decode(body: bytes, shape: type[Shape], as_json: bool) -> Shape:
+    if not body:
+        raise Refusal(400, "malformed", "the body is empty")
+    if as_json and len(body) > MAX_ITEM_LENGTH and LONG_NUMBER.search(body):
+        raise InputError(f"a number has at most {MAX_ITEM_LENGTH:,} digits")
+    decode = msgspec.json.decode if as_json else msgspec.msgpack.decode
     try:
-        return msgspec.json.decode(body.removeprefix(BOM_UTF8), type=shape)
+        return decode(body.removeprefix(BOM_UTF8), type=shape)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{str(error).replace('$.', ''):.300}") from None
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise InputError(str(error).replace("$.", "")) from None
+        raise Refusal(400, "malformed", str(error)) from None
 
 
 def read_query(request: web.Request, shape: type[Shape]) -> Shape:
     """The query string as `shape`. The parameters that are lists may be repeated."""
-    query, known = request.query, shape.__struct_fields__
-    if unknown := [name for name in query if name not in known]:
-        raise InputError(f"there is no parameter `{unknown[0]:.60}`")
-    fields = {name: query.getall(name) if name in LISTS else query[name] for name in set(query)}
+    fields: dict[str, Any] = {}
+    for name, value in request.query.items():
+        if name not in shape.__struct_fields__:
+            raise InputError(f"there is no parameter `{name:.60}`")
+        if name in LISTS:
+            fields.setdefault(name, []).append(value)
+        elif fields.setdefault(name, value) != value:
+            raise InputError(f"the parameter `{name}` has two values")
     try:
         return msgspec.convert(fields, shape, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
@@ -75,7 +120,7 @@ def _as_refusal(request: web.Request, error: Exception) -> Refusal:
     match error:
         case Refusal():
             return error
-        case BadMessage():
+        case wire.BadMessage():
             return Refusal(400, error.code, str(error))
         case InputError():
             return Refusal(400, "invalid", str(error))

@@ -12,6 +12,7 @@ from aiohttp import web
 from yarl import URL
 
 from foretree.errors import InputError
+from foretree_stream.http.connections import Connections
 
 LOOPBACK = "127.0.0.1"
 SHUTDOWN_SECONDS = 3
@@ -35,13 +36,8 @@ class Listener:
 
     def __init__(self, app: web.Application, address: str) -> None:
         self.host, self.port = parse_address(address)
-        self._runner = web.AppRunner(
-            app,
-            access_log=None,
-            logger=_quiet,
-            shutdown_timeout=SHUTDOWN_SECONDS,
-            keepalive_timeout=IDLE_SECONDS,
-        )
+        self._runner = web.AppRunner(app, shutdown_timeout=SHUTDOWN_SECONDS)
+        self._server: asyncio.Server | None = None
         self._loop = uvloop.new_event_loop()
         self._thread = Thread(target=self._loop.run_forever, name="foretree-http", daemon=True)
 
@@ -61,7 +57,7 @@ class Listener:
 
     def stop(self) -> None:
         if self._thread.is_alive():
-            self._run(self._runner.cleanup())
+            self._run(self._close())
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
         self._loop.close()
@@ -74,8 +70,17 @@ class Listener:
 
     async def _bind(self) -> None:
         await self._runner.setup()
-        await web.TCPSite(self._runner, self.host, self.port).start()
-        self.port = self._runner.addresses[0][1]
+        assert self._runner.server
+        connections = Connections(
+            self._runner.server, access_log=None, logger=_quiet, keepalive_timeout=IDLE_SECONDS
+        )
+        self._server = await self._loop.create_server(connections, self.host, self.port)
+        self.port = self._server.sockets[0].getsockname()[1]
+
+    async def _close(self) -> None:
+        if self._server:
+            self._server.close()
+        await self._runner.cleanup()
 
     def _run(self, work: Coroutine[Any, Any, None]) -> None:
         asyncio.run_coroutine_threadsafe(work, self._loop).result()

@@ -12,7 +12,9 @@ from foretree_stream.http.admin.app import admin_app
 from foretree_stream.http.admin.control import control_routes
 from foretree_stream.http.admin.mining import mining_routes
 from foretree_stream.http.admin.status import status_routes
+from foretree_stream.http.answers import Answers
 from foretree_stream.http.backend import Backend
+from foretree_stream.http.connections import raise_descriptor_limit
 from foretree_stream.http.listener import Listener, parse_address
 from foretree_stream.http.public.app import public_app
 from foretree_stream.settings import Settings
@@ -31,6 +33,7 @@ class Listeners:
         self._running = ExitStack()
 
     def start(self) -> None:
+        raise_descriptor_limit()
         with ExitStack() as started:
             for role, listener in ("admin", self.admin), ("public", self.public):
                 if listener:
@@ -48,7 +51,12 @@ def _admin_app(backend: Backend) -> web.Application:
         lambda: "\n".join(backend.faults()),
         lambda: "\n".join(backend.unready()),
         backend.settings.token,
-        [*control_routes(backend), *status_routes(backend), *mining_routes(backend)],
+        [
+            *Answers(backend).routes(),
+            *control_routes(backend),
+            *status_routes(backend),
+            *mining_routes(backend),
+        ],
     )
 
 

@@ -43,6 +43,21 @@ def test_a_batch_with_a_bad_session_is_refused_whole(service, bad):
     assert ["refused"] not in stored(service)
 
 
+@pytest.mark.parametrize(
+    ("route", "body"),
+    [
+        ("sessions", {"sessions": [["a"]], "typo": 1}),
+        ("forget", {"visitor": "v1", "typo": 1}),
+        ("explain", {"items": ["a"], "typo": 1}),
+        ("snapshot", {"typo": 1}),
+        ("stats?typo=1", None),
+    ],
+)
+def test_an_unknown_field_is_refused_by_name(service, route, body):
+    response = admin(service, route, body)
+    assert response.status == 400 and "`typo`" in response.text
+
+
 def test_an_explanation_is_the_models_own(service):
     teach(service, ["tea", "pot"], times=3)
     (best,) = admin(service, "explain", {"items": ["tea"], "k": 1}).json["explanations"]

@@ -52,6 +52,17 @@ def test_a_msgpack_request_gets_a_msgpack_reply(public):
     assert msgspec.msgpack.decode(response.body)["predictions"][0]["item"] == "/tea"
 
 
+def test_a_batch_gets_the_replies_that_its_requests_get_one_by_one(public):
+    requests = [
+        {"id": 1, "items": ["/"], "k": 1},
+        {"items": ["/", "/tea"], "exclude": ["/pot"]},
+        {"items": ["/tea"], "only": ["/cup"]},
+        {"items": []},
+    ]
+    replies = call(public, "/v1/predict/batch", {"requests": requests}).json["replies"]
+    assert replies == [call(public, "/v1/predict", request).json for request in requests]
+
+
 def test_a_generic_answer_says_so(public):
     assert call(public, "/v1/predict").json["source"] == "popular"
 
@@ -102,8 +113,19 @@ def test_requests_that_arrive_together_each_get_their_own_answer(public):
         ("/v1/predict?items=a&k=0", None, 400, "`k`"),
         ("/v1/predict?items=", None, 400, "items[0]"),
         ("/v1/predict?item=a", None, 400, "`item`"),
-        ("/v1/predict?visitor=v1", None, 400, "no one's session"),
-        ("/v1/predict", {"items": ["/"], "session": "s1"}, 400, "no one's session"),
+        ("/v1/predict?visitor=v1", None, 400, "needs the token"),
+        ("/v1/predict", {"items": ["/"], "session": "s1"}, 400, "needs the token"),
+        ("/v1/predict", {"items": ["/"], "exclud": ["/tea"]}, 400, "`exclud`"),
+        ("/v1/predict", msgspec.msgpack.encode({"items": ["/"], "olny": []}), 400, "`olny`"),
+        ("/v1/predict?exclude=/tea", {"items": ["/"]}, 400, "none in the URL"),
+        ("/v1/predict?items=/&k=1&k=2", None, 400, "`k` has two values"),
+        ("/v1/predict", b'{"items": [%s]}' % (b"9" * 2_049), 400, "digits"),
+        ("/v1/predict/batch", {"requests": [{"items": [], "kk": 1}]}, 400, "`kk`"),
+        ("/v1/predict/batch", {"requests": [], "k": 1}, 400, "`k`"),
+        ("/v1/predict/batch", {"requests": [{"items": []}, {}]}, 400, "`requests[1]`"),
+        ("/v1/predict/batch", {"requests": [{"visitor": "v1"}]}, 400, "needs the token"),
+        ("/v1/predict/batch", {"requests": [{"items": [], "k": 999}] * 21}, 400, "20,000"),
+        ("/v1/prefetch", {"items": ["/"], "treshold": 0.5}, 400, "`treshold`"),
         ("/v1/predict", {"items": "a"}, 400, "items"),
         ("/v1/predict", b"{oops", 400, "JSON"),
         ("/v1/predict", b"", 400, "empty"),

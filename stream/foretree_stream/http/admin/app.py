@@ -1,7 +1,6 @@
 """The admin listener. Every route needs the token, unless it is marked `@open_route`."""
 
 import asyncio
-import hmac
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
@@ -10,9 +9,8 @@ from aiohttp.typedefs import Handler
 from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 
-from foretree_stream.http.exchange import Refusal, error_response
-
-MAX_BODY = 16 << 20
+from foretree_stream.http.exchange import Refusal, error_response, has_token
+from foretree_stream.protocol.bodies import MAX_ADMIN_BODY
 
 Route = TypeVar("Route", bound=Handler)
 
@@ -21,13 +19,6 @@ def open_route(handler: Route) -> Route:
     """Mark a handler that neither changes nor reveals stored sessions."""
     handler.is_open = True  # type: ignore[attr-defined]
     return handler
-
-
-def has_token(request: web.Request, token: str | None) -> bool:
-    scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-    if not token or not given.strip() or scheme.lower() != "bearer":
-        return False
-    return hmac.compare_digest(given.strip().encode(errors="replace"), token.strip().encode())
 
 
 def admin_app(
@@ -58,7 +49,7 @@ def admin_app(
         body = await asyncio.to_thread(encode, registry)
         return web.Response(body=body, headers={"Content-Type": content_type})
 
-    app = web.Application(middlewares=[guard], client_max_size=MAX_BODY)
+    app = web.Application(middlewares=[guard], client_max_size=MAX_ADMIN_BODY)
     app.router.add_get("/metrics", metrics)
     app.router.add_get("/healthz", _probe(unhealthy))
     app.router.add_get("/readyz", _probe(unready))

@@ -9,10 +9,10 @@ from msgspec import Struct
 from foretree.errors import InputError
 from foretree.records import Item, Items, Record
 from foretree_stream.http.backend import Backend
-from foretree_stream.http.exchange import json_response, read_json
+from foretree_stream.http.exchange import json_response, read_body, read_json, read_query
 
 
-class Sessions(Struct):
+class Sessions(Struct, forbid_unknown_fields=True):
     sessions: list[Items | Record]
 
     def records(self) -> list[Record]:
@@ -31,8 +31,12 @@ class Question(Struct, forbid_unknown_fields=True):
     exclude_seen: bool = False
 
 
-class Erasure(Struct):
+class Erasure(Struct, forbid_unknown_fields=True):
     visitor: Item
+
+
+class NoFields(Struct, forbid_unknown_fields=True):
+    pass
 
 
 def control_routes(backend: Backend) -> list[web.RouteDef]:
@@ -55,9 +59,12 @@ def control_routes(backend: Backend) -> list[web.RouteDef]:
 
     async def snapshot(request: web.Request) -> web.Response:
         backend.require_warm()
+        if await read_body(request):
+            await read_json(request, NoFields)
         return json_response({"bytes": await asyncio.to_thread(backend.snapshot)})
 
     async def stats(request: web.Request) -> web.Response:
+        read_query(request, NoFields)
         model, states = backend.model, backend.shards()
         shards = {
             name: sizes._asdict() | (states[name]._asdict() if name in states else {})

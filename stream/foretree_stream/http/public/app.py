@@ -7,12 +7,12 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from foretree.web.urls import Site
+from foretree_stream.http.answers import Answers
 from foretree_stream.http.backend import Backend
 from foretree_stream.http.public.beacons import Beacons
 from foretree_stream.http.public.gate import Gate
 from foretree_stream.http.public.openapi import description
 from foretree_stream.http.public.plans import Plans
-from foretree_stream.http.public.predictions import Predictions
 
 MAX_BODY = 128 << 10
 
@@ -20,13 +20,12 @@ MAX_BODY = 128 << 10
 def public_app(backend: Backend) -> web.Application:
     gate = Gate(backend.settings, backend.registry)
     site = Site(gate.origins, backend.settings.keep_query)
-    predictions, plans = Predictions(backend), Plans(backend, site)
+    plans = Plans(backend, site)
     script = files(__package__).joinpath("foretree.js").read_bytes()
     app = web.Application(middlewares=[gate.admit], client_max_size=MAX_BODY)
     app.add_routes(
         [
-            web.get("/v1/predict", predictions.predict),
-            web.post("/v1/predict", predictions.predict),
+            *Answers(backend, gate.charge).routes(),
             web.post("/v1/prefetch", plans.prefetch),
             web.get("/v1/speculation-rules", plans.rules),
             web.post("/v1/events", Beacons(backend, site, gate).receive),

@@ -76,6 +76,11 @@ class RateLimit:
             self._paid_until.popitem(last=False)
         return wait
 
+    def charge(self, client: str, requests: int) -> None:
+        """Count the request just let through as this many more, even past what is saved up."""
+        if client in self._paid_until:
+            self._paid_until[client] += requests * self._interval
+
 
 def visitor_of(signed: str | None, client: str) -> str:
     """The visitor that a beacon's signed id names or, without one, the visitor of its address.

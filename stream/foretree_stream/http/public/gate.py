@@ -11,8 +11,8 @@ from aiohttp.typedefs import Handler
 from prometheus_client import CollectorRegistry, Counter
 
 from foretree.errors import InputError
-from foretree_stream.http.admin.app import has_token
-from foretree_stream.http.exchange import Refusal, error_response
+from foretree_stream.http.costs import extra_cost_of_body
+from foretree_stream.http.exchange import Refusal, error_response, has_token, read_body
 from foretree_stream.http.public.clients import Proxies, RateLimit
 from foretree_stream.settings import Settings
 
@@ -44,7 +44,10 @@ class Gate:
         route = "other" if request.match_info.http_exception else request.path
         try:
             if request.path.startswith("/v1/"):
-                self._check(request, origin)
+                self._check_origin(origin)
+                # The body comes first, so that a route's charge counts before the next request.
+                is_post = request.method == "POST" and not request.match_info.http_exception
+                self._check_rate(request, await read_body(request) if is_post else b"")
             if request.method == "OPTIONS":
                 response: web.StreamResponse = web.Response(status=204, headers=PREFLIGHT)
             else:
@@ -61,18 +64,27 @@ class Gate:
         self._counter(route, response.status).inc()
         return response
 
-    def _check(self, request: web.Request, origin: str | None) -> None:
+    def charge(self, request: web.Request, cost: int) -> None:
+        """Take `cost` more calls from the allowance of a client that was let through."""
+        if self._limit and not has_token(request, self._token):
+            self._limit.charge(self.proxies.client(request), cost)
+
+    def _check_rate(self, request: web.Request, body: bytes) -> None:
+        if self._limit and not has_token(request, self._token):
+            client = self.proxies.client(request)
+            if wait := self._limit.wait(client, time.monotonic()):
+                message = "too many or too large requests from this address: see --rate-limit"
+                raise Refusal(429, "rate_limited", message, Retry_After=str(ceil(wait)))
+            if body:
+                self._limit.charge(client, extra_cost_of_body(body))
+
+    def _check_origin(self, origin: str | None) -> None:
         if origin is not None and origin not in self.origins:
             # The page cannot read this refusal, so only the log can tell the site's owner.
             if origin not in self._refused and len(self._refused) < LOGGED_ORIGINS:
                 self._refused.add(origin)
                 log.warning("refused a site that --origin does not name", extra={"origin": origin})
             raise Refusal(403, "origin", "this site is not among those that --origin allows")
-        if self._limit and not has_token(request, self._token):
-            wait = self._limit.wait(self.proxies.client(request), time.monotonic())
-            if wait:
-                message = "too many requests from this address: see --rate-limit"
-                raise Refusal(429, "rate_limited", message, Retry_After=str(ceil(wait)))
 
 
 def _origin(text: str) -> str:

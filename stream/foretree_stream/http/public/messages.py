@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from foretree_stream.protocol.wire import Problem, Scored, Source
+from foretree_stream.protocol.wire import Scored, Source
 
 CANDIDATES = 10
 """How many predictions are considered for prefetching."""
@@ -55,7 +55,3 @@ class Receipt(Struct, omit_defaults=True):
 
     visitor: str | None = None
     dropped: str | None = None
-
-
-class Error(Struct):
-    error: Problem

@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from foretree_stream.http.public.messages import Beacon, Error, Plan, Receipt, Trail
+from foretree_stream.http.public.messages import Beacon, Plan, Receipt, Trail
+from foretree_stream.protocol.bodies import Error, Replies, Requests
 from foretree_stream.protocol.wire import Reply, Request
 
 Json = dict[str, Any]
@@ -13,16 +14,19 @@ REFERENCE = "#/components/schemas/{name}"
 
 
 def description() -> Json:
-    kinds = [Request, Reply, Trail, Plan, Beacon, Receipt, Error]
+    kinds = [Requests, Replies, Trail, Plan, Beacon, Receipt, Error]
     _, schemas = msgspec.json.schema_components(kinds, ref_template=REFERENCE)
-    for private in ("session", "visitor"):
-        del schemas["Request"]["properties"][private]
     predict = "The likely next items after a trail."
     rules = {"application/speculationrules+json": {"schema": {"type": "object"}}}
     paths = {
         "/v1/predict": {
             "get": _operation(predict, _json(Reply), parameters=_query(schemas["Request"])),
             "post": _operation(predict, _json(Reply), requestBody=_body(Request)),
+        },
+        "/v1/predict/batch": {
+            "post": _operation(
+                "Many requests at once.", _json(Replies), requestBody=_body(Requests)
+            )
         },
         "/v1/prefetch": {
             "post": _operation(
