@@ -29,4 +29,23 @@ MAX_MAX_EVENTS = 400_000_000
 
 MAX_SHARDS = 1_024
 
+MAX_ATTRIBUTES = 100
+"""Attributes in a catalogue. `available`, `category` and `price` always count."""
+
+MAX_ATTRIBUTE_NAME_LENGTH = 100
+
+MAX_ATTRIBUTE_BYTES = 16_384
+"""One item's text for one attribute, in UTF-8. A list's strings count together."""
+
+MAX_LIST_LENGTH = 256
+"""Strings in one item's list."""
+
+MAX_CATEGORY_DEPTH = 16
+
+MAX_CONDITIONS = 16
+"""Operators in one `where`."""
+
+MAX_FILTER_VALUES = 1_000
+"""Values in one `where`."""
+
 SCORERS = ("blend", "cpt", "cpt+", "weighted")

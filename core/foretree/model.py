@@ -1,5 +1,6 @@
 """`Model`, the library's front door."""
 
+import warnings
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from math import inf
@@ -12,6 +13,8 @@ from foretree.answering.onward import chances_of_going_on
 from foretree.answering.popular import popular
 from foretree.answering.requests import Explanation, Request, request_for
 from foretree.answering.trails import trails
+from foretree.catalogue.catalogue import Catalogue
+from foretree.catalogue.entries import Loaded
 from foretree.errors import InputError
 from foretree.learning.training import Sessions, Trainer
 from foretree.learning.tuner import OnlineTuner
@@ -62,6 +65,7 @@ class Model(Mining):
         )
         self.scorer = options.make_scorer()
         self.store = Store(Retention(options.max_events, options.max_age or inf))
+        self.catalogue = Catalogue(self.store)
         self.tuner = OnlineTuner(self.store, self.scorer, adapt=not options.frozen)
         self.trainer = Trainer(self.store, self.tuner)
         self._shards = partial(LocalShards, self.store, self.scorer, options.min_visitors)
@@ -152,13 +156,20 @@ class Model(Mining):
         """The items so far of the open session that `add` would extend."""
         return trails(self._shards(), [Request(session=session, visitor=visitor)])[0]
 
+    def set_items(self, items: Any) -> Loaded:
+        """Add to the catalogue or update it, from objects or a table with an `item` column.
+
+        An update changes only the attributes that it names. A bad entry is skipped with a
+        warning, and the result says which and why.
+        """
+        loaded = self.catalogue.update(items)
+        if loaded.skipped:
+            warnings.warn(str(loaded), stacklevel=2)
+        return loaded
+
     def set_available(self, items: Iterable[Item], available: bool) -> None:
-        """Keep items out of every answer, or let them back in. This is not saved."""
-        if isinstance(items, str):
-            raise InputError("items must be a list of items, not str")
-        with self.store.reading:
-            for item in items:
-                self.store.vocabulary.set_available(item_name(item), available)
+        """Keep items out of every answer, or let them back in."""
+        self.catalogue.set_available(items, available)
 
     def sessions(self) -> list[list[str]]:
         """Every stored session, shard after shard, each shard's oldest first."""

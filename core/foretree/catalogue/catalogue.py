@@ -1,0 +1,278 @@
+"""`Catalogue`: the items that a shop offers, in columns by the vocabulary's ids."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from threading import Lock
+from typing import Any, NamedTuple
+
+import numpy as np
+from pyroaring import BitMap
+
+from foretree.catalogue.categories import CategoryColumn
+from foretree.catalogue.changes import Change, Changes, decode, encode, from_objects
+from foretree.catalogue.columns import ONE_OF, AvailabilityColumn, Column, NumberColumn, Test
+from foretree.catalogue.entries import (
+    AVAILABLE,
+    CATEGORY,
+    FIXED_KINDS,
+    ITEM,
+    Entry,
+    Kind,
+    Loaded,
+    check_entry_list,
+)
+from foretree.catalogue.filters import Conditions, Filters
+from foretree.catalogue.sets import as_ids, as_set
+from foretree.catalogue.texts import TextColumn
+from foretree.catalogue.where import NO_ITEM, Condition, find_column, is_private, parse_where
+from foretree.errors import InputError
+from foretree.kernels.arrays import resized
+from foretree.kernels.jit import Flags, Hashes, Ints
+from foretree.limits import MAX_ATTRIBUTES
+from foretree.records import Item, item_name
+from foretree.store.store import Store
+
+SLICE_ROWS = 1 << 13
+"""A large update is applied in slices, so that no answer waits long for it."""
+PART_ROWS = 1 << 16
+FIRST_ROOM = 1 << 10
+
+
+class ById(NamedTuple):
+    """The catalogue for kernels. An id past the end is unlisted, available and in no category."""
+
+    listed: Flags
+    unavailable: Flags
+    category: Ints
+    """0 is none."""
+    parents: Ints
+    """By category. 0 is the top."""
+    category_fingerprints: Hashes
+    """By category. They are the same in every process, as its numbers are not."""
+
+
+class Catalogue:
+    """Methods that take or give ids are for a caller who holds the store's `reading` lock.
+
+    The others take the locks that they need. A set or an array that a method returns is shared:
+    do not change it, and do not keep it past the lock.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self.revision = 0
+        """Rises with every change."""
+        self._store = store
+        self._availability, self._categories = AvailabilityColumn(), CategoryColumn()
+        self._columns: dict[str, Column] = {AVAILABLE: self._availability}
+        self._listed: Flags = np.zeros(0, np.bool_)
+        self._listed_set, self._offered = BitMap(), BitMap()
+        self._filters, self._filtering = Filters(self._offered), Lock()
+        self._reserve(FIRST_ROOM)
+        self._size = 0
+        """Above every id in use."""
+        self.by_id = self._arrays()
+
+    def __len__(self) -> int:
+        return len(self._listed_set)
+
+    @property
+    def category_changes(self) -> int:
+        """Rises whenever an item's category is set."""
+        return self._categories.changes
+
+    @property
+    def nbytes(self) -> int:
+        """Not counting the items' names, which are the vocabulary's."""
+        columns = sum(column.nbytes(self._size) for column in self._columns.values())
+        return columns + self._size + self._filters.nbytes
+
+    def update(self, entries: Any) -> Loaded:
+        """Apply objects, or a table's rows. A bad one is skipped, and the result tells of it."""
+        loaded = Loaded()
+        if hasattr(entries, "__arrow_c_stream__"):
+            self._update_from_table(entries, loaded)
+            return loaded
+        check_entry_list(entries)
+        rest = iter(entries)
+        # No lock is held while the caller's generator runs, since it may call the model.
+        while some := list(islice(rest, SLICE_ROWS)):
+            self._update_from_objects(some, loaded)
+        return loaded
+
+    def set_available(self, items: Iterable[Item], available: bool) -> None:
+        if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+            raise InputError(f"items must be a list of items, not {type(items).__name__}")
+        entries = [{ITEM: item_name(item), AVAILABLE: bool(available)} for item in items]
+        if problems := self.update(entries).problems:
+            raise InputError(problems[0].reason)
+
+    def select(self, where: Mapping[str, Any], last: int = NO_ITEM, trusted: bool = True) -> BitMap:
+        """The listed and available items that meet `where`. `last` is what `same` refers to."""
+        conditions = self._conditions(where, last, trusted)
+        with self._filtering:
+            return self._filters.select(conditions, self.revision)
+
+    def flags(self, where: Mapping[str, Any], last: int = NO_ITEM, trusted: bool = True) -> Flags:
+        """`select` for kernels, by id. It is never empty, and ids past its end are not selected."""
+        conditions = self._conditions(where, last, trusted)
+        with self._filtering:
+            return self._filters.flags(conditions, self.revision, len(self._listed))
+
+    def in_category(self, number: int) -> BitMap:
+        """The listed and available items in a category or below it. 0 has them all."""
+        inside = Condition(self._categories, Test(ONE_OF, (self._categories.paths[number],)))
+        with self._filtering:
+            return self._filters.select((inside,) if number else (), self.revision)
+
+    def keys(self, attribute: str, ids: Ints, trusted: bool = True) -> Hashes:
+        """A number for each item, equal where their values are, and 0 where it has none."""
+        column = find_column(self._columns, attribute, trusted)
+        inside = (ids >= 0) & (ids < self._size)
+        return column.keys(np.where(inside, ids, 0).astype(np.int32, copy=False)) * inside
+
+    def attributes(
+        self, ids: Iterable[int], fields: Sequence[str] | None = None, trusted: bool = True
+    ) -> list[Entry]:
+        """Each item's values for those `fields`, or for all. An item may lack any of them."""
+        if fields is None:
+            fields = [name for name in self._columns if trusted or not is_private(name)]
+        elif isinstance(fields, str) or len(fields) > MAX_ATTRIBUTES:
+            raise InputError(f"fields is a list of at most {MAX_ATTRIBUTES} attribute names")
+        columns = {name: find_column(self._columns, name, trusted) for name in fields}
+        return [
+            {
+                name: value
+                for name, column in columns.items()
+                if (value := column.value(item)) is not None
+            }
+            if self._is_listed(item)
+            else {}
+            for item in ids
+        ]
+
+    def describe(
+        self, items: Iterable[Item], fields: Sequence[str] | None = None, trusted: bool = True
+    ) -> list[Entry]:
+        """`attributes` by the items' names."""
+        names = list(map(item_name, items))
+        with self._store.reading:
+            ids = [self._store.vocabulary.get(name, NO_ITEM) for name in names]
+            return self.attributes(ids, fields, trusted)
+
+    def parts(self) -> list[bytes]:
+        """The catalogue for a snapshot, by the items' names."""
+        with self._store.writing:
+            held = as_ids(self._listed_set | self._availability.filled)
+            starts = range(0, len(held), PART_ROWS)
+            return [encode(self._export(held[start : start + PART_ROWS])) for start in starts]
+
+    def restore(self, parts: Iterable[bytes]) -> None:
+        """Fill an empty catalogue from what `parts` gave."""
+        with self._store.writing:
+            for part in parts:
+                self._apply(decode(part))
+
+    def _conditions(self, where: object, last: int, trusted: bool) -> Conditions:
+        return parse_where(
+            where, self._columns, last if self._is_listed(last) else NO_ITEM, trusted
+        )
+
+    def _is_listed(self, item: int) -> bool:
+        return 0 <= item < self._size and self._listed.item(item)
+
+    def _kinds(self) -> dict[str, Kind]:
+        in_use = {name: column.kind for name, column in self._columns.items() if column.filled}
+        return in_use | FIXED_KINDS
+
+    def _update_from_table(self, table: Any, loaded: Loaded) -> None:
+        from foretree.catalogue import tables  # Spares other users the import of Arrow.
+
+        for rows in tables.slices(table, SLICE_ROWS):
+            with self._store.writing:
+                if changes := tables.from_table(rows, self._kinds()):
+                    self._apply(changes)
+                    loaded.items += len(rows)
+                else:
+                    self._update_from_objects(rows.to_pylist(), loaded)
+
+    def _update_from_objects(self, entries: list[object], loaded: Loaded) -> None:
+        with self._store.writing:
+            for changes in from_objects(entries, self._kinds, loaded):
+                self._apply(changes)
+
+    def _apply(self, changes: Changes) -> None:
+        columns = {
+            name: self._column_for(name, kind) for name, (kind, *_) in changes.attributes.items()
+        }
+        for name, column in columns.items():
+            column.prepare(changes.attributes[name].values)
+        vocabulary = self._store.vocabulary
+        with self._store.changing:
+            self._adopt(columns)
+            ids = vocabulary.pin(changes.items)
+            self._size = max(self._size, int(ids.max(initial=-1)) + 1)
+            self._reserve(self._size)
+            self._listed[ids[changes.listing]] = True
+            for name, (_, rows, values) in changes.attributes.items():
+                columns[name].put(ids[rows], values)
+            if removed := [vocabulary.get(name, NO_ITEM) for name in changes.removed]:
+                gone = np.array([item for item in removed if 0 <= item < self._size], np.int32)
+                self._listed[gone] = False
+                for column in self._columns.values():
+                    column.clear(gone)
+                ids = np.concatenate([ids, gone])
+            self._publish(ids)
+
+    def _publish(self, changed: Ints) -> None:
+        listed, unavailable = self._listed[changed], self._availability.unavailable[changed]
+        for members, inside in ((self._listed_set, listed), (self._offered, listed & ~unavailable)):
+            members.difference_update(as_set(changed))
+            members |= as_set(changed[inside])
+        vocabulary = self._store.vocabulary
+        for item in changed[unavailable != vocabulary.unavailable[changed]].tolist():
+            vocabulary.set_available(
+                vocabulary.names[item], not self._availability.unavailable[item]
+            )
+        vocabulary.unpin(changed[~listed & ~unavailable])
+        self.by_id = self._arrays()
+        self.revision += 1
+
+    def _column_for(self, name: str, kind: Kind) -> Column:
+        column = self._columns.get(name)
+        if column and column.kind is kind:
+            return column
+        if name == CATEGORY:
+            return self._categories
+        column = TextColumn() if kind is Kind.TEXT else NumberColumn(kind)
+        column.reserve(len(self._listed))
+        return column
+
+    def _adopt(self, columns: dict[str, Column]) -> None:
+        """An attribute that no item has any more stays known, until its place is needed."""
+        merged = self._columns | columns
+        unused = (name for name, column in self._columns.items() if not column.filled)
+        spare = [name for name in unused if name not in columns and name not in FIXED_KINDS]
+        for name in spare[: max(0, len(merged) - MAX_ATTRIBUTES)]:
+            del merged[name]
+        self._columns = merged
+
+    def _reserve(self, size: int) -> None:
+        if size > len(self._listed):
+            room = 1 << (size - 1).bit_length()
+            self._listed = resized(self._listed, room)
+            for column in {self._categories, *self._columns.values()}:
+                column.reserve(room)
+
+    def _arrays(self) -> ById:
+        tree = self._categories
+        flags = self._listed, self._availability.unavailable
+        return ById(*flags, tree.numbers, tree.parents, tree.fingerprints)
+
+    def _export(self, ids: Ints) -> Changes:
+        names = list(map(self._store.vocabulary.names.__getitem__, ids.tolist()))
+        rows = np.arange(len(ids))
+        attributes = {
+            name: Change(column.kind, rows, column.take(ids))
+            for name, column in self._columns.items()
+        }
+        return Changes(names, self._listed[ids], attributes)

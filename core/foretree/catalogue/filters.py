@@ -1,0 +1,101 @@
+"""From conditions to the set of items that meet them, through a cache.
+
+The first use of a test reads its whole column. After that, only the items whose value changed
+are tested again, so a new price costs microseconds in a catalogue of any size.
+"""
+
+from collections import OrderedDict
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+from pyroaring import BitMap
+
+from foretree.catalogue.columns import Column, Test
+from foretree.catalogue.sets import as_ids, as_set
+from foretree.catalogue.where import Condition
+from foretree.kernels.jit import Flags
+
+CACHE_BYTES = 64 << 20
+ENTRY_BYTES = 500
+
+Conditions = tuple[Condition, ...]
+
+
+@dataclass(slots=True)
+class Cached:
+    items: BitMap
+    version: int
+    flags: Flags | None = None
+    """The same items, by id."""
+    nbytes: int = 0
+
+
+class Filters:
+    """Not thread-safe: the catalogue calls it under a lock. Any change must raise `revision`."""
+
+    def __init__(self, offered: BitMap) -> None:
+        self.nbytes = 0
+        self._offered = offered
+        self._cache: OrderedDict[Hashable, Cached] = OrderedDict()
+
+    def select(self, conditions: Conditions, revision: int) -> BitMap:
+        """The offered items that meet every condition."""
+        cached = self._cache.get(conditions)
+        if cached and cached.version == revision:
+            self._cache.move_to_end(conditions)
+            return cached.items
+        required = [self._passing(column, test) for column, test, no in conditions if not no]
+        items = BitMap.intersection(*sorted([*required, self._offered], key=len))
+        for column, test, negated in conditions:
+            if negated:
+                items -= self._passing(column, test)
+        self._keep(conditions, Cached(items, revision), [test for _, test, _ in conditions])
+        return items
+
+    def flags(self, conditions: Conditions, revision: int, size: int) -> Flags:
+        """The same as flags for the ids below `size`."""
+        key = "flags", conditions
+        cached = self._cache.get(key)
+        if cached and cached.flags is not None and cached.version == revision:
+            self._cache.move_to_end(key)
+            return cached.flags
+        items = self.select(conditions, revision)
+        if cached and cached.flags is not None and len(cached.flags) == size:
+            flags = cached.flags
+            flags[as_ids(cached.items ^ items)] ^= True
+        else:
+            flags = np.zeros(size, np.bool_)
+            flags[as_ids(items)] = True
+        self._keep(key, Cached(items, revision, flags), [test for _, test, _ in conditions])
+        return flags
+
+    def _passing(self, column: Column, test: Test) -> BitMap:
+        cached = self._cache.get((column, test))
+        if cached and cached.version == column.changes:
+            self._cache.move_to_end((column, test))
+            return cached.items
+        if cached and (changed := column.changed_since(cached.version)) is not None:
+            items = cached.items
+            items -= as_set(changed)
+            items |= as_set(column.passing(test, changed))
+        else:
+            items = as_set(column.passing(test))
+        self._keep((column, test), Cached(items, column.changes), [test])
+        return items
+
+    def _keep(self, key: Hashable, cached: Cached, tests: list[Test]) -> None:
+        cached.nbytes = ENTRY_BYTES + _size(cached.items)
+        cached.nbytes += 0 if cached.flags is None else cached.flags.nbytes
+        cached.nbytes += sum(value.__sizeof__() for test in tests for value in test.values)
+        if replaced := self._cache.pop(key, None):
+            self.nbytes -= replaced.nbytes
+        self._cache[key] = cached
+        self.nbytes += cached.nbytes
+        while self.nbytes > CACHE_BYTES:
+            self.nbytes -= self._cache.popitem(last=False)[1].nbytes
+
+
+def _size(items: BitMap) -> int:
+    """Roaring takes two bytes for an item, or a bit for every id where that is less."""
+    return min(2 * len(items), items.max() // 8) if items else 0

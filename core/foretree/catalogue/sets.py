@@ -1,0 +1,26 @@
+"""Between arrays of item ids and pyroaring's sets of them."""
+
+from array import array
+
+import numpy as np
+from pyroaring import BitMap
+
+from foretree.kernels.jit import Flags, Ints, Longs
+
+
+def as_set(ids: Ints | Longs) -> BitMap:
+    # pyroaring reads an `array` in one step, and anything else one Python object at a time.
+    return BitMap(array("I", ids.astype(np.int32, copy=False).tobytes()), optimize=False)
+
+
+def as_ids(items: BitMap) -> Ints:
+    """The set's ids, in order."""
+    return np.frombuffer(items.to_array(), np.int32)
+
+
+def holds(items: BitMap, ids: Ints) -> Flags:
+    """Which of `ids` are in the set."""
+    found = as_ids(as_set(ids) & items)
+    if not len(found):
+        return np.zeros(len(ids), np.bool_)
+    return found.take(found.searchsorted(ids), mode="clip") == ids
