@@ -4,25 +4,30 @@ from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Annotated, Any
 
+import numpy as np
 from msgspec import Meta, Struct
 
 from foretree.errors import InputError
-from foretree.evaluation.baselines import BASELINES
-from foretree.evaluation.metrics import Outcomes, lead
-from foretree.evaluation.results import Evaluation, Lead, Point, Result, Size
-from foretree.evaluation.splits import collect, sample_clicks, split
-from foretree.evaluation.trials import Maker, Trial
+from foretree.evaluation.baselines import BASELINES, LIVE_BASELINES, Baseline
+from foretree.evaluation.batches import collect
+from foretree.evaluation.metrics import Outcomes
+from foretree.evaluation.results import Accuracy, Evaluation, Lead, Result
+from foretree.evaluation.splits import TRAIN_SHARE, sample_clicks, split
+from foretree.evaluation.trials import HeldOut, Live, Maker, Run, Streamed, Trial
 from foretree.learning.training import Sessions
 from foretree.limits import MAX_K, SCORERS
 from foretree.model import Model
 from foretree.records import Batch, checked
 from foretree.scorers.classic.base import Classic
 
+ALL_BASELINES = BASELINES | LIVE_BASELINES
 
-class Sizes(Struct):
+
+class Plan(Struct):
     ks: Annotated[list[Annotated[int, Meta(ge=1, le=MAX_K)]], Meta(min_length=1)]
     clicks: Annotated[int, Meta(ge=1)] | None
     steps: Annotated[int, Meta(ge=2)] | None
+    seed: int
 
 
 def evaluate(
@@ -32,6 +37,7 @@ def evaluate(
     models: Mapping[str, Mapping[str, Any]] | None = None,
     train_share: float | None = None,
     steps: int | None = None,
+    live: bool = False,
     ks: Collection[int] = (10,),
     clicks: int | None = 10_000,
     seed: int = 1,
@@ -41,42 +47,56 @@ def evaluate(
     """Learn the oldest `train_share` of the sessions, and predict a sample of the others' clicks.
 
     With `test`, all of `sessions` are learned. With `steps`, the test sessions are learned too,
-    in that many steps, each after it was predicted. `models` names the keywords of each `Model`
-    to try, by default one for each scorer. `done` is told of each predictor that has finished.
+    in that many steps, each after it was predicted. With `live` they are learned click by click.
+    `models` names the keywords of each `Model` to try, by default one for each scorer. `done` is
+    told of each predictor that has finished.
     """
-    ks = sorted(set(checked(Sizes, ks=list(ks), clicks=clicks, steps=steps).ks))
-    makers = _makers(models or {name: {"scorer": name} for name in SCORERS})
+    plan = checked(Plan, ks=np.asarray([*ks]).tolist(), clicks=clicks, steps=steps, seed=seed)
+    ks = sorted(set(plan.ks))
+    makers = _makers(models or {name: {"scorer": name} for name in SCORERS}, live)
     has_probabilities = {name: _warm_up(make) for name, make in makers.items()}
-    train, test = _divide(sessions, test, train_share, streamed=bool(steps))
-    trial = Trial(train, sample_clicks(test, clicks, seed), k := ks[-1])
-    steps = steps and min(steps, len(test.lengths))
-    catalogue = list({*train.names, *(test.names if steps else ())})
 
-    outcomes, results = {}, []
+    trial: Trial
+    if live:
+        if test is not None or steps:
+            raise InputError("the live protocol takes neither test sessions nor steps")
+        share = TRAIN_SHARE if train_share is None else train_share
+        trial = Live.of(sessions, share, plan.clicks, plan.seed)
+    else:
+        train, test = _divide(sessions, test, train_share, streamed=bool(steps))
+        sample = sample_clicks(test, plan.clicks, plan.seed)
+        steps = plan.steps and min(plan.steps, len(test.lengths))
+        trial = Streamed(train, sample, steps) if steps else HeldOut(train, sample, learning_curve)
+    learned_items = list({*trial.train.names, *(trial.clicks.batch.names if steps or live else ())})
+
+    k, runs = ks[-1], {}
     for name, make in makers.items():
-        found = trial.streamed(make, steps) if steps else trial.held_out(make, learning_curve)
-        outcomes[name] = found[0]
-        results.append(_result(name, *found, ks, catalogue, has_probabilities[name]))
+        runs[name] = trial.run(make, k)
         done(name)
+    results = [
+        _result(name, run, ks, learned_items, has_probabilities[name]) for name, run in runs.items()
+    ]
     results.sort(key=lambda result: -result.mrr[k].value)
-    scorer = next(result.name for result in results if not result.is_baseline)
-    baseline = next(result.name for result in results if result.is_baseline)
-    ahead = Lead(scorer, baseline, lead(outcomes[scorer], outcomes[baseline], k))
-    sizes = [Size(len(batch.lengths), len(batch.codes)) for batch in (train, test)]
-    return Evaluation(sizes[0], sizes[1], len(trial.clicks.events), steps, k, results, ahead)
+    lead = _lead({name: run.all for name, run in runs.items()}, k)
+    unseen = {name: run.unseen for name, run in runs.items()}
+    unseen_lead = _lead(unseen, k) if results[0].unseen else None
+    return Evaluation(*trial.sizes(), lead.cases, steps, live, k, results, lead, unseen_lead)
 
 
-def _makers(models: Mapping[str, Mapping[str, Any]]) -> dict[str, Maker]:
-    if taken := models.keys() & BASELINES.keys():
+def _makers(models: Mapping[str, Mapping[str, Any]], live: bool) -> dict[str, Maker]:
+    if taken := models.keys() & ALL_BASELINES.keys():
         raise InputError(f"{min(taken)} is the name of a baseline, and those are always tried")
-    return {**{name: partial(Model, **keywords) for name, keywords in models.items()}, **BASELINES}
+    scorers = {name: partial(Model, **keywords) for name, keywords in models.items()}
+    return {**scorers, **(ALL_BASELINES if live else BASELINES)}
 
 
 def _warm_up(make: Maker) -> bool:
     """Compile before anything is timed. Returns whether the scores are probabilities."""
     predictor = make().fit([["a", "b", "c"]])
     predictor.predict_many([["a"]])
-    return not (isinstance(predictor, Model) and isinstance(predictor.scorer, Classic))
+    if isinstance(predictor, Baseline):
+        return predictor.has_probabilities
+    return not isinstance(predictor.scorer, Classic)
 
 
 def _divide(
@@ -94,25 +114,32 @@ def _divide(
     return train, collect(test)
 
 
+def _lead(outcomes: dict[str, Outcomes], k: int) -> Lead:
+    scorers = {name: each.reciprocal_ranks(k) for name, each in outcomes.items()}
+    baselines = {name: scorers.pop(name) for name in outcomes if name in ALL_BASELINES}
+    return Lead.of(scorers, baselines, next(iter(outcomes.values())).sessions)
+
+
+def _accuracy(outcomes: Outcomes, ks: list[int]) -> Accuracy:
+    return Accuracy({k: outcomes.hit_rate(k) for k in ks}, {k: outcomes.mrr(k) for k in ks})
+
+
 def _result(
-    name: str,
-    outcomes: Outcomes,
-    curve: list[Point],
-    ks: list[int],
-    catalogue: list[str],
-    has_probabilities: bool,
+    name: str, run: Run, ks: list[int], learned_items: list[str], has_probabilities: bool
 ) -> Result:
+    outcomes, accuracy = run.all, _accuracy(run.all, ks)
     calibration = outcomes.calibration() if has_probabilities else []
     return Result(
         name=name,
-        is_baseline=name in BASELINES,
-        hit_rate={k: outcomes.hit_rate(k) for k in ks},
-        mrr={k: outcomes.mrr(k) for k in ks},
-        coverage={k: outcomes.coverage(k, catalogue) for k in ks},
+        is_baseline=name in ALL_BASELINES,
+        hit_rate=accuracy.hit_rate,
+        mrr=accuracy.mrr,
+        unseen=_accuracy(run.unseen, ks) if len(run.unseen.places) else None,
+        coverage={k: outcomes.coverage(k, learned_items) for k in ks},
         answered=outcomes.answered(),
         seconds_per_query=outcomes.seconds / len(outcomes.places),
         calibration_error=outcomes.calibration_error() if calibration else None,
         calibration=calibration,
         thresholds=outcomes.thresholds(),
-        learning_curve=curve,
+        learning_curve=run.curve,
     )

@@ -10,15 +10,16 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from msgspec import Struct
 
-from foretree.answering.local import QUERIES_PER_TASK
 from foretree.evaluation.splits import Clicks
 from foretree.kernels.jit import Floats, Longs
-from foretree.scorers.queries import Prediction
+from foretree.records import Prediction
 
 CONFIDENCE = 0.95
 Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 CALIBRATION_BINS = 10
 THRESHOLDS = 50
+QUERIES_PER_CALL = 256
+"""Few enough that a model answers them on the calling thread."""
 
 
 class Predictor(Protocol):
@@ -47,6 +48,7 @@ class Threshold(Struct, frozen=True):
     score: float
     covered: float
     precision: float
+    clicks: int
 
 
 class Outcomes(NamedTuple):
@@ -100,9 +102,9 @@ class Outcomes(NamedTuple):
             return []
         levels = np.quantile(scores, np.arange(THRESHOLDS) / THRESHOLDS, method="lower")
         return [
-            Threshold(level, int(above.sum()) / len(self.places), float(right[above].mean()))
+            Threshold(level, len(above) / len(self.places), float(above.mean()), len(above))
             for level in np.unique(levels)[::-1].tolist()
-            for above in [scores >= level]
+            for above in [right[scores >= level]]
         ]
 
     def _top_predictions(self) -> tuple[Floats, Floats]:
@@ -110,14 +112,14 @@ class Outcomes(NamedTuple):
         return self.top_scores[answered], self.reciprocal_ranks(1)[answered]
 
 
-def ask(predictor: Predictor, clicks: Clicks, k: int = 10) -> Outcomes:
-    """Put every click's query to a model or a baseline, on one thread."""
+def ask(predictor: Predictor, clicks: Clicks, k: int = 10, **filters: bool) -> Outcomes:
+    """Put every click's query to a model or a baseline. `filters` go to its `predict_many`."""
     places, top_scores, seconds = [], [], 0.0
     offered: dict[str, int] = {}
     queries, targets = clicks.queries(), iter(clicks.targets())
-    while some := list(islice(queries, QUERIES_PER_TASK)):
+    while some := list(islice(queries, QUERIES_PER_CALL)):
         began = process_time()
-        answers = predictor.predict_many(some, k)
+        answers = predictor.predict_many(some, k, **filters)
         seconds += process_time() - began
         for answer, target in zip(answers, targets):
             ranks = {item: place for place, (item, _) in enumerate(answer, 1)}
@@ -146,10 +148,9 @@ def estimate(values: np.ndarray, sessions: Longs) -> Estimate:
     return Estimate(mean, max(0.0, min(mean, centre - reach)), min(1.0, max(mean, centre + reach)))
 
 
-def lead(ahead: Outcomes, behind: Outcomes, k: int) -> Estimate:
-    """The difference in MRR, click by click, which is far surer than either figure alone."""
-    gains = ahead.reciprocal_ranks(k) - behind.reciprocal_ranks(k)
-    scaled = estimate((gains + 1) / 2, ahead.sessions)
+def difference(ours: Floats, theirs: Floats, sessions: Longs) -> Estimate:
+    """Of two means, taken click by click, which is far surer than either figure alone."""
+    scaled = estimate((ours - theirs + 1) / 2, sessions)
     return Estimate(2 * scaled.value - 1, 2 * scaled.low - 1, 2 * scaled.high - 1)
 
 

@@ -1,8 +1,19 @@
 """What an evaluation found. These structs are also the shape of its JSON."""
 
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Self
+
 from msgspec import Struct
 
-from foretree.evaluation.metrics import Bin, Estimate, Threshold
+from foretree.evaluation.metrics import Bin, Estimate, Threshold, difference
+from foretree.kernels.jit import Floats, Longs
+from foretree.records import Batch
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+FEWEST_CASES = 30
+"""A figure from fewer clicks or cases is mostly chance, and supports no verdict."""
 
 
 class Point(Struct):
@@ -12,12 +23,21 @@ class Point(Struct):
     mrr: Estimate
 
 
+class Accuracy(Struct):
+    """Both by k."""
+
+    hit_rate: dict[int, Estimate]
+    mrr: dict[int, Estimate]
+
+
 class Result(Struct):
     name: str
     is_baseline: bool
     hit_rate: dict[int, Estimate]
     """By k, like `mrr` and `coverage`."""
     mrr: dict[int, Estimate]
+    unseen: Accuracy | None
+    """On the clicks whose target is not in the query, if there are any."""
     coverage: dict[int, float]
     answered: Estimate
     seconds_per_query: float
@@ -27,18 +47,74 @@ class Result(Struct):
     thresholds: list[Threshold]
     learning_curve: list[Point]
 
+    def __repr__(self) -> str:
+        k = max(self.mrr)
+        return f"<Result of {self.name}: MRR@{k} {self.mrr[k].value:.3f}>"
+
 
 class Lead(Struct):
-    """How far the best scorer's MRR is above the best baseline's, on the same clicks."""
+    """How far the best scorer's MRR is above the strongest baseline's, on the same cases."""
 
     scorer: str
     baseline: str
     mrr: Estimate
+    scorer_mrr: float
+    baseline_mrr: float
+    cases: int
+
+    @classmethod
+    def of(
+        cls, scorers: Mapping[str, Floats], baselines: Mapping[str, Floats], sessions: Longs
+    ) -> Self:
+        """From each predictor's reciprocal ranks."""
+        scorer = max(scorers, key=lambda name: scorers[name].mean())
+        baseline = max(baselines, key=lambda name: baselines[name].mean())
+        ours, theirs = scorers[scorer], baselines[baseline]
+        gain = difference(ours, theirs, sessions)
+        return cls(scorer, baseline, gain, float(ours.mean()), float(theirs.mean()), len(ours))
+
+    def verdict(self, k: int, noun: str = "clicks") -> str:
+        # Both figures and their difference, and no ratio: beside a baseline near 0 it misleads.
+        gain, rival = self.mrr, f"the strongest baseline, {self.baseline}"
+        if self.cases < FEWEST_CASES or gain.low <= 0 <= gain.high:
+            finding = f"These {self.cases:,} {noun} cannot tell {self.scorer} from {rival}"
+        else:
+            finding = f"{self.scorer} {'beats' if gain.low > 0 else 'loses to'} {rival}"
+        return (
+            f"{finding}: MRR@{k} {self.scorer_mrr:.3f} against {self.baseline_mrr:.3f} "
+            f"({gain.value:+.3f}, 95% interval {gain.low:+.3f} to {gain.high:+.3f})."
+        )
+
+
+class ShelfResult(Struct):
+    name: str
+    is_baseline: bool
+    hit_rate: Estimate
+    mrr: Estimate
+    """Of the first right item, where several are right."""
+    precision: Estimate
+    """The share of the shelf's k places that held a right item."""
+
+
+class Shelf(Struct):
+    """One shelf, or `rank`, beside its baselines."""
+
+    name: str
+    method: str
+    results: list[ShelfResult]
+    lead: Lead
+
+    def __repr__(self) -> str:
+        return f"<Shelf {self.name}: {_summary(self.lead)}>"
 
 
 class Size(Struct):
     sessions: int
     events: int
+
+    @classmethod
+    def of(cls, batch: Batch) -> Self:
+        return cls(len(batch.lengths), len(batch.codes))
 
 
 class Evaluation(Struct):
@@ -48,10 +124,14 @@ class Evaluation(Struct):
     """How many of the test sessions' clicks were predicted."""
     steps: int | None
     """In how many steps the test sessions were learned after being predicted, if at all."""
+    live: bool
+    """Whether they were learned click by click."""
     k: int
-    """The largest k. It orders the results, and the lead and the learning curves use it."""
+    """The largest k. It orders the results, and the leads, curves and shelves use it."""
     results: list[Result]
     lead: Lead
+    unseen_lead: Lead | None
+    shelves: list[Shelf] = []
 
     def method(self) -> str:
         train, test = (
@@ -59,19 +139,56 @@ class Evaluation(Struct):
             for size in (self.train, self.test)
         )
         learned = f"Learned {train}, then predicted" if self.train.sessions else "Predicted"
-        stream = self.steps and f", in {self.steps:,} steps, each learned once it was predicted"
-        return f"{learned} {self.clicks:,} clicks of {test}{stream or ''}."
+        how = ", learning click by click in order of time" if self.live else ""
+        if self.steps:
+            how = f", in {self.steps:,} steps, each learned once it was predicted"
+        unseen = self.unseen_lead.cases if self.unseen_lead else 0
+        return (
+            f"{learned} {self.clicks:,} clicks of {test}{how}. "
+            f"{unseen:,} of them went to an unseen target: an item not yet in its session."
+        )
 
     def verdict(self) -> str:
-        scorer, baseline, gain = self.lead.scorer, self.lead.baseline, self.lead.mrr
-        theirs = next(each.mrr[self.k].value for each in self.results if each.name == baseline)
-        share = f" ({gain.value / theirs:+.1%})" if theirs else ""
-        rival = f"the best baseline, {baseline}"
-        if gain.low > 0:
-            finding = f"{scorer} beats {rival}"
-        elif gain.high < 0:
-            finding = f"{scorer} loses to {rival}"
-        else:
-            finding = f"These clicks cannot tell {scorer} from {rival}"
-        interval = f"95% interval {gain.low:+.3f} to {gain.high:+.3f}"
-        return f"{finding}: MRR@{self.k} {gain.value:+.3f}{share}, {interval}."
+        return self.lead.verdict(self.k)
+
+    def table(self) -> "pa.Table":
+        """A row for each task, predictor and k. `to_pandas()` makes it a data frame."""
+        import pyarrow as pa
+
+        return pa.Table.from_pylist(list(self._rows()))
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.table().__arrow_c_stream__(requested_schema)
+
+    def __repr__(self) -> str:
+        return f"<Evaluation of {self.clicks:,} clicks, top {self.k}: {_summary(self.lead)}>"
+
+    def _rows(self) -> Iterator[dict[str, Any]]:
+        for result in self.results:
+            for k, mrr in result.mrr.items():
+                yield _row("all targets", self.lead, result, k, result.hit_rate[k], mrr)
+        for result in self.results:
+            if self.unseen_lead and (unseen := result.unseen):
+                for k, mrr in unseen.mrr.items():
+                    yield _row(
+                        "unseen targets", self.unseen_lead, result, k, unseen.hit_rate[k], mrr
+                    )
+        for shelf in self.shelves:
+            for each in shelf.results:
+                yield _row(shelf.name, shelf.lead, each, self.k, each.hit_rate, each.mrr)
+
+
+def _row(
+    task: str, lead: Lead, result: Result | ShelfResult, k: int, hit_rate: Estimate, mrr: Estimate
+) -> dict[str, Any]:
+    row = {"task": task, "predictor": result.name, "is_baseline": result.is_baseline, "k": k}
+    for name, figure in ("hit_rate", hit_rate), ("mrr", mrr):
+        row |= {name: figure.value, f"{name}_low": figure.low, f"{name}_high": figure.high}
+    return row | {"cases": lead.cases}
+
+
+def _summary(lead: Lead) -> str:
+    return (
+        f"MRR {lead.scorer_mrr:.3f} for {lead.scorer}, "
+        f"{lead.baseline_mrr:.3f} for the strongest baseline, {lead.baseline}"
+    )

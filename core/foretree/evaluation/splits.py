@@ -1,4 +1,4 @@
-"""What is learned and what is asked: sessions are cut by time, and test clicks drawn by lot."""
+"""What is learned and what is asked: sessions are cut by time, and test clicks drawn at random."""
 
 import random
 from collections.abc import Iterator
@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from foretree.errors import InputError
+from foretree.evaluation.batches import collect, part, session_numbers
 from foretree.kernels.jit import Flags, Longs
-from foretree.learning.training import Sessions, chunks
+from foretree.learning.training import Sessions
 from foretree.records import Batch
-from foretree.store.appends import from_batch, from_sessions
-from foretree.store.vocabulary import Vocabulary
+
+TRAIN_SHARE = 0.8
 
 
 class Clicks(NamedTuple):
@@ -31,55 +32,45 @@ class Clicks(NamedTuple):
     def targets(self) -> list[str]:
         return [self.batch.names[code] for code in self.batch.codes[self.events].tolist()]
 
-    def where(self, chosen: Flags | slice) -> "Clicks":
+    def where(self, chosen: Flags | Longs | slice) -> "Clicks":
         return Clicks(self.batch, self.sessions[chosen], self.starts[chosen], self.events[chosen])
 
-
-def collect(sessions: Sessions) -> Batch:
-    """Whatever `Model.fit` takes, as one batch."""
-    vocabulary = Vocabulary()
-    pieces = [from_sessions(vocabulary, [])] + [
-        from_batch(vocabulary, chunk)
-        if isinstance(chunk, Batch)
-        else from_sessions(vocabulary, chunk)
-        for chunk in chunks(sessions)
-    ]
-    codes, records = map(np.concatenate, zip(*pieces))
-    records = records[records["length"] > 0]
-    lengths = records["length"].astype(np.int32)
-    return Batch(vocabulary.names, codes, lengths, records["visitor"], records["time"])
+    def unseen(self) -> "Clicks":
+        """The clicks whose target is not in their query."""
+        codes, spans = self.batch.codes, zip(self.starts.tolist(), self.events.tolist())
+        is_new = [codes[event] not in codes[start:event] for start, event in spans]
+        return self.where(np.array(is_new, np.bool_))
 
 
-def part(batch: Batch, first: int, end: int) -> Batch:
-    """Sessions `first` to `end`. It names no other items, so a model learns nothing of them."""
-    start, lengths = batch.lengths[:first].sum(), batch.lengths[first:end]
-    visitors = None if batch.visitors is None else batch.visitors[first:end]
-    times = None if batch.times is None else batch.times[first:end]
-    codes = batch.codes[start : start + lengths.sum()]
-    return Batch(batch.names, codes, lengths, visitors, times).pruned()
-
-
-def split(sessions: Sessions, train_share: float = 0.8) -> tuple[Batch, Batch]:
+def split(sessions: Sessions, train_share: float = TRAIN_SHARE) -> tuple[Batch, Batch]:
     """The oldest sessions, to learn from, and the rest, to test on."""
-    if not 0 < train_share < 1:
-        raise InputError(f"the training share must lie between 0 and 1, not {train_share!r}")
     batch = collect(sessions)
     count = len(batch.lengths)
-    cut = int(train_share * count)
-    if cut == 0:
-        raise InputError(f"{count:,} sessions are too few to learn from some and test on the rest")
+    cut = training_size(count, train_share, "sessions")
     return part(batch, 0, cut), part(batch, cut, count)
 
 
-def sample_clicks(batch: Batch, limit: int | None = 10_000, seed: int = 1) -> Clicks:
-    """Up to `limit` clicks that are not the first of their session, in random order."""
-    ends = batch.lengths.cumsum()
-    starts = ends - batch.lengths
-    candidates = np.delete(np.arange(len(batch.codes)), starts)
+def training_size(count: int, train_share: float, noun: str) -> int:
+    if not 0 < train_share < 1:
+        raise InputError(f"the training share must lie between 0 and 1, not {train_share!r}")
+    if not (size := int(train_share * count)):
+        raise InputError(f"{count:,} {noun} are too few to learn from some and test on the rest")
+    return size
+
+
+def sample_clicks(
+    batch: Batch, limit: int | None = 10_000, seed: int = 1, among: Longs | None = None
+) -> Clicks:
+    """Up to `limit` clicks that are not the first of their session, in random order.
+
+    `among` lists the events to draw from, by default all of them.
+    """
+    sessions, starts = session_numbers(batch), batch.lengths.cumsum() - batch.lengths
+    events = np.arange(len(batch.codes)) if among is None else among
+    candidates = events[events != starts[sessions[events]]]
     if not len(candidates):
         raise InputError("no test session has a second click, so there is nothing to predict")
     # Python's own shuffle lets anyone draw the same clicks for another tool.
-    random.Random(seed).shuffle(candidates.data)  # type: ignore[arg-type]
+    random.Random(seed).shuffle(candidates.data)
     events = candidates[:limit].copy()
-    sessions = ends.searchsorted(events, "right")
-    return Clicks(batch, sessions, starts[sessions], events)
+    return Clicks(batch, sessions[events], starts[sessions[events]], events)

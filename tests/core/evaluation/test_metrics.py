@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from foretree.evaluation import BASELINES, Outcomes, ask, collect, estimate, sample_clicks
-from foretree.evaluation.metrics import Threshold, lead
+from foretree.evaluation.metrics import Threshold, difference
 
 
 def outcomes(places, top_scores=()):
@@ -42,7 +42,7 @@ def test_a_few_equal_values_do_not_pass_for_certainty(value, sessions):
 def test_a_small_steady_lead_is_certain_where_the_separate_intervals_overlap():
     ahead, behind = outcomes([1] * 210 + [0] * 190), outcomes([1] * 200 + [0] * 200)
     assert ahead.mrr(10).low < behind.mrr(10).value
-    gain = lead(ahead, behind, 10)
+    gain = difference(ahead.reciprocal_ranks(10), behind.reciprocal_ranks(10), ahead.sessions)
     assert 0 < gain.low < gain.value == pytest.approx(10 / 400)
 
 
@@ -56,5 +56,5 @@ def test_calibration_error_tells_honest_scores_from_boastful_ones():
 
 def test_a_threshold_covers_all_of_a_tie_and_no_unanswered_click():
     found = outcomes([1, 2, 1, 0, 0], [0.9, 0.9, 0.9, 0.2, np.nan])
-    assert found.thresholds() == [Threshold(0.9, 3 / 5, 2 / 3), Threshold(0.2, 4 / 5, 2 / 4)]
+    assert found.thresholds() == [Threshold(0.9, 3 / 5, 2 / 3, 3), Threshold(0.2, 4 / 5, 2 / 4, 4)]
     assert outcomes([0], [np.nan]).thresholds() == []

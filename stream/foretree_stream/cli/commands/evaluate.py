@@ -12,7 +12,16 @@ from foretree_stream.terminal import json_flag, print_json, print_table, printab
 if TYPE_CHECKING:
     from foretree.evaluation import Estimate, Evaluation
 
-COLUMNS = ("Predictor", "Hit rate", "MRR", "Coverage", "Answered", "µs/query")
+COLUMNS = (
+    "Predictor",
+    "Hit rate",
+    "MRR",
+    "Unseen: hit rate",
+    "MRR",
+    "Coverage",
+    "Answered",
+    "µs/query",
+)
 STREAM_STEPS = 40
 
 
@@ -45,6 +54,7 @@ STREAM_STEPS = 40
     type=click.IntRange(min=2),
     help=f"Stream in this many steps.  [default: {STREAM_STEPS} with --stream]",
 )
+@click.option("--live", is_flag=True, help="Learn and predict click by click, in order of time.")
 @click.option(
     "--clicks", type=click.IntRange(min=0), default=10_000, help="How many to predict: 0 is all."
 )
@@ -67,7 +77,7 @@ def evaluate(
     as_json: bool,
     **plan: Any,
 ) -> None:
-    """Measure how well each scorer predicts your clicks, beside five baselines.
+    """Measure how well each scorer predicts your clicks, beside simple baselines.
 
     Each predictor learns the oldest sessions, and is asked for clicks of the newer ones.
     """
@@ -77,7 +87,8 @@ def evaluate(
         check_target(html, "--html", [*inputs.paths, *tests])
     models = {text: _keywords(text) for text in scorers or SCORERS}
     test = dataclasses.replace(inputs, paths=tests).batches(progress=False) if tests else None
-    with progress("Evaluating", len(models) + len(evaluation.BASELINES)) as advance:
+    baselines = evaluation.BASELINES | (evaluation.LIVE_BASELINES if plan["live"] else {})
+    with progress("Evaluating", len(models) + len(baselines)) as advance:
         found = evaluation.evaluate(
             inputs.batches(progress=False),
             test,
@@ -121,6 +132,8 @@ def _print_tables(found: "Evaluation") -> None:
                 result.name,
                 _with_margin(result.hit_rate[k]),
                 _with_margin(result.mrr[k]),
+                result.unseen and _with_margin(result.unseen.hit_rate[k]),
+                result.unseen and _with_margin(result.unseen.mrr[k]),
                 result.coverage[k],
                 result.answered.value,
                 round(result.seconds_per_query * 1e6),
@@ -129,7 +142,9 @@ def _print_tables(found: "Evaluation") -> None:
         ]
         print_table(COLUMNS, rows, title=f"Top {k}, with 95% margins")
         click.echo()
-    click.echo(printable(found.verdict()))
+    if found.unseen_lead:
+        click.echo(printable(f"Unseen targets: {found.unseen_lead.verdict(found.k)}"))
+    click.echo(printable(f"All targets: {found.verdict()}"))
 
 
 def _with_margin(estimate: "Estimate") -> str:
