@@ -11,9 +11,18 @@ if TYPE_CHECKING:
         KafkaUnavailable,
         ReplyTimeout,
         RequestFailed,
+        ServiceUnavailable,
     )
 
-__all__ = ["Answer", "AsyncClient", "Client", "KafkaUnavailable", "ReplyTimeout", "RequestFailed"]
+__all__ = [
+    "Answer",
+    "AsyncClient",
+    "Client",
+    "KafkaUnavailable",
+    "ReplyTimeout",
+    "RequestFailed",
+    "ServiceUnavailable",
+]
 
 
 def __getattr__(name: str) -> Any:

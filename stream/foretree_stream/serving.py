@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from typing import Self
 
+from foretree_stream.bridge.users import forget_user
 from foretree_stream.http.backend import Backend
 from foretree_stream.http.listeners import Listeners
 from foretree_stream.service import Service
@@ -31,6 +32,7 @@ class HttpService(Service):
             model=self.model,
             answer=self.answer,
             send=self.send,
+            forget_user=self._forget_user,
             sampler=self.sampler,
             warm=self.warm,
             faults=self.faults,
@@ -38,3 +40,7 @@ class HttpService(Service):
             shards=self.shards,
             snapshot=self.snapshot,
         )
+
+    def _forget_user(self, user: str) -> int:
+        """On Kafka, the bridge may know visitors of the account that the model does not link."""
+        return len(forget_user(self.connection, user))

@@ -7,7 +7,8 @@ from threading import Event, Lock
 
 from foretree.records import Record
 from foretree_stream import ReplyTimeout
-from foretree_stream.client.link import Link
+from foretree_stream.client.futures import FutureClient
+from foretree_stream.client.kafka import KafkaTransport
 from foretree_stream.log.kafka import KafkaUnavailable
 from foretree_stream.log.kafka.sender import ANY_PARTITION
 from foretree_stream.protocol import wire
@@ -23,7 +24,7 @@ class Load:
     def __init__(self, connection, partitions, seed):
         self.oracle = Oracle()
         self._connection, self._batches = connection, batches(seed)
-        self._link = Link(connection, REPLY_SECONDS)
+        self._client = FutureClient(KafkaTransport(connection, REPLY_SECONDS))
         # It is idempotent and never gives up, so the log gets each record once, whatever breaks.
         self._producer = connection.producer({"message.timeout.ms": 0})
         # Each shard alone knows one sequel to "probe", so an answer shows which shards had a say.
@@ -37,7 +38,7 @@ class Load:
             self._send([Record(["probe", mark], time=1)] * 3, partition)
 
     def start(self):
-        self._link.asker()
+        self._client.transport.asker()
         self._running = [
             self._threads.submit(self._repeat, each) for each in (self._teach, self._ask)
         ]
@@ -66,7 +67,7 @@ class Load:
     def close(self):
         self._ending.set()
         self._threads.shutdown()
-        self._link.close()
+        self._client.close()
 
     def _repeat(self, action):
         while not self._ending.wait(PAUSE_SECONDS):
@@ -87,11 +88,11 @@ class Load:
 
     def _ask(self):
         with suppress(KafkaUnavailable):  # A stranded client cannot be replaced during a restart.
-            self._calls.append(self._link.predict(["probe"], exclude=(), only=self._marks))
+            self._calls.append(self._client.predict(["probe"], exclude=(), only=self._marks))
 
     def _outcome(self, call):
         try:
-            (answer,) = call.result(PATIENCE_SECONDS)
+            answer = call.result(PATIENCE_SECONDS)
         except ReplyTimeout:
             return "timed out"
         if answer.partial:

@@ -2,10 +2,12 @@
 
 import hmac
 import os
+import re
 import secrets
 from contextlib import suppress
 from functools import cache
-from ipaddress import IPv6Address, IPv6Network
+from ipaddress import IPv6Address, IPv6Network, ip_address
+from pathlib import Path
 
 import platformdirs
 from filelock import FileLock
@@ -15,6 +17,7 @@ from foretree.errors import InputError
 KEY_VARIABLE = "FORETREE_ADDRESS_KEY"
 MIN_KEY_LENGTH = 16
 HOUSEHOLD_BITS = 64
+HOST_NAME = re.compile(r"([\w-]+\.)+[A-Za-z]+")
 
 
 def household(address: str) -> str:
@@ -30,6 +33,23 @@ def hash_address(address: str) -> str:
     return hmac.digest(address_key(), household(address).encode(), "sha256")[:12].hex()
 
 
+def is_address(name: str) -> bool:
+    with suppress(ValueError):
+        return bool(ip_address(name))
+    return False
+
+
+def visitor_ids(name: str) -> list[str]:
+    """The ids under which the visitor of this name may be stored: itself, and perhaps its hash.
+
+    An access log names a client by its address or by its host name.
+    """
+    is_client = is_address(name) or HOST_NAME.fullmatch(name)
+    if is_client and (KEY_VARIABLE in os.environ or _key_path().exists()):
+        return [name, hash_address(name)]
+    return [name]
+
+
 @cache
 def address_key() -> bytes:
     """The secret in the environment, or else a random one that is made once for this user.
@@ -43,8 +63,12 @@ def address_key() -> bytes:
     return key.encode()
 
 
+def _key_path() -> Path:
+    return platformdirs.user_config_path("foretree") / "address.key"
+
+
 def _stored_key() -> str:
-    path = platformdirs.user_config_path("foretree") / "address.key"
+    path = _key_path()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):

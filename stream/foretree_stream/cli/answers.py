@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from foretree.limits import MAX_K
+from foretree_stream.cli.names import expand
 from foretree_stream.cli.options import Command, flags
 from foretree_stream.terminal import json_flag, print_json, printable
 
@@ -17,22 +18,34 @@ NOTES = {
 
 
 def query_options(command: Command) -> Command:
-    """Give the command `items`, `as_json`, and `wish`: the other keywords of `predict`."""
+    """Give the command `items`, `as_json`, and `filters`: the other keywords of `predict`."""
 
     @flags(
-        click.argument("items", metavar="[ITEM]...", nargs=-1),
+        click.argument("items", metavar="[ITEM]...", nargs=-1, callback=expand),
         click.option("-k", type=click.IntRange(1, MAX_K), default=10, help="How many to offer."),
-        click.option("--exclude", metavar="ITEM", multiple=True, help="Never offer this item."),
-        click.option("--only", metavar="ITEM", multiple=True, help="Offer none but these items."),
+        click.option(
+            "--exclude",
+            metavar="ITEM",
+            multiple=True,
+            callback=expand,
+            help="Never offer this item.",
+        ),
+        click.option(
+            "--only",
+            metavar="ITEM",
+            multiple=True,
+            callback=expand,
+            help="Offer none but these items.",
+        ),
         click.option("--exclude-seen", is_flag=True, help="Offer none of the query's own items."),
         json_flag,
     )
     @wraps(command)
-    def with_wish(only: tuple[str, ...], **others: Any) -> Any:
-        wish = {name: others.pop(name) for name in ("k", "exclude", "exclude_seen")}
-        return command(wish=wish | {"only": only or None}, **others)
+    def with_filters(only: tuple[str, ...], **others: Any) -> Any:
+        filters = {name: others.pop(name) for name in ("k", "exclude", "exclude_seen")}
+        return command(filters=filters | {"only": only or None}, **others)
 
-    return with_wish
+    return with_filters
 
 
 def show_answer(

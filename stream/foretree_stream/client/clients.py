@@ -1,89 +1,72 @@
 """The two clients. They differ only in how they wait."""
 
 import asyncio
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+import os
+from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
-from typing import Any, Self
+from functools import cached_property, partial, wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from foretree.records import Item
-from foretree_stream.client.asker import Answer
-from foretree_stream.client.link import REPLY_SECONDS, Link
+from foretree.errors import InputError
+from foretree_stream.client.futures import FutureClient
+from foretree_stream.client.http import HttpTransport
+from foretree_stream.client.kafka import KafkaTransport
+from foretree_stream.client.transport import REPLY_SECONDS
 from foretree_stream.log.kafka import Connection
 
+BROKERS, PREFIX = "localhost:9092", "foretree"
 
-class Client:
-    """Teaches and asks `foretree serve` through Kafka. Keep one, and share it between threads.
+P = ParamSpec("P")
+Result = TypeVar("Result")
 
-    `timeout` is the seconds to wait for an answer. `kafka` holds any librdkafka settings.
-    It connects on first use. A write returns once Kafka has it, or raises `KafkaUnavailable`.
-    """
 
+class _Connectable:
     def __init__(
         self,
-        brokers: str = "localhost:9092",
-        prefix: str = "foretree",
+        brokers: str = BROKERS,
+        prefix: str = PREFIX,
         *,
+        url: str | None = None,
+        token: str | None = None,
         timeout: float = REPLY_SECONDS,
         kafka: Mapping[str, Any] | None = None,
     ) -> None:
-        self._link = Link(Connection(brokers, prefix, kafka or {}), timeout)
+        if url is None:
+            if token or str(brokers).startswith(("http://", "https://")):
+                raise InputError("to reach a service over HTTP, give its admin address as `url=`")
+            connection = Connection(brokers, prefix, kafka or {})
+            self._futures = FutureClient(KafkaTransport(connection, timeout))
+        elif (brokers, prefix) != (BROKERS, PREFIX) or kafka:
+            raise InputError("give either `url`, or `brokers`, `prefix` and `kafka`")
+        else:
+            token = token or os.environ.get("FORETREE_TOKEN")
+            self._futures = FutureClient(HttpTransport(url, token, timeout))
 
-    def learn(
-        self,
-        items: Sequence[Item],
-        session: Item | None = None,
-        visitor: Item | None = None,
-        time: float | None = None,
-        id: Item | None = None,
-    ) -> None:
-        """Extend the named session, else the visitor's open one. With neither, add a whole one.
 
-        A record that is sent again with the same `id` counts once.
-        """
-        self._link.learn(items, session=session, visitor=visitor, time=time, id=id).result()
+def _blocking(
+    method: Callable[Concatenate[FutureClient, P], Future[Result]],
+) -> Callable[Concatenate["Client", P], Result]:
+    def call(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> Result:
+        return method(self._futures, *args, **kwargs).result()
 
-    def learn_many(self, sessions: Iterable[Sequence[Item]]) -> None:
-        """Add whole sessions, without waiting for each in turn."""
-        self._link.learn_many(sessions)
+    return wraps(method)(call)
 
-    def predict(
-        self,
-        items: Sequence[Item] = (),
-        k: int = 10,
-        exclude: Collection[Item] = (),
-        only: Collection[Item] | None = None,
-        exclude_seen: bool = False,
-        *,
-        session: Item | None = None,
-        visitor: Item | None = None,
-    ) -> Answer:
-        """Up to `k` items likely to follow `items`, or the named session's trail and `items`."""
-        wish = {"k": k, "exclude": exclude, "only": only, "exclude_seen": exclude_seen}
-        return self._link.predict(items, session=session, visitor=visitor, **wish).result()[0]
 
-    def predict_many(
-        self,
-        queries: Iterable[Sequence[Item]],
-        k: int = 10,
-        exclude: Collection[Item] = (),
-        only: Collection[Item] | None = None,
-        exclude_seen: bool = False,
-    ) -> list[Answer]:
-        """`predict` for each query, without waiting for each in turn."""
-        wish = {"k": k, "exclude": exclude, "only": only, "exclude_seen": exclude_seen}
-        return self._link.predict_many(queries, **wish)
+class Client(_Connectable):
+    """Teaches and asks `foretree serve`. Keep one, and share it between threads.
 
-    def forget(self, visitor: Item) -> None:
-        """Have every replica erase the visitor's sessions."""
-        self._link.forget(visitor).result()
+    It goes through Kafka at `brokers`, where `kafka` holds any librdkafka settings, or else to the
+    admin listener at `url` with its `token`. `timeout` is the seconds to wait for an answer. It
+    connects on first use. A write returns once the service's log has it.
+    """
 
-    def set_available(self, items: Collection[Item], available: bool) -> None:
-        """Keep items out of every answer, or let them back in."""
-        self._link.set_available(items, available).result()
-
-    def close(self) -> None:
-        self._link.close()
+    learn = _blocking(FutureClient.learn)
+    learn_many = _blocking(FutureClient.learn_many)
+    forget = _blocking(FutureClient.forget)
+    set_available = _blocking(FutureClient.set_available)
+    predict = _blocking(FutureClient.predict)
+    predict_many = _blocking(FutureClient.predict_many)
+    close = _blocking(FutureClient.close)
 
     def __enter__(self) -> Self:
         return self
@@ -92,78 +75,38 @@ class Client:
         self.close()
 
 
-class AsyncClient:
+def _awaitable(
+    method: Callable[Concatenate[FutureClient, P], Future[Result]], thread: str | None
+) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, Result]]:
+    """The method starts on the client's `thread` of that name, or else on any of the loop's."""
+
+    async def call(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> Result:
+        start = partial(method, self._futures, *args, **kwargs)
+        executor = self._threads[thread] if thread else None
+        started = await asyncio.get_running_loop().run_in_executor(executor, start)
+        return await asyncio.wrap_future(started)
+
+    return wraps(method)(call)
+
+
+class AsyncClient(_Connectable):
     """`Client` for asyncio. No method blocks the loop, and writes keep the order of the calls."""
 
-    def __init__(
-        self,
-        brokers: str = "localhost:9092",
-        prefix: str = "foretree",
-        *,
-        timeout: float = REPLY_SECONDS,
-        kafka: Mapping[str, Any] | None = None,
-    ) -> None:
-        self._link = Link(Connection(brokers, prefix, kafka or {}), timeout)
-        # A thread each, so that writes which wait for room hold up no question.
-        self._writes, self._questions = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+    learn = _awaitable(FutureClient.learn, "writes")
+    learn_many = _awaitable(FutureClient.learn_many, "writes")
+    forget = _awaitable(FutureClient.forget, "writes")
+    set_available = _awaitable(FutureClient.set_available, "writes")
+    predict = _awaitable(FutureClient.predict, "questions")
+    predict_many = _awaitable(FutureClient.predict_many, None)
+    close = _awaitable(FutureClient.close, "writes")
 
-    async def learn(
-        self,
-        items: Sequence[Item],
-        session: Item | None = None,
-        visitor: Item | None = None,
-        time: float | None = None,
-        id: Item | None = None,
-    ) -> None:
-        fields = {"session": session, "visitor": visitor, "time": time, "id": id}
-        await _start(self._writes, partial(self._link.learn, items, **fields))
-
-    async def learn_many(self, sessions: Iterable[Sequence[Item]]) -> None:
-        await asyncio.wrap_future(self._writes.submit(self._link.learn_many, sessions))
-
-    async def predict(
-        self,
-        items: Sequence[Item] = (),
-        k: int = 10,
-        exclude: Collection[Item] = (),
-        only: Collection[Item] | None = None,
-        exclude_seen: bool = False,
-        *,
-        session: Item | None = None,
-        visitor: Item | None = None,
-    ) -> Answer:
-        wish = {"k": k, "exclude": exclude, "only": only, "exclude_seen": exclude_seen}
-        ask = partial(self._link.predict, items, session=session, visitor=visitor, **wish)
-        return (await _start(self._questions, ask))[0]
-
-    async def predict_many(
-        self,
-        queries: Iterable[Sequence[Item]],
-        k: int = 10,
-        exclude: Collection[Item] = (),
-        only: Collection[Item] | None = None,
-        exclude_seen: bool = False,
-    ) -> list[Answer]:
-        wish = {"k": k, "exclude": exclude, "only": only, "exclude_seen": exclude_seen}
-        return await asyncio.to_thread(self._link.predict_many, queries, **wish)
-
-    async def forget(self, visitor: Item) -> None:
-        await _start(self._writes, partial(self._link.forget, visitor))
-
-    async def set_available(self, items: Collection[Item], available: bool) -> None:
-        await _start(self._writes, partial(self._link.set_available, items, available))
-
-    async def close(self) -> None:
-        """Wait for the writes that are under way, and disconnect."""
-        await asyncio.wrap_future(self._writes.submit(self._link.close))
+    @cached_property
+    def _threads(self) -> dict[str, ThreadPoolExecutor]:
+        """A thread each, so that writes which wait for room hold up no question."""
+        return {"writes": ThreadPoolExecutor(1), "questions": ThreadPoolExecutor(1)}
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *error: object) -> None:
         await self.close()
-
-
-async def _start(thread: ThreadPoolExecutor, begin: Callable[[], Future[Any]]) -> Any:
-    started = await asyncio.wrap_future(thread.submit(begin))
-    return await asyncio.wrap_future(started)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from foretree.records import Item, Record
 from foretree_stream.client import Answer
-from foretree_stream.client.link import Link
+from foretree_stream.client.futures import FutureClient
 from foretree_stream.protocol.wire import Request
 
 K = 5
@@ -53,10 +53,13 @@ class Visit:
 
 class Crowd:
     def __init__(
-        self, sessions: Iterable[Record], link: Link, teach: Callable[[list[Record]], None]
+        self,
+        sessions: Iterable[Record],
+        client: FutureClient,
+        teach: Callable[[list[Record]], None],
     ) -> None:
         self.tally = Tally()
-        self._sessions, self._link, self._teach = iter(sessions), link, teach
+        self._sessions, self._client, self._teach = iter(sessions), client, teach
         self._visits: list[Visit] = []
         self._frequency: Counter[Item] = Counter()
         self._popular: list[Item] = []
@@ -88,9 +91,9 @@ class Crowd:
         ]
         # The first goes alone, so that its time is that of one request.
         start = time.perf_counter()
-        answers = self._link.ask_all(requests[:1])
+        answers = self._client.ask_all(requests[:1])
         self.tally.round_trips.append(time.perf_counter() - start)
-        answers += self._link.ask_all(requests[1:])
+        answers += self._client.ask_all(requests[1:])
         for visit, trail, answer in zip(self._visits, trails, answers):
             clicked = visit.record.items[visit.clicks]
             hit = any(prediction.item == clicked for prediction in answer)

@@ -12,7 +12,8 @@ from rich.live import Live
 
 from foretree.errors import ForetreeError
 from foretree.records import Record
-from foretree_stream.client.link import Link
+from foretree_stream.client.futures import FutureClient
+from foretree_stream.client.kafka import KafkaTransport
 from foretree_stream.demo.crowd import Crowd
 from foretree_stream.demo.screen import Screen, summary
 from foretree_stream.log.kafka import Connection, embedded_broker
@@ -37,8 +38,11 @@ RECORD_OVERHEAD = 100
 
 def demonstrate(sessions: Iterable[Record], title: str) -> dict[str, Any]:
     """Run the sessions through a service of our own, to their end or Ctrl-C."""
-    with embedded_service() as service, closing(Link(service.connection, 60)) as link:
-        crowd = Crowd(sessions, link, partial(_teach_without_loss, link, service))
+    with (
+        embedded_service() as service,
+        closing(FutureClient(KafkaTransport(service.connection, 60))) as client,
+    ):
+        crowd = Crowd(sessions, client, partial(_teach_without_loss, client, service))
         with _showing(crowd, title) as show:
             while True:
                 seen = crowd.tally.sessions
@@ -54,9 +58,9 @@ def demonstrate(sessions: Iterable[Record], title: str) -> dict[str, Any]:
 
 def feed(sessions: Iterable[Record], title: str, connection: Connection) -> dict[str, Any]:
     """Send the sessions at a gentle pace to a service that is running already."""
-    with closing(Link(connection)) as link:
-        link.ask_all([wire.Request(items=[])])  # Teach nothing where no service listens.
-        crowd = Crowd(sessions, link, link.send_all)
+    with closing(FutureClient(KafkaTransport(connection))) as client:
+        client.ask_all([wire.Request(items=[])])  # Teach nothing where no service listens.
+        crowd = Crowd(sessions, client, client.send_all)
         with _showing(crowd, title) as show:
             while crowd.step(FEEDING_CROWD):
                 show()
@@ -96,13 +100,13 @@ def _showing(crowd: Crowd, title: str) -> Iterator[Any]:
         show()
 
 
-def _teach_without_loss(link: Link, service: HttpService, records: list[Record]) -> None:
+def _teach_without_loss(client: FutureClient, service: HttpService, records: list[Record]) -> None:
     def learned() -> int:
         return sum(shard.records for shard in service.model.stats().values())
 
     for portion in _portions(records):
         awaited, deadline = learned() + len(portion), time.monotonic() + PATIENCE_SECONDS
-        link.send_all(portion)
+        client.send_all(portion)
         while learned() < awaited:
             if service.faults() or time.monotonic() > deadline:
                 raise ForetreeError(f"the service stopped learning: {service.faults()}")

@@ -33,6 +33,8 @@ class Backend:
     """Only for reading. With `--split` it holds this process's shards alone."""
     answer: Answering
     send: Callable[[list[Record]], Future[None]]
+    forget_user: Callable[[str], int]
+    """Erases an account, and returns how many visitor ids it sent for erasure."""
     sampler: Sampler
     warm: Event
     """Set once the kernels are compiled and the shards have caught up for the first time."""

@@ -12,6 +12,7 @@ from foretree_stream.http.admin.app import admin_app
 from foretree_stream.http.admin.control import control_routes
 from foretree_stream.http.admin.mining import mining_routes
 from foretree_stream.http.admin.status import status_routes
+from foretree_stream.http.admin.writes import write_routes
 from foretree_stream.http.answers import Answers
 from foretree_stream.http.backend import Backend
 from foretree_stream.http.connections import raise_descriptor_limit
@@ -53,6 +54,7 @@ def _admin_app(backend: Backend) -> web.Application:
         backend.settings.token,
         [
             *Answers(backend).routes(),
+            *write_routes(backend),
             *control_routes(backend),
             *status_routes(backend),
             *mining_routes(backend),

@@ -33,5 +33,9 @@ class Records(Struct, forbid_unknown_fields=True):
     records: list[Record]
 
 
+class Accepted(Struct):
+    accepted: int
+
+
 class Error(Struct):
     error: Problem

@@ -1,35 +1,31 @@
-from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from foretree_stream.cli.answers import query_options, show_answer
-from foretree_stream.cli.options import DURATION, kafka_options
+from foretree_stream.cli.options import DURATION
+from foretree_stream.cli.services import service_options
 
 if TYPE_CHECKING:
-    from foretree_stream.log.kafka import Connection
+    from foretree_stream.client.futures import FutureClient
 
 
 @click.command()
-@kafka_options
+@service_options
 @query_options
 @click.option("--session", metavar="ID", help="The ITEMs continue this open session.")
 @click.option("--visitor", metavar="ID", help="The ITEMs continue this visitor's open session.")
 @click.option("--timeout", type=DURATION, default="10s", help="How long to wait for the reply.")
 def ask(
     items: tuple[str, ...],
-    connection: "Connection",
-    wish: dict[str, Any],
-    timeout: float,
+    client: "FutureClient",
+    filters: dict[str, Any],
     as_json: bool,
     **whose: str | None,
 ) -> None:
-    """Ask the running service, through Kafka, what follows the ITEMs.
+    """Ask the running service what follows the ITEMs.
 
     Prints a score and an item on each line, best first.
     """
-    from foretree_stream.client.link import Link
-
-    with closing(Link(connection, timeout)) as link:
-        (answer,) = link.predict(items, **wish, **whose).result()
+    answer = client.predict(items, **filters, **whose).result()
     show_answer(answer, answer.source, as_json, answer.partial)

@@ -21,7 +21,7 @@ from foretree_stream.cli.options import state_option
 def predict(
     items: tuple[str, ...],
     state: Path,
-    wish: dict[str, Any],
+    filters: dict[str, Any],
     explain: bool,
     as_json: bool,
     **options: Any,
@@ -34,7 +34,7 @@ def predict(
     from foretree.model import Model
 
     model = Model.load(state, **{name: v for name, v in options.items() if v is not None})
-    (answer,) = model.engine.answer([request_for(items, **wish)])
+    (answer,) = model.engine.answer([request_for(items, **filters)])
     is_explained = explain and answer.source == "model"
-    shown = model.explain(items, **wish) if is_explained else answer.predictions
+    shown = model.explain(items, **filters) if is_explained else answer.predictions
     show_answer(shown, answer.source, as_json)

@@ -1,4 +1,4 @@
-"""The admin routes that change or reveal the model. Every change goes through the topic."""
+"""The admin routes that look into the model, or save it."""
 
 import asyncio
 
@@ -6,21 +6,9 @@ import msgspec
 from aiohttp import web
 from msgspec import Struct
 
-from foretree.errors import InputError
-from foretree.records import Item, Items, Record
+from foretree.records import Items
 from foretree_stream.http.backend import Backend
 from foretree_stream.http.exchange import json_response, read_body, read_json, read_query
-
-
-class Sessions(Struct, forbid_unknown_fields=True):
-    sessions: list[Items | Record]
-
-    def records(self) -> list[Record]:
-        records = [Record(each) if isinstance(each, list) else each for each in self.sessions]
-        for place, record in enumerate(records):
-            if not record.items or record.forget is not None:
-                raise InputError(f"`sessions[{place}]` needs at least one item, and no `forget`")
-        return records
 
 
 class Question(Struct, forbid_unknown_fields=True):
@@ -31,25 +19,11 @@ class Question(Struct, forbid_unknown_fields=True):
     exclude_seen: bool = False
 
 
-class Erasure(Struct, forbid_unknown_fields=True):
-    visitor: Item
-
-
 class NoFields(Struct, forbid_unknown_fields=True):
     pass
 
 
 def control_routes(backend: Backend) -> list[web.RouteDef]:
-    async def learn(request: web.Request) -> web.Response:
-        records = (await read_json(request, Sessions)).records()
-        await backend.write(records)
-        return json_response({"accepted": len(records)})
-
-    async def forget(request: web.Request) -> web.Response:
-        erasure = await read_json(request, Erasure)
-        await backend.write([Record(forget=erasure.visitor)])
-        return json_response({"accepted": 1})
-
     async def explain(request: web.Request) -> web.Response:
         backend.require_every_shard("explain")
         backend.require_warm()
@@ -76,8 +50,6 @@ def control_routes(backend: Backend) -> list[web.RouteDef]:
         return json_response({"scorer": model.options.scorer, **totals, **items, "shards": shards})
 
     return [
-        web.post("/v1/sessions", learn),
-        web.post("/v1/forget", forget),
         web.post("/v1/explain", explain),
         web.post("/v1/snapshot", snapshot),
         web.get("/v1/stats", stats),

@@ -12,9 +12,10 @@ from threading import Event, Lock, Thread
 from confluent_kafka import KafkaError, Message, TopicPartition
 
 from foretree.errors import ForetreeError
-from foretree.records import Prediction
-from foretree_stream.log.kafka import Connection, KafkaUnavailable, take
+from foretree_stream.log.kafka.connection import Connection, KafkaUnavailable
+from foretree_stream.log.kafka.consumers import take
 from foretree_stream.protocol import wire
+from foretree_stream.protocol.errors import ReplyTimeout, RequestFailed
 
 REPLIES_PER_TURN = 1_000
 POLL_SECONDS = 0.05
@@ -22,43 +23,20 @@ POLL_SECONDS = 0.05
 log = logging.getLogger(__name__)
 
 
-class ReplyTimeout(ForetreeError, TimeoutError):
-    """No service answered in time."""
-
-
-class RequestFailed(ForetreeError):
-    """The service answered with an error, of the kind in `code`."""
-
-    def __init__(self, problem: wire.Problem) -> None:
-        super().__init__(f"the service refused the request: {problem.message}")
-        self.code = problem.code
-
-
-class Answer(list[Prediction]):
-    """Predictions, best first.
-
-    `source` is "model", "popular" or "none". `partial` says that some shard had no say in it.
-    """
-
-    def __init__(self, reply: wire.Reply) -> None:
-        super().__init__([Prediction(each.item, each.score) for each in reply.predictions])
-        self.source, self.partial = reply.source, reply.partial
-
-
-class Call(Future[list[Answer]]):
-    """Some requests that were sent together. It ends when each has its answer."""
+class Call(Future[list[wire.Reply]]):
+    """Some requests that were sent together. It ends when each has its reply."""
 
     def __init__(self, requests: int, deadline: float) -> None:
         super().__init__()
         self.set_running_or_notify_cancel()
         self.deadline = deadline
         self._requests = requests
-        self._answers: dict[int, Answer] = {}
+        self._replies: dict[int, wire.Reply] = {}
 
-    def note(self, number: int, answer: Answer) -> None:
-        self._answers.setdefault(number, answer)  # A reply may come twice.
-        if len(self._answers) == self._requests:
-            self.set_result([self._answers[number] for number in range(self._requests)])
+    def note(self, number: int, reply: wire.Reply) -> None:
+        self._replies.setdefault(number, reply)  # A reply may come twice.
+        if len(self._replies) == self._requests:
+            self.set_result([self._replies[number] for number in range(self._requests)])
 
 
 class Asker:
@@ -96,7 +74,7 @@ class Asker:
         self._listener = Thread(target=self._listen, name="foretree-replies", daemon=True)
         self._listener.start()
 
-    def ask(self, requests: Sequence[wire.Request]) -> Future[list[Answer]]:
+    def ask(self, requests: Sequence[wire.Request]) -> Future[list[wire.Reply]]:
         """Give each request an id, and send it. This does not block."""
         name, call = secrets.token_hex(8), Call(len(requests), time.monotonic() + self._timeout)
         with self._lock:
@@ -141,7 +119,7 @@ class Asker:
                 if isinstance(reply, wire.Failure):
                     call.set_exception(RequestFailed(reply.error))
                 else:
-                    call.note(int(number), Answer(reply))
+                    call.note(int(number), reply)
 
     def _undelivered(self, error: KafkaError, message: Message) -> None:
         name, _, _ = str(wire.request_id(message.value())).partition("-")
@@ -154,7 +132,7 @@ class Asker:
         return None if call is None or call.done() else call
 
     def _sweep(self) -> None:
-        """Let go of the oldest calls as far as they are over, and fail those with no answer."""
+        """Drop the oldest calls, up to the first that is still waiting. Fail the unanswered."""
         now, closing, over = time.monotonic(), self._closing.is_set(), []
         with self._lock:
             for name, call in self._calls.items():

@@ -1,0 +1,60 @@
+"""The flags by which a command reaches a running service: through Kafka, or at its URL."""
+
+from contextlib import closing
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from foretree_stream.cli.options import Command, flags, kafka_options
+from foretree_stream.cli.states import is_set, is_typed
+
+if TYPE_CHECKING:
+    from foretree_stream.client.futures import FutureClient
+    from foretree_stream.log.kafka import Connection
+
+KAFKA_FLAGS = "brokers", "prefix", "kafka"
+SERVICE_FLAGS = "url", *KAFKA_FLAGS
+
+
+def service_options(command: Command) -> Command:
+    """Give the command a `client`, which connects only if it is used. It takes any `--timeout`."""
+
+    @kafka_options
+    @flags(
+        click.option("--url", help="The service's admin address, to reach it without Kafka."),
+        click.option("--token", help="For --url. Best given as FORETREE_TOKEN."),
+    )
+    @wraps(command)
+    def connected(connection: "Connection", url: str | None, token: str | None, **rest: Any) -> Any:
+        timeout = {"timeout": rest.pop("timeout")} if "timeout" in rest else {}
+        with closing(_client(connection, url, token, **timeout)) as client:
+            return command(client=client, **rest)
+
+    return connected
+
+
+def uses_state(state: object) -> bool:
+    """Whether a command that can work on `--state` or on a service is to work on the former.
+
+    Settings that are shared with `serve` name both, and the service then has the newer model.
+    """
+    if is_typed("state") and any(map(is_typed, SERVICE_FLAGS)):
+        raise click.UsageError("--state works without a service, so not with --brokers or --url.")
+    return bool(state) and (is_typed("state") or not any(map(is_set, SERVICE_FLAGS)))
+
+
+def _client(
+    connection: "Connection", url: str | None, token: str | None, **timeout: float
+) -> "FutureClient":
+    from foretree_stream.client.futures import FutureClient
+    from foretree_stream.client.http import HttpTransport
+    from foretree_stream.client.kafka import KafkaTransport
+
+    # What was typed outranks the environment and the settings file.
+    wants_kafka = any(map(is_typed, KAFKA_FLAGS))
+    if wants_kafka and is_typed("url"):
+        raise click.UsageError("--url works without Kafka, so not with --brokers, --prefix or -X.")
+    if url is None or wants_kafka:
+        return FutureClient(KafkaTransport(connection, **timeout))
+    return FutureClient(HttpTransport(url, token, **timeout))
