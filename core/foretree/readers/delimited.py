@@ -34,11 +34,17 @@ def read_delimited(source: Source, options: Options) -> Iterator[Rows]:
     layout = columns.find_layout(header.names, options)
     columns.require_owner(layout, header.names)
     wanted = {name: header.names.index(name) for name in columns.used_columns(layout)}
+    return (Rows(layout, *found) for found in read_cells(source, header, wanted))
+
+
+def read_cells(
+    source: Source, header: Header, wanted: dict[str, int]
+) -> Iterator[tuple[dict[str, pa.Array], np.ndarray]]:
+    """Block by block, the text of the columns at the `wanted` positions, and each row's line."""
     for block in _whole_records(source.blocks()):
         if (skip := header.line + 1 - block.first_line) > 0:
             block = Block(header.line + 1, block.text.split("\n", skip)[-1])
-        found = _parse_regular(block, header, wanted) or _parse_any(source, block, header, wanted)
-        yield Rows(layout, *found)
+        yield _parse_regular(block, header, wanted) or _parse_any(source, block, header, wanted)
 
 
 def find_header(head: list[str], options: Options) -> Header | None:
@@ -52,7 +58,7 @@ def find_header(head: list[str], options: Options) -> Header | None:
         if line.startswith("#Fields: "):  # The W3C's log format, as IIS and CloudFront write it.
             return Header(number, "\t" if "\t" in head[number] else " ", line.split()[1:], False)
     candidates = [
-        Header(number, delimiter, _split(line, delimiter))
+        Header(number, delimiter, split_line(line, delimiter))
         for number, line in enumerate(head, 1)
         for delimiter in DELIMITERS
         if delimiter in line
@@ -74,7 +80,7 @@ def _is_spaced_table(lines: list[list[str]], options: Options) -> bool:
 def _unknown_header(head: list[str], options: Options) -> Header:
     number, line = next((number, line) for number, line in enumerate(head, 1) if line.strip())
     delimiter = max(DELIMITERS, key=line.count)
-    names = _split(line, delimiter)
+    names = split_line(line, delimiter)
     if (options.item or "").isdecimal():
         return Header(0, delimiter, [str(n + 1) for n in range(len(names))])
     if not options.item and not columns.count_known(names, options):
@@ -86,7 +92,7 @@ def _unknown_header(head: list[str], options: Options) -> Header:
     return Header(number, delimiter, names)
 
 
-def _split(line: str, delimiter: str) -> list[str]:
+def split_line(line: str, delimiter: str) -> list[str]:
     line = line[: csv.field_size_limit()]
     fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
     return [field.strip() for field in fields]

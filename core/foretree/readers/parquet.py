@@ -4,6 +4,7 @@ import gzip
 import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
@@ -22,15 +23,20 @@ NESTED_ROWS = 1 << 13
 
 
 def read_parquet(source: Source, options: Options) -> Iterator[Rows]:
+    with open_parquet(source) as file:
+        if any(pa.types.is_nested(field.type) for field in file.schema_arrow):
+            yield from read_documents(_documents(file), options)
+        else:
+            yield from _flat_rows(file, options)
+
+
+@contextmanager
+def open_parquet(source: Source) -> Iterator[pyarrow.parquet.ParquetFile]:
     with tempfile.TemporaryFile() as copy:  # Parquet is read from its end, which a pipe has not.
         if not source.stream.seekable() or isinstance(source.stream, gzip.GzipFile):
             shutil.copyfileobj(source.stream, copy)
         try:
-            file = pyarrow.parquet.ParquetFile(copy if copy.tell() else source.stream)
-            if any(pa.types.is_nested(field.type) for field in file.schema_arrow):
-                yield from read_documents(_documents(file), options)
-            else:
-                yield from _flat_rows(file, options)
+            yield pyarrow.parquet.ParquetFile(copy if copy.tell() else source.stream)
         except pa.ArrowException as error:
             raise InputError(f"cannot be read as Parquet: {error}") from error
 
