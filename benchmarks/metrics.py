@@ -89,7 +89,12 @@ def measure(service: Service, sessions: list[list[str]], requests: int) -> Itera
         for request in asked:
             producer.produce(service.connection.topics.requests, wire.encode(request))
         producer.flush()
-    answered = reaches(requests, lambda: sum(service.metrics._answers["kafka"].latencies))
+    answered = reaches(
+        requests,
+        lambda: service.metrics.registry.get_sample_value(
+            "foretree_request_duration_seconds_count", {"source": "kafka"}
+        ),
+    )
     yield from stopwatch.rows("Answer a backlog", "Kafka", requests, answered)
 
     def answer_one() -> bool:

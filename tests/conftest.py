@@ -19,3 +19,13 @@ def private_config(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
         yield
+
+
+def pytest_collection_modifyitems(items):
+    """A test that needs a broker or a browser is slow, whether or not it says so."""
+    for test in items:
+        chosen = getattr(getattr(test, "callspec", None), "params", {})
+        if {"brokers", "browser", "connection"} & (
+            set(getattr(test, "fixturenames", ())) - set(chosen)
+        ):
+            test.add_marker(pytest.mark.slow)

@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from typing import Self
 
+from foretree.records import Record
 from foretree_stream.bridge.users import forget_user
 from foretree_stream.http.backend import Backend
 from foretree_stream.http.listeners import Listeners
@@ -43,4 +44,7 @@ class HttpService(Service):
 
     def _forget_user(self, user: str) -> int:
         """On Kafka, the bridge may know visitors of the account that the model does not link."""
-        return len(forget_user(self.connection, user))
+        if self.connection:
+            return len(forget_user(self.connection, user))
+        self.send([Record(forget=user, user=user)]).result()
+        return 1

@@ -5,6 +5,7 @@ import shlex
 import pytest
 from confluent_kafka import Message
 
+from foretree_stream.log.kafka import place
 from foretree_stream.telemetry import logs
 
 log = logging.getLogger("foretree_stream.example")
@@ -23,8 +24,8 @@ def logging_restored():
 
 def test_a_json_line_names_the_place_of_a_record_and_holds_its_traceback(capsys):
     logs.configure("json")
-    place = logs.place(Message(topic="shop.sessions", partition=3, offset=41))
-    log.warning("record rejected", extra=place, exc_info=ValueError("bad"))
+    fields = place(Message(topic="shop.sessions", partition=3, offset=41))
+    log.warning("record rejected", extra=fields, exc_info=ValueError("bad"))
     line = json.loads(capsys.readouterr().err)
     assert (line["topic"], line["partition"], line["offset"]) == ("shop.sessions", 3, 41)
     assert (line["level"], line["message"]) == ("warning", "record rejected")

@@ -53,6 +53,7 @@ def test_each_request_of_a_batch_counts_in_the_latency_histogram(metrics):
 def test_changes_stay_unsaved_until_a_snapshot_succeeds(metrics):
     assert value(metrics, "unsaved_seconds", shard="0") == 0
     metrics.learned("0", lag=0, timestamp=time.time() - 100)
+    metrics.changed("0")
     assert value(metrics, "freshness_seconds", shard="0") >= 100
     with pytest.raises(OSError), metrics.snapshot("0"):
         raise OSError("disk full")

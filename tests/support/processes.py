@@ -105,13 +105,13 @@ class Process:
 
 
 class Server(Process):
-    """`foretree serve`, with its admin listener on a free port."""
+    """`foretree serve`, with its admin listener on a free port. With no `brokers`, standalone."""
 
     def __init__(self, brokers, prefix, state, *flags, env=None):
         self.admin = f"127.0.0.1:{free_port()}"
         self.state = state
-        where = ["--brokers", brokers, "--prefix", prefix, "--state", state, "--admin", self.admin]
-        super().__init__("serve", *where, *flags, env=env)
+        log = ["--brokers", brokers, "--prefix", prefix] if brokers else ["--standalone"]
+        super().__init__("serve", *log, "--state", state, "--admin", self.admin, *flags, env=env)
 
     def get(self, path):
         return fetch(self.admin, path)

@@ -47,7 +47,7 @@ class Trainer:
             for shard, share in self._shares(appends):
                 self._take(shard, share)
 
-    def learn(self, name: str, records: Sequence[Record], position: Position) -> None:
+    def learn(self, name: str, records: Sequence[Record], position: Position | None) -> None:
         """Apply a log's records to its shard, and move the shard to `position`, as one step."""
         runs: Iterable[tuple[bool, Iterable[Record]]] = [(True, records)]
         if [record.forget for record in records].count(None) < len(records):

@@ -13,7 +13,7 @@ from foretree.errors import DamagedSnapshotError, FencedError, SnapshotError
 from foretree.snapshots.folder import Folder
 from foretree.snapshots.format import Manifest, Profile, seal
 from foretree.snapshots.parts import Capture, capture, rebuild
-from foretree.store.shard import Shard
+from foretree.store.shard import Position, Shard
 from foretree.store.store import Store
 
 LOST_RACE = errno.ENOENT, errno.ENOTEMPTY, errno.EEXIST
@@ -53,6 +53,14 @@ class StateDirectory:
     def manifest(self, name: str) -> Manifest:
         """The shard's newest manifest that is sound."""
         return self._newest(name, lambda manifest: manifest)
+
+    def kept_positions(self, name: str) -> list[Position | None]:
+        """Where in its log each of the shard's sound generations goes on."""
+        folder, positions = self._folder(name), []
+        for file in folder.manifests():
+            with suppress(DamagedSnapshotError), self._explained("read"):
+                positions.append(folder.read(file, Manifest).position)
+        return positions
 
     def profile(self) -> Profile:
         """The options and weights of the model, which each shard carries a copy of."""

@@ -125,7 +125,7 @@ class Store:
             names = list(self.vocabulary.names)
             copies = [shard.copy(names, shard.segments()) for shard in self.voters() or [Shard()]]
         _, *columns = zip(*copies, strict=True)
-        codes, lengths, visitors, times = map(np.concatenate, columns)
+        codes, lengths, visitors, times = map(np.concatenate, columns[:4])
         live = lengths > 0
         return Batch(names, codes, lengths[live], visitors[live], times[live]).pruned()
 

@@ -16,9 +16,8 @@ from foretree_stream.bridge.lane import Click, Parcel, Progress
 from foretree_stream.bridge.messages import Translation, Translator, account, written_at
 from foretree_stream.bridge.stage import Output, Stage
 from foretree_stream.bridge.users import link_key
-from foretree_stream.log.kafka import Connection
+from foretree_stream.log.kafka import Connection, place
 from foretree_stream.protocol import wire
-from foretree_stream.telemetry.logs import place
 
 TICK_SECONDS = 0.5
 """How often the lanes hear of a source that has nothing new."""

@@ -10,8 +10,7 @@ from confluent_kafka import Consumer, TopicPartition
 
 from foretree_stream.bridge.lane import Bookmark, Lane, Parcel
 from foretree_stream.bridge.stage import TRANSACTION_SECONDS, Output, Stage
-from foretree_stream.log.kafka import Connection
-from foretree_stream.telemetry.logs import place
+from foretree_stream.log.kafka import Connection, place
 
 CROWDED = 200_000
 """With this many clicks held, the partitions that are ahead wait for the others."""

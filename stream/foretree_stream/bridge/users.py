@@ -23,7 +23,7 @@ def forget_user(connection: Connection, user: str) -> list[str]:
     linked = _linked_visitors(connection, item_name(user))
     visitors = [user, *sorted(set(linked.values()))]
     with closing(Sender(connection)) as sender:
-        sender.send([Record(forget=visitor) for visitor in visitors]).result()
+        sender.append([Record(forget=visitor) for visitor in visitors]).result()
     # The links go last, so that a call that fails halfway can be repeated.
     producer = connection.producer()
     for partition, key in linked:

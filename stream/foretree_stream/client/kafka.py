@@ -7,11 +7,9 @@ from typing import Any
 from foretree.answering.requests import Request
 from foretree.errors import InputError
 from foretree.records import Record
-from foretree_stream.catalogue import entry
 from foretree_stream.client.transport import REPLY_SECONDS, Lazy, check_timeout
-from foretree_stream.log.kafka import Connection, KafkaUnavailable, Sender, ensure_topics
+from foretree_stream.log.kafka import Connection, KafkaUnavailable, Sender
 from foretree_stream.log.kafka.asker import Asker
-from foretree_stream.log.kafka.sender import ANY_PARTITION
 from foretree_stream.protocol.wire import Reply
 
 
@@ -23,13 +21,10 @@ class KafkaTransport:
         self.asker = Lazy(lambda: Asker(connection.watched(), timeout), KafkaUnavailable)
 
     def append(self, records: Sequence[Record]) -> Future[None]:
-        return self.sender().send(records)
+        return self.sender().append(records)
 
     def set_items(self, entries: Sequence[dict[str, Any]]) -> Future[None]:
-        pairs = [entry(each["item"], each["available"]) for each in entries]
-        sender, topic = self.sender(), self._connection.topics.catalogue
-        ensure_topics(sender.connection, [topic])
-        return sender.deliver(topic, [(value, key, ANY_PARTITION) for key, value in pairs])
+        return self.sender().set_items(entries)
 
     def forget_user(self, user: str) -> int:
         from foretree_stream.bridge.users import forget_user

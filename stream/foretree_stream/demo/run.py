@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
 from rich.live import Live
 
@@ -40,7 +40,7 @@ def demonstrate(sessions: Iterable[Record], title: str) -> dict[str, Any]:
     """Run the sessions through a service of our own, to their end or Ctrl-C."""
     with (
         embedded_service() as service,
-        closing(FutureClient(KafkaTransport(service.connection, 60))) as client,
+        closing(FutureClient(KafkaTransport(cast(Connection, service.connection), 60))) as client,
     ):
         crowd = Crowd(sessions, client, partial(_teach_without_loss, client, service))
         with _showing(crowd, title) as show:

@@ -2,9 +2,10 @@
 
 import re
 from codecs import BOM_UTF8
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import starmap
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -15,9 +16,8 @@ from foretree.limits import MAX_ITEM_LENGTH
 from foretree.records import Item, Record, not_unicode
 
 MAX_MESSAGE_BYTES = 1_000_000
-MAX_NESTING = 32
 MAX_SKEW_SECONDS = 300
-"""A record's `time` is held to at most this much after its Kafka timestamp."""
+"""A record's `time` is held to at most this much after its message's timestamp."""
 
 # Spring Kafka's names for the headers of a request.
 CORRELATION_ID = "kafka_correlationId"
@@ -25,10 +25,12 @@ REPLY_TOPIC = "kafka_replyTopic"
 REPLY_PARTITION = "kafka_replyPartition"
 
 TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
+LONG_NUMBER = re.compile(rb"(?<![-\d])[-\d]{%d}" % (MAX_ITEM_LENGTH + 1))
+"""An integer stands for its digits, and JSON does not limit how many it has."""
 MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
-Message = TypeVar("Message", bound=Struct)
+Message = TypeVar("Message")
 
 
 class Scored(Struct, gc=False):
@@ -75,59 +77,47 @@ class BadMessage(InputError):
         self.code, self.problem = code, Problem(code, message)
 
 
-class Decoder(Generic[Message]):
-    """Reads one kind of message in either encoding, within the stated limits.
+def decoder(kind: type[Message]) -> Callable[[bytes | None], Message]:
+    """A function that reads one kind of message in either encoding, within the stated limits."""
+    from_json = msgspec.json.Decoder(kind).decode
+    by_first_byte: list[Callable[[Any], Message]] = [from_json] * 256
+    by_first_byte[BOM_UTF8[0]] = lambda value: from_json(value.removeprefix(BOM_UTF8))
+    for byte in MSGPACK_MAPS:
+        by_first_byte[byte] = msgspec.msgpack.Decoder(kind).decode
 
-    `kind` forbids unknown fields. They are ignored all the same, but by a slower way.
-    """
-
-    def __init__(self, kind: type[Message]) -> None:
-        self._kind = kind
-        self._lenient = msgspec.defstruct("Lenient", [], bases=(kind,), forbid_unknown_fields=False)
-        json, msgpack = msgspec.json.Decoder(kind).decode, msgspec.msgpack.Decoder(kind).decode
-        self._by_first_byte: list[Any] = [
-            msgpack if byte in MSGPACK_MAPS else json for byte in range(256)
-        ]
-
-    def __call__(self, value: bytes | None) -> Message:
-        # A short message with only the known fields is within every limit if its types are.
-        if value and len(value) <= MAX_ITEM_LENGTH:
-            try:
-                return self._by_first_byte[value[0]](value)
-            except UNREADABLE:
-                pass
-        return self._decode_with_care(value)
-
-    def all_plain(self, values: list[Any]) -> list[Message]:
-        """The messages, if all are sound, of one encoding and with only known fields. Else none."""
-        with suppress(*UNREADABLE, TypeError, LookupError):
-            longest = MAX_ITEM_LENGTH if is_json(values[0]) else MAX_MESSAGE_BYTES
-            if max(map(len, values)) <= longest:
-                return list(map(self._by_first_byte[values[0][0]], values))
-        return []
-
-    def _decode_with_care(self, value: bytes | None) -> Message:
+    def decode(value: bytes | None) -> Message:
         if not value:
             raise BadMessage("malformed", "the message is empty")
-        check_size(value)
-        codec, value = _codec(value), value.removeprefix(BOM_UTF8)
+        if len(value) > MAX_ITEM_LENGTH:
+            check_size(value)
+            if is_json(value) and LONG_NUMBER.search(value):
+                raise BadMessage("too_large", f"a number has at most {MAX_ITEM_LENGTH:,} digits")
         try:
-            message = codec.decode(value, type=self._lenient)
-            _check_shape(codec.decode(value))
+            return by_first_byte[value[0]](value)
         except msgspec.ValidationError as error:
             raise BadMessage("invalid", str(error).replace("$.", "")) from None
         except RecursionError:
-            raise _too_deep() from None
+            raise BadMessage("too_large", "the message nests too deep") from None
         except UNREADABLE:
             raise BadMessage("malformed", "the message is neither JSON nor msgpack") from None
-        return self._kind(*msgspec.structs.astuple(message))
+
+    return decode
+
+
+class _LenientRecord(Record, forbid_unknown_fields=False):
+    """On Kafka unknown fields are ignored, so that a producer can be newer than the service."""
+
+
+class _LenientRequest(Request, forbid_unknown_fields=False):
+    pass
 
 
 class _Identified(Struct):
     id: Item | None = None
 
 
-_records, _requests = Decoder(Record), Decoder(Request)
+_record, _request = decoder(_LenientRecord), decoder(_LenientRequest)
+_identified = decoder(_Identified)
 _to_json, _to_msgpack = msgspec.json.Encoder().encode, msgspec.msgpack.Encoder().encode
 
 
@@ -150,20 +140,14 @@ def is_json(value: bytes | None) -> bool:
 
 
 def decode_record(value: bytes | None) -> Record:
-    record = _records(value)
+    record = _record(value)
     if (not record.items) is (record.forget is None):
         raise BadMessage("invalid", "a record has either `items`, at least one, or `forget`")
     return record
 
 
-def decode_plain_records(values: list[Any]) -> list[Record]:
-    """`decode_record` for the usual batch, with less work. Empty if any needs a closer look."""
-    records = _records.all_plain(values)
-    return [] if [1 for each in records if not each.items or each.forget is not None] else records
-
-
 def decode_request(value: bytes | None) -> Request:
-    request = _requests(value)
+    request = _request(value)
     if request.items is None and request.session is None and request.visitor is None:
         raise BadMessage("invalid", "a request needs `items`, `session` or `visitor`")
     return request
@@ -181,8 +165,8 @@ def decode_reply(value: bytes | None) -> Reply | Failure:
 
 def request_id(value: bytes | None) -> Item | None:
     """The id of a request that may be wrong in other ways, so that its sender can be told."""
-    with suppress(*UNREADABLE):
-        return _codec(value).decode(value or b"", type=_Identified).id
+    with suppress(BadMessage):
+        return _identified(value).id
     return None
 
 
@@ -194,20 +178,3 @@ def record_key(record: Record) -> bytes | None:
 
 def _codec(value: bytes | None) -> Any:
     return msgspec.json if is_json(value) else msgspec.msgpack
-
-
-def _check_shape(message: Any) -> None:
-    """Enforce what types cannot say: the nesting of unknown fields, and the length of numbers."""
-    level, too_long = [message], 10 ** (MAX_ITEM_LENGTH - 1)
-    for _ in range(MAX_NESTING + 1):
-        if any(type(each) is int and abs(each) >= too_long for each in level):
-            raise BadMessage("too_large", f"a number has fewer than {MAX_ITEM_LENGTH:,} digits")
-        nests = [each for each in level if type(each) in (dict, list)]
-        if not nests:
-            return
-        level = [part for nest in nests for part in (nest.values() if type(nest) is dict else nest)]
-    raise _too_deep()
-
-
-def _too_deep() -> BadMessage:
-    return BadMessage("too_large", f"a message nests at most {MAX_NESTING} levels deep")

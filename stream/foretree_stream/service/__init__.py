@@ -1,6 +1,6 @@
 """`foretree serve`: the threads that learn, answer and save, and what joins them."""
 
 from foretree_stream.service.feeds import ShardState
-from foretree_stream.service.service import Service, Stranded
+from foretree_stream.service.service import Service
 
-__all__ = ["Service", "ShardState", "Stranded"]
+__all__ = ["Service", "ShardState"]

@@ -1,7 +1,7 @@
 """Brings shards in from the state directory, and keeps their snapshots fresh."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from threading import Event, RLock
 from time import monotonic
@@ -10,6 +10,7 @@ from foretree import Model
 from foretree.errors import FencedError, InputError, SnapshotError
 from foretree.snapshots.directory import StateDirectory
 from foretree.store.shard import Position, Shard
+from foretree_stream.log import LogUnavailable
 from foretree_stream.log.kafka.connection import SESSION_SECONDS
 from foretree_stream.telemetry.metrics import Metrics
 
@@ -23,9 +24,13 @@ log = logging.getLogger(__name__)
 
 
 class Checkpointer:
-    def __init__(self, model: Model, state: StateDirectory, metrics: Metrics) -> None:
+    def __init__(
+        self, model: Model, state: StateDirectory, metrics: Metrics, interval: float
+    ) -> None:
         self.state, self.store = state, model.store
-        self._model, self._metrics = model, metrics
+        self.after_saving: Callable[[], None] = lambda: None
+        """Runs whenever every shard has just been saved."""
+        self._model, self._metrics, self._interval = model, metrics, interval
         self._saving = RLock()
         self._saved_erasures: dict[str, int] = {}
         self._fenced_at: dict[str, float] = {}
@@ -71,11 +76,11 @@ class Checkpointer:
                 self._fenced_at.pop(name, None)
             self.store.scrub()
 
-    def run(self, stopping: Event, interval: float) -> None:
+    def run(self, stopping: Event) -> None:
         last, is_saved = monotonic(), True
         while not stopping.wait(TICK_SECONDS):
             waited = monotonic() - last
-            if waited >= interval or (
+            if waited >= self._interval or (
                 waited >= PROMPT_SECONDS and (self._erased() or not is_saved)
             ):
                 last, is_saved = monotonic(), self.try_to_save()
@@ -94,12 +99,14 @@ class Checkpointer:
                 except SnapshotError as error:
                     log.error("a snapshot failed", extra={"shard": name, "reason": str(error)})
                     failures.append(error)
-        if failures:
-            raise failures[0]
+            if failures:
+                raise failures[0]
+            if names is None:
+                self.after_saving()
         return written
 
     def try_to_save(self, names: Iterable[str] | None = None) -> bool:
-        with suppress(SnapshotError):
+        with suppress(SnapshotError, LogUnavailable):
             self.save(names)
             return True
         return False

@@ -1,17 +1,18 @@
-"""Ties each shard to its partition, and halts it where the two no longer match."""
+"""Ties each shard to its partition, and halts it where the two no longer match.
+
+A halted shard keeps its position and learns no clicks. Its partition is still read, for the
+erasures in it.
+"""
 
 import logging
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
-
-from confluent_kafka import Consumer, TopicPartition
 
 from foretree.store.shard import Position, Shard
 from foretree_stream.halts import Halt, Halts
-from foretree_stream.log.kafka.connection import TIMEOUT_SECONDS, Connection
-from foretree_stream.log.kafka.topics import bounds, describe
+from foretree_stream.log import Reader
 from foretree_stream.service.checkpointer import Checkpointer
 from foretree_stream.telemetry.metrics import Metrics
 
@@ -30,13 +31,19 @@ class ShardState(NamedTuple):
 
 @dataclass
 class Feed:
+    """One stretch of reading a partition. A seek starts a new one."""
+
     name: str
     partition: int
     shard: Shard
+    identity: str
     replay_end: int
+    """Where the partition ended when the reading began."""
+    problem: str | None = None
+    skips_replay: bool = False
+    """Halted, and told to resume at `replay_end` once it has the erasures before it."""
     lag: int = 0
     newest: float | None = None
-    problem: str | None = None
 
     @property
     def position(self) -> Position:
@@ -48,154 +55,138 @@ class Feed:
         return ShardState(phase, self.position.offset, self.lag, self.newest, self.problem)
 
 
-def shard_name(partition: int) -> str:
-    return f"p{partition}"
-
-
 class Feeds:
-    """Only the learner changes them. Methods that ask Kafka may raise its errors."""
+    """Only the learner changes them. Methods that ask the log may raise `LogUnavailable`."""
 
-    def __init__(
-        self,
-        connection: Connection,
-        checkpointer: Checkpointer,
-        metrics: Metrics,
-        consumer: Consumer,
-    ) -> None:
-        self._connection, self._topic = connection, connection.topics.sessions
-        self._store, self._checkpointer, self._metrics = checkpointer.store, checkpointer, metrics
-        self._cluster, self._halts = connection.check(), Halts(checkpointer.state.path)
-        self.log = describe(connection, self._topic, self._cluster)
+    def __init__(self, reader: Reader, checkpointer: Checkpointer, metrics: Metrics) -> None:
+        self._reader, self._checkpointer, self._metrics = reader, checkpointer, metrics
+        self._store, self._halts = checkpointer.store, Halts(checkpointer.state.path)
+        self.layout = reader.layout()
         self.held: dict[int, Feed] = {}
-        # A question put through the busy consumer would wait behind its fetches.
-        self._consumer, self._surveyor = consumer, connection.consumer()
 
     def states(self) -> dict[str, ShardState]:
         tied = {feed.name: feed.state() for feed in list(self.held.values())}
         return {name: tied.get(name, ShardState("untied")) for name in self._store.shards}
 
     def adopt(self, partition: int) -> None:
-        oldest, end = self._bounds(partition)
-        name, start = shard_name(partition), Position(oldest, self.log.identity)
+        oldest, end = self._reader.bounds(partition)
+        name, start = self.layout.shards[partition], Position(oldest, self.layout.identity)
         shard = self._store.shards.get(name) or self._checkpointer.load(name, start)
         shard.position = shard.position or start
         if oldest and shard.position is start:
-            log.warning(
-                "the log's first records have expired", extra=self._place(partition, oldest)
-            )
+            place = self._place(partition, oldest)
+            log.warning("the log's first records have expired", extra=place)
         if partition == 0:
-            self._load_untied()
-        self._follow(Feed(name, partition, shard, end), oldest, end)
+            for untied in self._beyond_log(self._checkpointer.state.shard_names()):
+                if untied not in self._store.shards:
+                    self._checkpointer.load(untied)
+        self._follow(Feed(name, partition, shard, self.layout.identity, end), oldest)
 
     def release(self, partitions: Collection[int], save: bool) -> None:
         """Give up partitions, with the untied shards if partition 0 is among them."""
-        feeds = [self.held.pop(partition) for partition in partitions if partition in self.held]
-        names = [*map(shard_name, partitions), *(self._untied() if 0 in partitions else [])]
-        for feed in feeds:
-            self._unassign(feed)
+        names = [name for n, name in enumerate(self.layout.shards) if n in partitions]
+        names += self._beyond_log(self._store.shards) if 0 in partitions else []
+        for partition in partitions:
+            self.held.pop(partition, None)
+            self._reader.unfollow(partition)
         if save:
             self._checkpointer.try_to_save(names)
         self._checkpointer.drop(names)
 
-    def advanced(self, feed: Feed, is_at_end: bool) -> None:
-        """Take note of a batch. A shard votes once it has read all that the log held at first."""
-        if not feed.shard.voting and (is_at_end or feed.position.offset >= feed.replay_end):
-            self._let_vote(feed)
-            log.info("caught up", extra=self._place(feed.partition, feed.position.offset))
+    def shards_of(self, feed: Feed) -> list[str]:
+        """Partition 0 also stands for the untied shards: its forgets are what erases from them."""
+        untied = self._beyond_log(self._store.shards) if feed.partition == 0 else []
+        return [*untied, feed.name]
 
-    def is_fed(self, feed: Feed) -> bool:
-        """False once it was given up or halted, even if its partition has come back since."""
-        return self.held.get(feed.partition) is feed and not feed.problem
+    def advanced(self, feed: Feed, offset: int, is_at_end: bool = False) -> None:
+        """Take note of a batch. A shard answers once it has read all that the log held at first."""
+        if not (is_at_end or offset >= feed.replay_end):
+            return
+        if feed.skips_replay:
+            self._move(feed, feed.replay_end)
+            self._learn_on(Feed(feed.name, feed.partition, feed.shard, feed.identity, 0))
+        elif not feed.shard.voting:
+            for name in self.shards_of(feed):
+                self._store.set_voting(name, True)
+            log.info("caught up", extra=self._place(feed.partition, offset))
 
     def review(self) -> None:
         """Halt the shards of a log that was replaced, and resume those that an operator said to."""
-        self._surveyor.poll(0)  # For the connection's detector.
-        if (current := describe(self._connection, self._topic, self._cluster)) != self.log:
-            self._consumer.list_topics(self._topic, TIMEOUT_SECONDS)  # Renews what it has cached.
-            self.log = current
+        self.layout = self._reader.layout()
         for feed in list(self.held.values()):
-            if feed.problem is None and feed.position.log != self.log.identity:
-                self.halt(feed, self._replaced(feed))
-            elif feed.problem and (note := self._halts.read(feed.name)) and note.resume_at:
-                self._follow(replace(feed), *self._bounds(feed.partition))
+            note = self._note(feed) if feed.problem and not feed.skips_replay else None
+            if feed.partition >= len(self.layout.shards):  # The topic was made again, smaller.
+                self._reader.unfollow(self.held.pop(feed.partition).partition)
+            elif feed.identity != self.layout.identity or (note and note.resume_at):
+                self.adopt(feed.partition)
 
-    def halt(self, feed: Feed, reason: str, missed: int = 0) -> None:
-        self._unassign(feed)
-        feed.problem = f"{reason}. Run `foretree resume --state {self._checkpointer.state.path}`"
-        place = self._place(feed.partition, feed.position.offset)
-        log.error("stopped learning a shard", extra=place | {"reason": feed.problem})
-        self._metrics.log_gap(feed.name, missed)
-        with suppress(OSError):
-            self._halts.write(feed.name, Halt(self.log.identity, reason))
-        self._let_vote(feed)
-
-    def _follow(self, feed: Feed, oldest: int, end: int) -> None:
-        note = self._halts.read(feed.name)
-        if note and note.log != self.log.identity:
-            note = None
-        if note and note.resume_at:
-            self._move(feed, note.resume_at, oldest, end)
-        self.held[feed.partition] = feed
-        offset = feed.position.offset
-        feed.problem, feed.replay_end, feed.lag = None, end, max(end - offset, 0)
-        if feed.position.log != self.log.identity:
-            self.halt(feed, self._replaced(feed))
-        elif offset < oldest:
-            self.halt(feed, f"offsets {offset} to {oldest - 1} expired unread", oldest - offset)
-        elif offset > end:
-            self.halt(feed, f"the log ends at offset {end}, and the shard had read up to {offset}")
-        elif note and not note.resume_at:  # A log that was cut short may have grown back since.
-            self.halt(feed, note.reason)
+    def halt_at_gap(self, feed: Feed) -> None:
+        if feed.problem:
+            self._reader.follow(feed.partition)
         else:
-            # Only now is this known to be the right log, and not a wrong address.
-            for name in self._untied() if feed.partition == 0 else ():
-                self._store.shards[name].position = None
-            self._halts.clear(feed.name)
-            self._consumer.incremental_assign([TopicPartition(self._topic, feed.partition, offset)])
-            self._metrics.learned(feed.name, feed.lag)
-            self.advanced(feed, False)
+            self._halt(feed, f"offset {feed.position.offset} is no longer in the log")
 
-    def _move(self, feed: Feed, resume_at: str, oldest: int, end: int) -> None:
+    def _follow(self, feed: Feed, oldest: int) -> None:
+        note, end = self._note(feed), feed.replay_end
         # In its own log a shard never goes back, which would count records twice.
-        read = feed.position.offset if feed.position.log == self.log.identity else 0
-        offset = end if resume_at == "newest" else min(max(oldest, read), end)
+        is_own_log = feed.position.log == feed.identity
+        if note and note.resume_at == "oldest":
+            self._move(feed, min(max(oldest, feed.position.offset if is_own_log else 0), end))
+            note, is_own_log = None, True
+        offset = feed.position.offset
+        if note:  # A log that was cut short may have grown back since.
+            feed.skips_replay = note.resume_at == "newest"
+            self._halt(feed, note.reason)
+        elif not is_own_log:
+            self._halt(feed, _other_log(feed.position.log, feed.identity))
+        elif offset < oldest:
+            self._halt(feed, f"offsets {offset} to {oldest - 1} expired unread", oldest - offset)
+        elif offset > end:
+            self._halt(feed, f"the log ends at offset {end}, and the shard had read up to {offset}")
+        else:
+            self._learn_on(feed)
+
+    def _learn_on(self, feed: Feed) -> None:
+        # Only now is this known to be the right log, and not a wrong address.
+        for name in self.shards_of(feed)[:-1]:
+            self._store.shards[name].position = None
+        self.held[feed.partition], offset = feed, feed.position.offset
+        feed.lag = max(feed.replay_end - offset, 0)
+        self._halts.clear(feed.name)
+        self._reader.follow(feed.partition, offset)
+        self._metrics.learned(feed.name, feed.lag)
+        self.advanced(feed, offset)
+
+    def _halt(self, feed: Feed, reason: str, missed: int = 0) -> None:
+        self.held[feed.partition] = feed
+        feed.problem = f"{reason}. Run `foretree resume --state {self._checkpointer.state.path}`"
+        self._reader.follow(feed.partition)
+        self._metrics.log_gap(feed.name, missed)
+        if not feed.skips_replay:
+            place = self._place(feed.partition, feed.position.offset)
+            log.error("stopped learning a shard", extra=place | {"reason": feed.problem})
+            with suppress(OSError):
+                self._halts.write(feed.name, Halt(feed.identity, reason))
+
+    def _move(self, feed: Feed, offset: int) -> None:
         with self._store.writing:
-            feed.shard.position = Position(offset, self.log.identity)
-        self._checkpointer.try_to_save([feed.name])
+            feed.shard.position = Position(offset, feed.identity)
+        self._checkpointer.try_to_save(self.shards_of(feed))
         log.info("resumed a shard", extra=self._place(feed.partition, offset))
 
-    def _load_untied(self) -> None:
-        for name in self._beyond_topic(self._checkpointer.state.shard_names()):
-            if name not in self._store.shards:
-                self._checkpointer.load(name)
+    def _note(self, feed: Feed) -> Halt | None:
+        note = self._halts.read(feed.name)
+        return note if note and note.log == feed.identity else None
 
-    def _let_vote(self, feed: Feed) -> None:
-        # The untied shards wait for partition 0, since its forgets are what erases from them.
-        for name in [*(self._untied() if feed.partition == 0 else []), feed.name]:
-            self._store.set_voting(name, True)
-
-    def _untied(self) -> list[str]:
-        return self._beyond_topic(self._store.shards)
-
-    def _beyond_topic(self, names: Iterable[str]) -> list[str]:
-        """What `train` wrote, and the shards of partitions that the topic no longer has."""
-        return sorted(set(names) - set(map(shard_name, range(self.log.partitions))))
-
-    def _replaced(self, feed: Feed) -> str:
-        clusters = {each.partition("/")[0] for each in (feed.position.log, self.log.identity)}
-        what = (
-            "the topic was made again, or is another"
-            if len(clusters) == 1
-            else "this is another cluster"
-        )
-        return f"{what}: the shard is of the log {feed.position.log}, not {self.log.identity}"
-
-    def _unassign(self, feed: Feed) -> None:
-        assigned = self._consumer.assignment()
-        self._consumer.incremental_unassign([p for p in assigned if p.partition == feed.partition])
-
-    def _bounds(self, partition: int) -> tuple[int, int]:
-        return bounds(self._surveyor, self._topic, partition)
+    def _beyond_log(self, names: Iterable[str]) -> list[str]:
+        """What `train` or another log left, and the shards of partitions that are gone."""
+        return sorted(set(names) - set(self.layout.shards))
 
     def _place(self, partition: int, offset: int) -> dict[str, object]:
-        return {"topic": self._topic, "partition": partition, "offset": offset}
+        return {"topic": self._reader.topic, "partition": partition, "offset": offset}
+
+
+def _other_log(expected: str, found: str) -> str:
+    is_same_cluster = expected.partition("/")[0] == found.partition("/")[0]
+    what = "the log was made again, or is another" if is_same_cluster else "this is another cluster"
+    return f"{what}: the shard is of the log {expected}, not {found}"

@@ -1,51 +1,57 @@
 """The trainer consumer: each partition's records go into its shard, with their offset."""
 
 import logging
+from functools import partial
 from threading import Event
 from time import monotonic
-from typing import TYPE_CHECKING
 
-from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
-
+from foretree import Model
 from foretree.errors import FencedError
 from foretree.records import Record
-from foretree_stream.log.kafka import KafkaUnavailable, take
+from foretree_stream.log import LogUnavailable, Reader, Run
+from foretree_stream.log.interface import RUN_LENGTH
+from foretree_stream.log.kafka.membership import Membership
 from foretree_stream.protocol.wire import BadMessage
+from foretree_stream.service.decoding import records_of
+from foretree_stream.service.erasures import Tombstones
 from foretree_stream.service.feeds import Feed, Feeds
-from foretree_stream.service.runs import Run, runs_of
-from foretree_stream.service.shares import GroupShare, WholeShare
+from foretree_stream.service.rejects import Rejects
+from foretree_stream.telemetry.metrics import Metrics
+from foretree_stream.telemetry.sampler import Sampler
 
-if TYPE_CHECKING:
-    from foretree_stream.service.service import Service
-
-BATCH = 4_096
 POLL_SECONDS = 0.1
 GATHER_SECONDS = 0.02
 """A rest after a small batch. Each batch has a fixed cost, and takes turns away from answers."""
 REVIEW_SECONDS = 1.0
 
-GAPS = KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION
-NEEDS = {"auto.offset.reset": "error", "enable.partition.eof": True}
-
 log = logging.getLogger(__name__)
 
 
 class Learner:
-    def __init__(self, service: "Service") -> None:
-        self._service, self._connection = service, service.connection
-        self._topic = self._connection.topics.sessions
-        self._consumer = self._connection.consumer(NEEDS)
-        self.feeds = Feeds(self._connection, service.checkpointer, service.metrics, self._consumer)
-        is_split = service.settings.split
-        self.share = (
-            GroupShare(self._connection, self.feeds) if is_split else WholeShare(self.feeds)
-        )
+    def __init__(
+        self,
+        model: Model,
+        reader: Reader,
+        feeds: Feeds,
+        metrics: Metrics,
+        sampler: Sampler,
+        rejects: Rejects,
+        membership: Membership | None,
+    ) -> None:
+        self._model, self._reader, self.feeds, self._membership = model, reader, feeds, membership
+        self._metrics, self._sampler, self._rejects = metrics, sampler, rejects
         self._review_at = self._adopt_at = 0.0
-        self.shared_at = monotonic()
+        self.assigned_at = monotonic()
         """When it last knew which partitions are its own."""
 
+    @property
+    def partitions(self) -> set[int] | None:
+        """Those that it is to learn: all of them, or with `--split` what its group assigns."""
+        every = set(range(len(self.feeds.layout.shards)))
+        return self._membership.partitions if self._membership else every
+
     def unready(self) -> list[str]:
-        if (wanted := self.share.partitions) is None:
+        if (wanted := self.partitions) is None:
             return ["joining the group of trainers"]
         held = dict(self.feeds.held)
         loading = [f"loading the shard of partition {n}" for n in sorted(wanted - held.keys())]
@@ -55,81 +61,87 @@ class Learner:
     def run(self, stopping: Event) -> None:
         while not stopping.is_set():
             polled_at = monotonic()
-            self.share.poll()
-            self.shared_at = polled_at
+            if self._membership:
+                self._membership.poll()
+            self.assigned_at = polled_at
             # One at a time, so that a process hears that it lost a shard before it claims it.
-            missing = (self.share.partitions or set()) - self.feeds.held.keys()
+            missing = (self.partitions or set()) - self.feeds.held.keys()
             if missing and self._adopt(min(missing)):
                 continue
-            messages = take(self._consumer, BATCH, POLL_SECONDS)
-            runs = list(runs_of(messages, self.feeds.held, self._refuse))
-            self._review()
-            self._learn(runs)
-            self._heed_errors(runs)
-            if 0 < len(messages) < BATCH // 2:
+            runs, feeds = self._reader.read(POLL_SECONDS), dict(self.feeds.held)
+            # A replaced log must be noticed before its records are believed, and it would also be
+            # the better explanation of a gap.
+            if monotonic() >= self._review_at or any(run.is_gap for run in runs):
+                self._review()
+            for run in runs:
+                if (feed := feeds.get(run.partition)) and feed is self.feeds.held.get(
+                    run.partition
+                ):
+                    self._apply(feed, run)
+            if 0 < sum(len(run.values) for run in runs) < RUN_LENGTH // 8:
                 stopping.wait(GATHER_SECONDS)
-
-    def close(self) -> None:
-        self.share.close()
-        self._consumer.close()
 
     def _adopt(self, partition: int) -> bool:
         if monotonic() < self._adopt_at:
             return False
         try:
             self.feeds.review()
+            if partition >= len(self.feeds.layout.shards):
+                raise LogUnavailable("the topic has no such partition")
             self.feeds.adopt(partition)
-        except (KafkaUnavailable, KafkaException, FencedError) as error:
+        except (LogUnavailable, FencedError) as error:
             log.warning("cannot take a partition", extra={"partition": partition, "reason": error})
             self._adopt_at = monotonic() + REVIEW_SECONDS
         return partition in self.feeds.held
 
     def _review(self) -> None:
-        """Look for a replaced log before a batch is believed, and for added partitions."""
-        if monotonic() < self._review_at:
-            return
         try:
             self.feeds.review()
             self._review_at = monotonic() + REVIEW_SECONDS
-        except (KafkaUnavailable, KafkaException) as error:
+        except (LogUnavailable, FencedError) as error:
             if self._review_at:
-                log.warning("cannot see the topic", extra={"topic": self._topic, "reason": error})
+                fields = {"topic": self._reader.topic, "reason": error}
+                log.warning("cannot see the topic", extra=fields)
             self._review_at = 0.0
 
-    def _refuse(self, message: Message, error: BadMessage) -> None:
-        self._service.metrics.rejected(error.code)
-        self._service.rejects.report(message, error.problem)
-
-    def _learn(self, runs: list[Run]) -> None:
-        for feed, records, sources, end, is_at_end, _ in runs:
-            if not (feed and self.feeds.is_fed(feed)):
-                continue
+    def _apply(self, feed: Feed, run: Run) -> None:
+        records, times = records_of(run, partial(self._refuse, run.partition))
+        if feed.problem:
+            self._erase_only(feed, records)
+        else:
             if feed.shard.voting:
-                self._service.sampler.clicked(records, sources)
-            self._store(feed, records, max(end, feed.position.offset))
-            asked = TopicPartition(self._topic, feed.partition)
-            _, log_end = self._consumer.get_watermark_offsets(asked, cached=True)
-            stamp = sources[-1].timestamp()[1] / 1000 if sources else None
-            feed.lag, feed.newest = max(log_end - feed.position.offset, 0), stamp or feed.newest
-            self._service.metrics.learned(feed.name, feed.lag, stamp)
-            self.feeds.advanced(feed, is_at_end)
+                self._sampler.clicked(records, times)
+            self._learn(feed.name, records, max(run.next_offset, feed.position.offset))
+            newest = times[-1] if times else None
+            feed.lag, feed.newest = max(run.end - feed.position.offset, 0), newest or feed.newest
+            self._metrics.learned(feed.name, feed.lag, newest)
+        if run.is_gap:
+            self.feeds.halt_at_gap(feed)
+        else:
+            self.feeds.advanced(feed, run.next_offset, run.is_at_end)
 
-    def _store(self, feed: Feed, records: list[Record], offset: int) -> None:
-        model, position = self._service.model, feed.position._replace(offset=offset)
-        with model.store.writing:
+    def _erase_only(self, feed: Feed, records: list[Record]) -> None:
+        """A forget that was applied before is left out: its visitor may have come back since."""
+        if forgets := [record for record in records if not record.items]:
+            applied = Tombstones(feed.shard)
+            for name in self.feeds.shards_of(feed):
+                self._learn(name, [each for each in forgets if not applied.cover(each)])
+
+    def _learn(self, name: str, records: list[Record], offset: int | None = None) -> None:
+        store = self._model.store
+        with store.writing:
+            position = store.shards[name].position
+            if position and offset is not None:
+                position = position._replace(offset=offset)
             try:
                 if records:
-                    model.trainer.learn(feed.name, records, position)
-                feed.shard.position = position
+                    self._model.trainer.learn(name, records, position)
+                    self._metrics.changed(name)
+                store.shards[name].position = position
             except BaseException:
-                model.store.detach(feed.name)  # Half a batch must never reach a snapshot.
+                store.detach(name)  # Half a batch must never reach a snapshot.
                 raise
 
-    def _heed_errors(self, runs: list[Run]) -> None:
-        for feed, error in ((run.feed, error) for run in runs for error in run.errors):
-            log.warning("cannot read a topic", extra={"topic": self._topic, "reason": error.str()})
-            self._review_at = 0.0
-            if feed and error.code() in GAPS:
-                self._review()  # A replaced log would be the better explanation.
-                if self.feeds.is_fed(feed):
-                    self.feeds.halt(feed, f"offset {feed.position.offset} is no longer in the log")
+    def _refuse(self, partition: int, offset: int, error: BadMessage) -> None:
+        self._metrics.rejected(error.code)
+        self._rejects.report(self._reader.topic, partition, offset, error)

@@ -3,79 +3,82 @@
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
+from dataclasses import replace
+from functools import partial
 from threading import Event, Thread
 from time import monotonic, perf_counter
 from typing import Self
 
 from foretree import Model
 from foretree.answering.engine import Engine
-from foretree.answering.requests import Answer
+from foretree.answering.requests import Answer, Request
 from foretree.errors import ForetreeError, InputError
 from foretree.records import Record
 from foretree.snapshots.directory import StateDirectory
-from foretree_stream.catalogue import Catalogue
-from foretree_stream.log.kafka import Connection, KafkaUnavailable, Sender
-from foretree_stream.protocol.wire import Request
+from foretree_stream.log import Log
+from foretree_stream.log.kafka import Connection
+from foretree_stream.log.kafka.log import KafkaLog
+from foretree_stream.log.kafka.membership import Membership
+from foretree_stream.log.kafka.responder import Responder
+from foretree_stream.log.local import SHARD, LocalLog
+from foretree_stream.protocol.wire import BadMessage
+from foretree_stream.service.catalogue import CatalogueFollower, copy_catalogue
 from foretree_stream.service.checkpointer import Checkpointer
-from foretree_stream.service.feeds import ShardState
+from foretree_stream.service.feeds import Feeds, ShardState
 from foretree_stream.service.learner import Learner
 from foretree_stream.service.rejects import Rejects
-from foretree_stream.service.responder import Responder
 from foretree_stream.service.split.shards import SplitShards
 from foretree_stream.service.split.voter import Voter
-from foretree_stream.service.topics import prepare_topics
+from foretree_stream.service.standalone import Trimmer, refuse_kafka_state
 from foretree_stream.service.warmup import warm_up
 from foretree_stream.settings import MODEL_DEFAULTS, Settings
 from foretree_stream.telemetry.metrics import Metrics
 from foretree_stream.telemetry.sampler import Sampler
 
 TICK_SECONDS = 0.02
-WATCH_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
 
 
-class Stranded(KafkaUnavailable):
-    """It takes a new service to reach Kafka again."""
-
-
 class Service:
-    """`start` returns once the topics are there, and the shards load behind it."""
+    """`start` returns once the log is open, and the shards load behind it.
 
-    def __init__(self, connection: Connection, settings: Settings) -> None:
-        self.connection, self.settings = connection.watched(), settings
+    With no connection it runs standalone, on a log in its state directory.
+    """
+
+    log: Log
+
+    def __init__(self, connection: Connection | None, settings: Settings) -> None:
+        self.connection, self.settings = connection and connection.watched(), settings
         self.model = Model(shards=0, **{**MODEL_DEFAULTS, **settings.model})
+        if settings.split and not connection:
+            raise InputError("--split shares the shards over Kafka, so not with --standalone")
         if settings.split and (scorer := self.model.options.scorer) != "blend":
             raise InputError(f"--split works only with the scorer blend, not with {scorer}")
         self.engine = self.model.engine
-        self.metrics = Metrics(self.model, lambda: not self.unready())
-        self.checkpointer = Checkpointer(self.model, StateDirectory(settings.state), self.metrics)
+        self.metrics = Metrics(self.model, lambda: not self.unready(), lambda: not self.log.problem)
+        self.checkpointer = Checkpointer(
+            self.model, StateDirectory(settings.state), self.metrics, settings.snapshot_interval
+        )
         self.warm = Event()
         """Set once the kernels are compiled and the shards have caught up for the first time."""
         self.stopping = Event()
         self._compiled = Event()
-        self._voter: Voter | None = None
+        self._responder: Responder | None = None
         self._failures: list[Exception] = []
         self._parts = ExitStack()
 
     def start(self) -> Self:
         with ExitStack() as parts:
-            prepare_topics(self.connection, self.settings)
-            parts.enter_context(self.checkpointer.state.lock(shared=self.settings.split))
-            if "max_events" not in self.settings.model:
-                self.checkpointer.refuse_to_trim()
-            self._connect(parts)
-            parts.callback(self.checkpointer.try_to_save)
-            if self._voter:
-                # They outlast the responder, whose last batch still needs the votes.
-                self._spawn(parts, self._voter.pauses.run, Event())
-                self._spawn(parts, self._voter.run, Event())
+            if self.connection:
+                self._start_on_kafka(parts, self.connection)
+            else:
+                self._start_standalone(parts)
             self._spawn(parts, self._learn)
             self._spawn(parts, self._catalogue.run)
-            self._spawn(parts, self._keep)
+            self._spawn(parts, self.checkpointer.run)
             self._spawn(parts, self._respond)
-            self._spawn(parts, self._watch)
             self._parts = parts.pop_all()
         return self
 
@@ -103,16 +106,16 @@ class Service:
         began = perf_counter()
         answers = self.engine.answer(requests, trusted, onward)
         outcomes: list[str] = [answer.source for answer in answers]
-        partial = sum(answer.partial for answer in answers)
-        self.metrics.answered(source, outcomes, perf_counter() - began, partial)
+        incomplete = sum(answer.partial for answer in answers)
+        self.metrics.answered(source, outcomes, perf_counter() - began, incomplete)
         for request, answer, time in zip(requests, answers, times):
             if (who := request.session if request.visitor is None else request.visitor) is not None:
                 self.sampler.served(who, answer.query, answer.predictions, answer.source, time)
         return answers
 
     def send(self, records: Iterable[Record]) -> Future[None]:
-        """Every change to a running model goes through the topic."""
-        return self._sender.send(records)
+        """Every change to a running model goes through the log."""
+        return self.log.append(records)
 
     def snapshot(self) -> int:
         """Save every shard now, and return the bytes written."""
@@ -128,8 +131,9 @@ class Service:
         """Why the service is not ready. Empty if it is."""
         if self.stopping.is_set():
             return self.faults() or ["stopping"]
-        joining = [] if self._responder.has_joined else ["joining the group of responders"]
-        return self._unloaded() or joining
+        if self._responder and not self._responder.has_joined:
+            return self._unloaded() or ["joining the group of responders"]
+        return self._unloaded() or ([] if self.warm.is_set() else ["starting"])
 
     def wait_until_ready(self, timeout: float = 600) -> Self:
         deadline = monotonic() + timeout
@@ -138,19 +142,70 @@ class Service:
                 raise ForetreeError(f"the service is not ready: {'; '.join(self.unready())}")
         return self
 
-    def _connect(self, parts: ExitStack) -> None:
-        share, scorer = self.settings.outcomes_share, self.model.options.scorer
-        sampler = Sampler(self.connection, share, scorer, self.metrics.registry)
-        self.sampler = parts.enter_context(closing(sampler))
-        self.rejects = parts.enter_context(closing(Rejects(self.connection)))
-        self._sender = parts.enter_context(closing(Sender(self.connection)))
-        self._catalogue = Catalogue(self.connection, self.model)
-        self._learner = parts.enter_context(closing(Learner(self)))
-        if self.settings.split:
-            voter = Voter(self.connection, self.model, self._learner)
-            self._voter = parts.enter_context(closing(voter))
-            self.engine = Engine(lambda: SplitShards(voter, self.settings.vote_deadline))
-        self._responder = Responder(self)
+    def _start_standalone(self, parts: ExitStack) -> None:
+        state = self._lock_state(parts)
+        refuse_kafka_state(state)
+        self.log = local = parts.enter_context(closing(LocalLog(state.path)))
+        self.sampler = Sampler(lambda *_: None, 0, self.model.options.scorer)
+        self._rejects = Rejects(lambda _: None)
+        self.checkpointer.after_saving = Trimmer(local, state, self.model.store).trim
+        self._follow_log(parts)
+
+    def _start_on_kafka(self, parts: ExitStack, connection: Connection) -> None:
+        settings, share = self.settings, self.settings.outcomes_share
+        kafka = KafkaLog(connection, settings.partitions, bool(share))
+        self.log = parts.enter_context(closing(kafka))
+        if LocalLog.exists(settings.state):
+            self._take_over_local_log()
+        self._lock_state(parts)
+        outcomes = kafka.outbox(connection.topics.outcomes, self.metrics.outcomes_dropped.inc)
+        self.sampler = Sampler(outcomes.send, share, self.model.options.scorer)
+        self._rejects = Rejects(kafka.outbox(connection.topics.rejected).send)
+        self._follow_log(parts)
+        if settings.split:
+            voter = parts.enter_context(closing(Voter(connection, self.model, self._learner)))
+            self.engine = Engine(lambda: SplitShards(voter, settings.vote_deadline))
+            # They outlast the responder, whose last batch still needs the votes.
+            self._spawn(parts, voter.pauses.run, Event())
+            self._spawn(parts, voter.run, Event())
+        answer = partial(self.answer, source="kafka")
+        self._responder = Responder(connection, settings.request_ttl, answer, self._refuse)
+        self._spawn(parts, kafka.watch)
+
+    def _lock_state(self, parts: ExitStack) -> StateDirectory:
+        state = parts.enter_context(self.checkpointer.state.lock(shared=self.settings.split))
+        if "max_events" not in self.settings.model:
+            self.checkpointer.refuse_to_trim()
+        return state
+
+    def _follow_log(self, parts: ExitStack) -> None:
+        updates = parts.enter_context(closing(self.log.read_catalogue()))
+        self._catalogue = CatalogueFollower(updates, self.model.catalogue)
+        reader = parts.enter_context(closing(self.log.read_sessions()))
+        feeds, group = Feeds(reader, self.checkpointer, self.metrics), None
+        if self.connection and self.settings.split:
+            group = parts.enter_context(closing(Membership(self.connection, feeds.release)))
+        self._learner = Learner(
+            self.model, reader, feeds, self.metrics, self.sampler, self._rejects, group
+        )
+        parts.callback(self.checkpointer.try_to_save)
+
+    def _take_over_local_log(self) -> None:
+        """Move what a standalone service left in its log to the snapshots, and to Kafka.
+
+        The log goes last, so a crash on the way only means doing this again.
+        """
+        log.info("moving a standalone state directory to Kafka")
+        with Service(None, replace(self.settings, split=False)) as standalone:
+            if problem := standalone.wait_until_ready(float("inf")).shards()[SHARD].problem:
+                raise ForetreeError(f"the standalone shard is halted: {problem}")
+            standalone.snapshot()
+            copy_catalogue(standalone.log.read_catalogue(), self.log)
+        LocalLog.delete(self.settings.state)
+
+    def _refuse(self, topic: str, partition: int, offset: int, error: BadMessage) -> None:
+        self._rejects.report(topic, partition, offset, error)
+        self.metrics.answered("kafka", ["error"], 0)
 
     def _spawn(
         self, parts: ExitStack, work: Callable[[Event], None], stopping: Event | None = None
@@ -165,7 +220,7 @@ class Service:
                 self._failures.append(error)
                 self.stopping.set()
 
-        thread = Thread(target=run, name=f"foretree-{work.__name__.strip('_')}", daemon=True)
+        thread = Thread(target=run, name=work.__qualname__, daemon=True)
         thread.start()
         parts.callback(thread.join)
         parts.callback(stopping.set)
@@ -178,34 +233,17 @@ class Service:
         self.checkpointer.restore_weights()
         self._learner.run(stopping)
 
-    def _keep(self, stopping: Event) -> None:
-        self.checkpointer.run(stopping, self.settings.snapshot_interval)
-
     def _respond(self, stopping: Event) -> None:
         """Join the responders only when caught up: until then, other processes answer better."""
-        with closing(self._responder):
+        with closing(self._responder) if self._responder else nullcontext():
             warm_up(self.model, self.settings.split)
             self._compiled.set()
             while self._unloaded():
                 if stopping.wait(TICK_SECONDS):
                     return
             self.warm.set()
-            self._responder.run(stopping)
-
-    def _watch(self, stopping: Event) -> None:
-        while not self.connection.is_stranded():
-            self.sampler.poll()
-            self.rejects.poll()
-            if stopping.wait(WATCH_SECONDS):
-                return
-        log.warning("a Kafka client is stranded")
-        # HTTP goes on for as long as Kafka is away, which a new service could not start without.
-        while not stopping.wait(WATCH_SECONDS):
-            try:
-                self.connection.check()
-            except KafkaUnavailable:
-                continue
-            raise Stranded("Kafka is back, and a client that it left with no broker cannot see it")
+            if self._responder:
+                self._responder.run(stopping)
 
     def _unloaded(self) -> list[str]:
         if not self._compiled.is_set():

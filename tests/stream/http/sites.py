@@ -5,14 +5,13 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from aiohttp import web
-from confluent_kafka import TopicPartition
 
 from foretree.records import Record
 from foretree_stream.http.listener import Listener
 from foretree_stream.log.kafka import Connection
 from foretree_stream.serving import HttpService
 from foretree_stream.settings import Settings
-from tests.support import wait_for
+from tests.support.services import caught_up as stored
 
 TOKEN = "the admin's token"
 BROWSER = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 Chrome/140.0.0.0 Safari/537.36"
@@ -21,9 +20,12 @@ DELAY = 0.1
 
 @contextmanager
 def running(brokers, prefix, state, wait=True, **settings):
+    """With no `brokers` it is standalone."""
     anywhere = ":0"
     usual = {"http": anywhere, "admin": anywhere, "token": TOKEN, "partitions": 2, "rate_limit": 0}
-    with HttpService(Connection(brokers, prefix), Settings(state, **usual | settings)) as service:
+    with HttpService(
+        brokers and Connection(brokers, prefix), Settings(state, **usual | settings)
+    ) as service:
         if wait:
             service.wait_until_ready(400)
         yield service
@@ -33,18 +35,6 @@ def teach(service, *sessions, times=1):
     """Each copy of a session is a visitor of its own. Returns once the model has them."""
     service.send([Record(list(session)) for session in sessions * times]).result()
     stored(service)
-
-
-def stored(service):
-    """The model's sessions, once it has learned all that Kafka holds."""
-    topic = service.connection.topics.sessions
-    with service.connection.consumer() as consumer:
-        for name in service.shards():
-            _, end = consumer.get_watermark_offsets(
-                TopicPartition(topic, int(name.removeprefix("p"))), 60
-            )
-            wait_for(lambda n=name, end=end: (service.shards()[n].offset or 0) >= end, "the log")
-    return service.model.sessions()
 
 
 def metric(service, name, **labels):

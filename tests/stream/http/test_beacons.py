@@ -114,5 +114,5 @@ def test_beacons_from_the_network_need_a_key_that_was_set_on_purpose(monkeypatch
 def test_a_beacon_that_kafka_did_not_take_is_not_acknowledged(service, monkeypatch):
     refusal = Future()
     refusal.set_exception(KafkaUnavailable("Kafka did not take a record"))
-    monkeypatch.setattr(service._sender, "send", lambda records: refusal)
+    monkeypatch.setattr(service.log, "append", lambda records: refusal)
     assert view(service, "/tea").status == 503

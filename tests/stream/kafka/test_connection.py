@@ -42,7 +42,7 @@ def test_keys_fall_where_javas_do_and_a_forget_everywhere(brokers, prefix):
     assert ensure_topics(connection, [topic], 5) == ensure_topics(connection, [topic]) == {topic: 5}
     sender = Sender(connection)
     clicks = [Record(["a"], session="s", visitor=number) for number in range(20)]
-    sender.send([*clicks, Record(forget="ann")]).result(60)
+    sender.append([*clicks, Record(forget="ann")]).result(60)
     sender.close()
 
     placed = [(wire.decode_record(m.value()), m.partition()) for m in read(connection, topic, 25)]

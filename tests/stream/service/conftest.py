@@ -7,10 +7,17 @@ from foretree_stream.log.kafka import Connection
 from foretree_stream.serving import HttpService
 from foretree_stream.settings import Settings
 
+on_both_logs = pytest.mark.parametrize(
+    "connection", ["local", pytest.param("kafka", marks=pytest.mark.slow)], indirect=True
+)
+
 
 @pytest.fixture
-def connection(brokers, prefix):
-    return Connection(brokers, prefix)
+def connection(request):
+    """To real Kafka. Under `on_both_logs` it is also None, for a standalone service."""
+    if getattr(request, "param", "kafka") == "local":
+        return None
+    return Connection(request.getfixturevalue("brokers"), request.getfixturevalue("prefix"))
 
 
 @pytest.fixture

@@ -1,7 +1,12 @@
 """A log that no longer matches its shard."""
 
+import time
+
+import pytest
 from confluent_kafka import TopicPartition
 
+from foretree import Model
+from foretree_stream.halts import Halt, Halts
 from foretree_stream.log.kafka import Connection, embedded_broker, ensure_topics
 from foretree_stream.service import Service
 from foretree_stream.settings import Settings
@@ -97,3 +102,43 @@ def test_resuming_at_the_newest_record_passes_over_a_copied_log(start, client, c
         wait_for(lambda: service.shards()["p0"].phase == "live")
         write(service.connection, topic, {"items": ["new"]}, partition=0)
         wait_until_holding(service, [*OLD, ["new"]])
+
+
+@pytest.mark.parametrize("at", ["oldest", "newest"])
+@pytest.mark.parametrize("is_running", [True, False], ids=["running", "stopped"])
+def test_a_forget_that_comes_while_a_shard_is_halted_erases(
+    start, client, connection, state, at, is_running
+):
+    trained = Model()
+    trained.add(["trained"], visitor="ann")
+    trained.save(state)
+    service = start()
+    client.learn(["private"], visitor="ann")
+    wait_until_holding(service, [["trained"], ["private"]])
+    service.stop()
+    teach(connection, "lost", "kept")
+    expire(connection, before=2)
+    service = start()
+    assert service.shards()["p0"].phase == "halted"
+
+    if is_running:
+        client.forget("ann")
+        wait_until_holding(service, [])
+    service.stop()
+    if not is_running:
+        client.forget("ann")
+    foretree("resume", "--state", state, "--at", at)
+    service = start()
+    assert service.model.sessions() == ([["kept"]] if at == "oldest" else [])
+    assert service.shards()["p0"].phase == "live"
+
+
+def test_a_halted_shard_does_not_erase_again_a_visitor_who_came_back(start, client, state):
+    service = start()
+    client.forget("ann")
+    client.learn(["back"], visitor="ann", time=time.time() + 1)
+    wait_until_holding(service, [["back"]])
+    service.stop()
+    Halts(state).write("p0", Halt(service.model.store.shards["p0"].position.log, "cut short"))
+    service = start()
+    assert service.shards()["p0"].phase == "halted" and service.model.sessions() == [["back"]]

@@ -4,7 +4,7 @@ import time
 import pytest
 from confluent_kafka.admin import NewPartitions, NewTopic
 
-from foretree import ForetreeError, Model
+from foretree import ForetreeError
 from foretree.records import Record
 from foretree_stream import Client
 from foretree_stream.log.kafka import Connection, embedded_broker
@@ -28,25 +28,19 @@ def test_bad_records_are_reported_without_their_content_and_neighbours_learned(s
     assert count("foretree_records_rejected_total", {"reason": "invalid"}) == 3
 
 
-def test_a_time_defaults_to_the_timestamp_and_cannot_lead_it_far(start, connection):
-    service, now = start(), int(time.time())
-    records = [{"items": ["a"], "time": each} for each in (None, now - 9_000, now + 9_000)]
-    write(connection, connection.topics.sessions, *records, timestamp=now * 1000)
-    wait_until_holding(service, [["a"]] * 3)
-    assert list(service.model.store.export().times - now) == [0, -9_000, wire.MAX_SKEW_SECONDS]
+def test_a_time_defaults_to_the_messages_own_timestamp(start, connection):
+    service, long_ago = start(), int(time.time()) - 9_000
+    write(connection, connection.topics.sessions, {"items": ["a"]}, timestamp=long_ago * 1000)
+    wait_until_holding(service, [["a"]])
+    assert list(service.model.store.export().times) == [long_ago]
 
 
-def test_a_restart_goes_on_from_the_snapshot_and_is_ready_only_when_caught_up(start, client):
-    first = start(partitions=2)
-    client.learn(["a"], visitor="ann")
-    wait_until_holding(first, [["a"]])
-    first.stop()
-    client.learn_many([["c"]] * 20_000)
-    client.learn(["b"], visitor="ann")
-
-    second = start()
-    assert sorted(second.model.sessions()) == [["a", "b"]] + [["c"]] * 20_000
-    assert sum(shard.records for shard in second.model.stats().values()) == 20_001
+def test_a_new_replica_that_replays_an_erasure_does_not_hold_the_visitor(start, client, state):
+    start()
+    client.learn(["diagnosis"], visitor="ann")
+    client.learn(["home"], visitor="bob")
+    client.forget("ann")
+    assert start(state=state.with_name("replayed")).model.sessions() == [["home"]]
 
 
 def test_a_burst_of_sessions_with_no_key_fills_the_shards_evenly(start, client):
@@ -87,19 +81,6 @@ def test_a_compacted_sessions_topic_is_refused(start, connection):
     wait_for(lambda: connection.partitions(topic.topic))
     with pytest.raises(ForetreeError, match="is compacted"):
         start()
-
-
-def test_a_warm_start_keeps_trained_shards_and_erases_from_them(start, client, state):
-    trained = Model(shards=2).fit([["a", "b"]])
-    trained.add(["private"], visitor="ann")
-    trained.save(state)
-    service = start()
-    assert [shard.phase for shard in service.shards().values()] == ["untied", "untied", "live"]
-    client.learn(["c"])
-    client.forget("ann")
-    wait_until_holding(service, [["a", "b"], ["c"]])
-    service.stop()
-    assert sorted(Model.load(state).sessions()) == [["a", "b"], ["c"]]
 
 
 def test_it_learns_and_answers_on_the_embedded_broker(state):

@@ -3,9 +3,12 @@ import subprocess
 import time
 
 import msgpack
+import pytest
 
-from foretree_stream.log.kafka import ensure_topics
+from foretree_stream.log.kafka import Connection, ensure_topics
 from foretree_stream.protocol import wire
+from foretree_stream.service import Service
+from foretree_stream.settings import Settings
 from tests.stream.service.topics import read, wait_until_holding, write
 from tests.support import needs
 
@@ -83,3 +86,13 @@ def test_a_reply_too_large_for_kafka_becomes_an_error(start, connection, client)
     wait_until_holding(service, sessions)
     write(connection, connection.topics.requests, {"id": 1, "items": [], "k": 1000})
     assert wire.decode_reply(replies_by_id(connection, 1)[1].value()).error.code == "too_large"
+
+
+@pytest.mark.parametrize("split", [False, True], ids=["replica", "split"])
+def test_an_eager_assignment_strategy_among_the_settings_is_overruled(
+    brokers, prefix, state, client, split
+):
+    eager = Connection(brokers, prefix, {"partition.assignment.strategy": "range"})
+    with Service(eager, Settings(state, partitions=1, split=split)) as service:
+        service.wait_until_ready()
+        assert client.predict([]).source == "none"

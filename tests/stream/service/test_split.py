@@ -7,11 +7,12 @@ import pytest
 from foretree import InputError, Model, SnapshotError
 from foretree.answering.item_stats import AskCounts
 from foretree.records import Record
+from foretree_stream.log.kafka import bus
 from foretree_stream.log.kafka.connection import SESSION_SECONDS
 from foretree_stream.protocol import wire
 from foretree_stream.protocol.wire import Request
 from foretree_stream.service import learner
-from foretree_stream.service.split import bus, pauses
+from foretree_stream.service.split import pauses
 from tests.stream.http.calls import call
 from tests.support import wait_for
 
@@ -131,14 +132,18 @@ def test_after_a_pause_a_process_uses_its_shards_only_once_it_has_heard_from_its
     service = start(**SPLIT | {"vote_deadline": 0.1})
     service.send(Record(["a", "secret"], visitor=n) for n in range(60)).result(60)
     settle([service], 60)
-    can_hear, poll, hour_later = Event(), service._learner.share.poll, lambda: monotonic() + 3600
+    can_hear, poll, hour_later = (
+        Event(),
+        service._learner._membership.poll,
+        lambda: monotonic() + 3600,
+    )
 
     def ask():
         (reply,) = service.answer([Request(1, ["a"], k=1)])
         return [each.item for each in reply.predictions], reply.partial
 
     assert ask() == (["secret"], False)
-    monkeypatch.setattr(service._learner.share, "poll", lambda: can_hear.wait(60) and poll())
+    monkeypatch.setattr(service._learner._membership, "poll", lambda: can_hear.wait(60) and poll())
     for module in pauses, learner:
         monkeypatch.setattr(module, "monotonic", hour_later)
     woke_at = hour_later()
@@ -154,7 +159,7 @@ def test_a_process_that_is_slow_to_learn_goes_on_voting(start):
     settle([asker, busy], 300)
     with busy.model.store.writing:
         asker.send(Record(walk) for walk in walks(300, 1)).result(60)
-        wait_for(lambda: monotonic() - busy._learner.shared_at > SESSION_SECONDS)
+        wait_for(lambda: monotonic() - busy._learner._membershipd_at > SESSION_SECONDS)
         wait_for(lambda: not asker.answer([Request(1, ["i1"])])[0].partial, timeout=10)
 
 

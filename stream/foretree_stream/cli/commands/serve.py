@@ -10,7 +10,7 @@ import click
 from foretree.limits import MAX_SHARDS
 from foretree_stream.cli import options
 from foretree_stream.cli.options import DURATION
-from foretree_stream.cli.states import is_set
+from foretree_stream.cli.states import is_set, is_typed
 from foretree_stream.settings import MODEL_DEFAULTS, Settings
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ def setting(flag: str, help: str, **details: Any) -> options.Decorator:
 
 @click.command()
 @options.kafka_options
+@click.option("--standalone", is_flag=True, help="Keep the log in --state, and use no Kafka.")
 @options.state_option
 @options.model_options(**MODEL_DEFAULTS)
 @setting(
@@ -74,20 +75,26 @@ def setting(flag: str, help: str, **details: Any) -> options.Decorator:
     type=click.FloatRange(min=0),
 )
 @options.log_options
-def serve(connection: "Connection", model_options: dict[str, Any], **settings: Any) -> None:
-    """Learn sessions from Kafka, and answer requests."""
+def serve(
+    connection: "Connection", standalone: bool, model_options: dict[str, Any], **settings: Any
+) -> None:
+    """Learn sessions from Kafka or a local log, and answer requests."""
     from foretree_stream.log.kafka import KafkaUnavailable
-    from foretree_stream.service import Stranded
+    from foretree_stream.log.kafka.log import Stranded
     from foretree_stream.serving import HttpService
 
+    for name in "brokers", "prefix", "kafka", "partitions":
+        if standalone and is_typed(name):
+            raise click.UsageError(f"--standalone works without Kafka, so not with --{name}.")
     if not is_set("max_events"):
         del model_options["max_events"]
     sys.setswitchinterval(SWITCH_SECONDS)
     gc.set_threshold(YOUNG_OBJECTS)
+    chosen = Settings(model=model_options, **settings)
     interrupted, is_starting_over = Event(), False
     while True:
         try:
-            _run(HttpService(connection, Settings(model=model_options, **settings)), interrupted)
+            _run(HttpService(None if standalone else connection, chosen), interrupted)
             return
         except KafkaUnavailable as error:
             if not (is_starting_over := is_starting_over or isinstance(error, Stranded)):
@@ -120,7 +127,8 @@ def _stop_on_signals(stopping: Event, interrupted: Event) -> None:
 
 
 def _announce(service: "Service") -> None:
-    log.info("starting", extra={"brokers": service.connection.brokers})
+    where = {"brokers": service.connection.brokers} if service.connection else {"standalone": True}
+    log.info("starting", extra=where)
     seconds = 0.0
     while (reasons := service.unready()) and not service.stopping.wait(0.125):
         if (seconds := seconds + 0.125) % 20 == 2:

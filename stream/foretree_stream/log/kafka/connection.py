@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, Self, TypeVar
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
-from foretree.errors import ForetreeError, InputError
+from foretree.errors import InputError
+from foretree_stream.log.interface import LogUnavailable
 from foretree_stream.log.kafka.stranding import StrandingDetector
 
 TIMEOUT_SECONDS = 5.0
@@ -34,18 +35,14 @@ CONSUMER = {
     "fetch.queue.backoff.ms": 10,
     "queued.max.messages.kbytes": 16_384,
 }
-CLASSIC_GROUP = {
-    "partition.assignment.strategy": "cooperative-sticky",
-    "session.timeout.ms": SESSION_SECONDS * 1000,
-    "heartbeat.interval.ms": 500,
-}
+CLASSIC_GROUP = {"session.timeout.ms": SESSION_SECONDS * 1000, "heartbeat.interval.ms": 500}
 
 log = logging.getLogger(__name__)
 Config = Mapping[str, Any]
 Client = TypeVar("Client")
 
 
-class KafkaUnavailable(ForetreeError):
+class KafkaUnavailable(LogUnavailable):
     """Kafka cannot be reached, or will not do what was asked."""
 
 
@@ -109,10 +106,12 @@ class Connection:
         protocol = self.settings.get(
             "group.protocol", "consumer" if self.is_embedded else "classic"
         )
-        timing = CLASSIC_GROUP if protocol == "classic" else {}
-        group = {"group.id": self.group(role), "group.protocol": protocol}
-        unset = {name: value for name, value in timing.items() if name not in self.settings}
-        return self.consumer({**unset, **group, **(needs or {})})
+        group: dict[str, Any] = {"group.id": self.group(role), "group.protocol": protocol}
+        if protocol == "classic":
+            group |= {name: self.settings.get(name, each) for name, each in CLASSIC_GROUP.items()}
+            # Every member assigns incrementally, which fails under any other strategy.
+            group["partition.assignment.strategy"] = "cooperative-sticky"
+        return self.consumer({**group, **(needs or {})})
 
     @property
     def admin(self) -> AdminClient:

@@ -1,10 +1,10 @@
-"""Two things that every loop over a consumer needs."""
+"""What every loop over a consumer needs."""
 
 import logging
 from threading import Thread
 from typing import Any
 
-from confluent_kafka import Consumer
+from confluent_kafka import Consumer, Message
 
 from foretree_stream.log.kafka.connection import TIMEOUT_SECONDS
 
@@ -15,6 +15,11 @@ def take(consumer: Consumer, limit: int, timeout: float) -> list[Any]:
     """Wait for one message, and add those that are ready. `consume` alone waits for all `limit`."""
     first = consumer.poll(timeout)
     return [] if first is None else [first, *consumer.consume(limit - 1, 0)]
+
+
+def place(message: Message) -> dict[str, Any]:
+    """The fields of a log line that say where a message lies."""
+    return {"topic": message.topic(), "partition": message.partition(), "offset": message.offset()}
 
 
 def leave(member: Consumer, patience: float = 2 * TIMEOUT_SECONDS) -> None:

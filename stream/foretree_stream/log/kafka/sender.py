@@ -1,16 +1,17 @@
-"""Session records on their way to the sessions topic."""
+"""Writing session records and catalogue updates to Kafka."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from threading import Event, Thread
+from typing import Any
 
 from confluent_kafka import KafkaError
 
 from foretree.records import Record
 from foretree_stream.log.kafka.connection import TIMEOUT_SECONDS, Connection, KafkaUnavailable
 from foretree_stream.log.kafka.topics import ensure_topics
-from foretree_stream.protocol import wire
+from foretree_stream.protocol import catalogue, wire
 
 DELIVERY_SECONDS = 30
 ANY_PARTITION = -1
@@ -20,7 +21,7 @@ PRODUCER = {
     "sticky.partitioning.linger.ms": 0,
 }
 
-Parcel = tuple[bytes | None, bytes | None, int]
+Outgoing = tuple[bytes | None, bytes | None, int]
 """A message's value, key and partition."""
 
 
@@ -38,22 +39,28 @@ class Sender:
         self._reporter = Thread(target=self._report, name="sender", daemon=True)
         self._reporter.start()
 
-    def send(self, records: Iterable[Record]) -> Future[None]:
+    def append(self, records: Iterable[Record]) -> Future[None]:
         """Queue the records, waiting if the queue is full. The future ends when Kafka has all."""
-        parcels = [
+        messages = [
             (wire.encode(record), wire.record_key(record), partition)
             for record in records
             for partition in self._partitions_for(record)
         ]
-        return self.deliver(self._topic, parcels)
+        return self.deliver(self._topic, messages)
 
-    def deliver(self, topic: str, parcels: Sequence[Parcel]) -> Future[None]:
-        """Like `send`, for messages of any topic."""
-        for value, _, _ in parcels:
+    def set_items(self, items: Iterable[Mapping[str, Any]]) -> Future[None]:
+        topic = self.connection.topics.catalogue
+        count = ensure_topics(self.connection, [topic])[topic]
+        updates = map(catalogue.encode, items)
+        return self.deliver(topic, [(value, key, _home(key, count)) for key, value in updates])
+
+    def deliver(self, topic: str, messages: Sequence[Outgoing]) -> Future[None]:
+        """Like `append`, for messages of any topic."""
+        for value, _, _ in messages:
             wire.check_size(value)
-        receipt = _Receipt(len(parcels))
+        receipt = _Receipt(len(messages))
         with self.connection.explained(f"write to {topic}"):
-            for value, key, partition in parcels:
+            for value, key, partition in messages:
                 while True:
                     try:
                         self._producer.produce(topic, value, key, partition, receipt.note)
@@ -85,6 +92,15 @@ class Sender:
         while not self._closing.is_set():
             self._producer.poll(0.05)
             self.is_stranded = self.connection.is_stranded()
+
+
+def _home(key: bytes, partitions: int) -> int:
+    """An item's updates have several keys, and all go where the item alone would."""
+    if partitions == 1:
+        return 0
+    from aiokafka.partitioner import murmur2
+
+    return (murmur2(key.partition(b"\0")[0]) & 0x7FFFFFFF) % partitions
 
 
 class _Receipt(Future[None]):

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import ConfigResource, NewTopic, ResourceType
@@ -40,12 +39,6 @@ EMBEDDED_PARTITIONS = 4
 UNDIVIDED = {"rejected", "catalogue"}
 
 
-class Log(NamedTuple):
-    identity: str
-    """The cluster's id and the topic's. A topic that is deleted and made again has another."""
-    partitions: int
-
-
 def ensure_topics(
     connection: Connection, names: Iterable[str], partitions: int = DEFAULT_PARTITIONS
 ) -> dict[str, int]:
@@ -55,14 +48,15 @@ def ensure_topics(
     }
 
 
-def describe(connection: Connection, topic: str, cluster: str) -> Log:
+def describe(connection: Connection, topic: str, cluster: str) -> tuple[str, int]:
+    """The topic's identity, and its partition count. One that is made again has another id."""
     if connection.is_embedded:
-        return Log(cluster, EMBEDDED_PARTITIONS)
+        return cluster, EMBEDDED_PARTITIONS
     with connection.explained(f"look up the topic {topic}"):
         asked = TopicCollection([topic])
         answers = connection.admin.describe_topics(asked, request_timeout=TIMEOUT_SECONDS)
         found = answers[topic].result()
-    return Log(f"{cluster}/{found.topic_id}", len(found.partitions))
+    return f"{cluster}/{found.topic_id}", len(found.partitions)
 
 
 def bounds(consumer: Consumer, topic: str, partition: int) -> tuple[int, int]:

@@ -13,12 +13,10 @@ import msgspec
 from msgspec import Raw, Struct
 
 from foretree import Model
-from foretree.errors import InputError
 from foretree.store.store import Store
 from foretree_stream.log.kafka import Connection
-from foretree_stream.service.feeds import shard_name
+from foretree_stream.log.kafka.bus import Bus
 from foretree_stream.service.learner import Learner
-from foretree_stream.service.split.bus import Bus
 from foretree_stream.service.split.pauses import PauseDetector
 from foretree_stream.service.split.questions import AnyQuestion, decode_reply, encode, unpack_array
 
@@ -66,7 +64,7 @@ class Voter:
     @property
     def all_shards(self) -> set[str]:
         """The untied shards are not named here: they vote whenever that of partition 0 does."""
-        return set(map(shard_name, range(self._learner.feeds.log.partitions)))
+        return set(self._learner.feeds.layout.shards)
 
     @property
     def sessions(self) -> int:
@@ -84,7 +82,7 @@ class Voter:
             for sender, content in self._bus.receive(POLL_SECONDS):
                 try:
                     self._handle(sender, _decode(content))
-                except (msgspec.DecodeError, InputError) as error:
+                except Exception as error:  # Whatever a peer sends, this process must go on.
                     log.warning("cannot read a message of the votes topic", extra={"reason": error})
             if monotonic() - looked_at > POLL_SECONDS:
                 looked_at = monotonic()
@@ -163,9 +161,9 @@ class Voter:
 
     def _share(self) -> set[str]:
         """The shards that no other process will answer for."""
-        partitions = None if self._is_stale() else self._learner.share.partitions
-        return set(map(shard_name, partitions or ()))
+        own = (not self._is_stale() and self._learner.partitions) or ()
+        return {name for n, name in enumerate(self._learner.feeds.layout.shards) if n in own}
 
     def _is_stale(self) -> bool:
         """After a pause its shards may be another process's, and have missed erasures."""
-        return self.pauses.has_paused_since(self._learner.shared_at)
+        return self.pauses.has_paused_since(self._learner.assigned_at)

@@ -12,8 +12,9 @@ from time import time
 
 from confluent_kafka import KafkaException, TopicPartition
 
-from foretree_stream.log.kafka import Connection, ensure_topics, take
-from foretree_stream.log.kafka.topics import bounds
+from foretree_stream.log.kafka.connection import Connection
+from foretree_stream.log.kafka.consumers import take
+from foretree_stream.log.kafka.topics import bounds, ensure_topics
 
 EVERYBODY = 0
 PARTITIONS = 32

@@ -1,23 +1,22 @@
 """The prediction consumer: requests in, replies out, and offsets committed after the replies."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from operator import call
 from threading import Event
 from time import monotonic, time
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 
-from foretree_stream.log.kafka import leave, take
-from foretree_stream.log.kafka.connection import TIMEOUT_SECONDS
+from foretree.answering.requests import Answer
+from foretree_stream.log.kafka.connection import TIMEOUT_SECONDS, Connection
+from foretree_stream.log.kafka.consumers import leave, place, take
 from foretree_stream.log.kafka.sender import ANY_PARTITION
 from foretree_stream.log.kafka.topics import bounds
 from foretree_stream.protocol import wire
 from foretree_stream.protocol.wire import BadMessage, Failure, Problem, Reply
-
-if TYPE_CHECKING:
-    from foretree_stream.service.service import Service
 
 BATCH = 256
 POLL_SECONDS = 0.1
@@ -36,9 +35,16 @@ class Route(NamedTuple):
 
 
 class Responder:
-    def __init__(self, service: "Service") -> None:
-        self._service, self._connection = service, service.connection
-        self._ttl = service.settings.request_ttl
+    """`answer` gets requests and their `times`. `refuse` gets a bad one's place and `error`."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        ttl: float,
+        answer: Callable[..., list[Answer]],
+        refuse: Callable[..., None],
+    ) -> None:
+        self._connection, self._ttl, self._answer, self._refuse = connection, ttl, answer, refuse
         self._default_route = Route(self._connection.topics.replies)
         self._consumer = self._connection.member("responders")
         self._producer = self._connection.producer(
@@ -87,13 +93,12 @@ class Responder:
                 pending.append((route, wire.is_json(value)))
                 times.append(asked_at)
             except BadMessage as error:
-                self._service.rejects.report(message, error.problem)
-                self._service.metrics.answered("kafka", ["error"], 0)
+                self._refuse(**place(message), error=error)
                 self._send(
                     Failure(wire.request_id(value), error.problem), route, wire.is_json(value)
                 )
         if requests:
-            answers = self._service.answer(requests, source="kafka", times=times)
+            answers = self._answer(requests, times=times)
             for request, answer, (route, as_json) in zip(requests, answers, pending):
                 self._send(wire.reply_to(request, answer), route, as_json)
 
@@ -132,12 +137,14 @@ class Responder:
             log.warning("lost replies", extra={"count": len(self._lost), "reason": self._lost[0]})
             self._lost.clear()
 
-    def _skip_stale(self, consumer: Consumer, dealt: list[TopicPartition]) -> None:
+    def _skip_stale(self, consumer: Consumer, assigned: list[TopicPartition]) -> None:
         """Start past the requests that expired while nobody was reading, however many they are."""
-        if dealt and not self._connection.is_embedded:
+        if assigned and not self._connection.is_embedded:
             with suppress(KafkaException):
-                dealt = list(map(self._first_fresh, consumer.committed(dealt, TIMEOUT_SECONDS)))
-        consumer.incremental_assign(dealt)
+                assigned = list(
+                    map(self._first_fresh, consumer.committed(assigned, TIMEOUT_SECONDS))
+                )
+        consumer.incremental_assign(assigned)
         self.has_joined = True
 
     def _first_fresh(self, committed: TopicPartition) -> TopicPartition:
