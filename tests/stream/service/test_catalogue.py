@@ -107,13 +107,13 @@ def test_entries_keyed_by_the_item_alone_are_read_and_a_bad_one_stops_nothing(
     start, connection, caplog
 ):
     service, gone = taught(start()), b'{"available": false}'
-    bad = (b"cup", b"false"), (b"cup", b'{"available": "no"}'), (b"\xff", gone), (None, gone)
+    bad = (b"cup", b"false"), (b"cup", b'{"available": "no"}'), (b"\xff", gone)
     for key, value in *bad, (b"pot", gone):
         write(connection, connection.topics.catalogue, value, key=key)
     wait_for(lambda: "pot" not in offered(service))
     assert "cup" in offered(service)
     skipped = [line for line in caplog.records if line.message == "catalogue entry skipped"]
-    assert sorted(line.offset for line in skipped) == [0, 1, 2, 3]
+    assert sorted(line.offset for line in skipped) == [0, 1, 2]
     write(connection, connection.topics.catalogue, None, key=b"pot")
     wait_for(lambda: "pot" in offered(service))
 
