@@ -9,6 +9,7 @@ import click
 from foretree.errors import ForetreeError
 from foretree_stream.cli import commands
 from foretree_stream.cli.sources import add_sources
+from foretree_stream.terminal import printable
 
 
 class Commands(click.Group):
@@ -26,7 +27,8 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except ForetreeError as error:
-            raise click.ClickException(str(error)) from error
+            lines = map(printable, str(error).split("\n"))  # They may quote a file or a server.
+            raise click.ClickException("\n".join(lines)) from error
 
 
 @click.group(cls=Commands, context_settings={"show_default": True})

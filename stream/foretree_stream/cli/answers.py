@@ -63,7 +63,7 @@ def show_answer(
     if source in NOTES:
         click.echo(NOTES[source], err=True)
     if partial:
-        click.echo("This answer is partial: some shard had no say in it.", err=True)
+        click.echo("This answer is partial: a shard did not contribute.", err=True)
     return None
 
 

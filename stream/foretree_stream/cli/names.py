@@ -1,12 +1,12 @@
 """Items and ids on the command line, where `-` stands for the lines of standard input."""
 
-import re
-import sys
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import click
+
+from foretree.errors import InputError
 
 LIST_SUFFIXES = ".txt", ".csv", ".tsv", ".json", ".jsonl"
 
@@ -17,8 +17,21 @@ def expand(_context: object, _parameter: object, given: tuple[str, ...]) -> tupl
     for name in given:
         if _is_file(name):
             raise click.BadParameter(f"{name} is a file. To read its lines, write: - < {name}")
-        names += _lines() if name == "-" else [name]
+        names += _piped() if name == "-" else [name]
     return tuple(names)
+
+
+def text_lines(path: str) -> Iterator[str]:
+    """Every line of a file, blank ones too, decoded as the readers do it."""
+    from foretree.readers.report import Report
+    from foretree.readers.source import UNDECODABLE, open_source
+
+    with open_source(path, None, Report(), lambda size: None) as source:
+        for block in source.blocks():
+            for number, line in enumerate(block.lines(), block.first_line):
+                if UNDECODABLE in line or "\0" in line:
+                    raise InputError(f"line {number} is not text in UTF-8")
+                yield line
 
 
 def _is_file(name: str) -> bool:
@@ -27,14 +40,7 @@ def _is_file(name: str) -> bool:
     return False
 
 
-def _lines() -> list[str]:
-    data = sys.stdin.buffer.read()
-    try:
-        text = data.decode(
-            "utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
-        )
-    except UnicodeError:
-        raise click.BadParameter("standard input is not text in UTF-8") from None
-    if not (lines := [line for each in re.split("[\r\n]", text) if (line := each.strip())]):
-        raise click.BadParameter("`-` reads one on each line of standard input, which has none")
-    return lines
+def _piped() -> list[str]:
+    if not (names := list(filter(None, map(str.strip, text_lines("-"))))):
+        raise click.BadParameter("`-` reads one from each line of standard input, which is empty")
+    return names

@@ -74,7 +74,7 @@ def test_the_command_explains_a_refusal_and_an_absent_service(service):
     ask = "patterns", "--min-support", 1, "--limit", 10, "--service"
     assert "FORETREE_TOKEN" in run(*ask, service.admin, status=1).stderr
     assert "limit of 10" in run(*ask, service.admin, "--token", TOKEN, status=1).stderr
-    assert "no whole answer" in run(*ask, f"127.0.0.1:{free_port()}", status=1).stderr
+    assert "cannot reach" in run(*ask, f"127.0.0.1:{free_port()}", status=1).stderr
 
 
 def test_a_long_search_holds_up_only_other_searches_and_ends_when_its_caller_leaves(service):

@@ -2,23 +2,19 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, fields
-from http.client import HTTPException
 from pathlib import Path
 from typing import Any, Self
-from urllib.error import HTTPError
-from urllib.request import ProxyHandler, Request, build_opener
 
 import click
 import msgspec
 
-from foretree.errors import ForetreeError
 from foretree.mining.queries import Progress, Query
 from foretree_stream.cli.inputs import Inputs
 from foretree_stream.cli.states import is_typed
 from foretree_stream.protocol.findings import ROUTES, from_json
-from foretree_stream.terminal import console, printable
+from foretree_stream.terminal import console
 
 
 @dataclass(frozen=True)
@@ -60,31 +56,10 @@ class Source:
         return (typed or given)[0]
 
     def _ask(self, query: Query) -> list[Any]:
-        address = self.service or ""
-        url = (address if "://" in address else f"http://{address}").rstrip("/")
-        token = (self.token or "").strip()
-        if not (token.isascii() and token.isprintable()):
-            raise click.UsageError("The token must be printable ASCII.")
-        try:
-            request = Request(url + ROUTES[type(query)], msgspec.json.encode(query))
-            # The token must reach no proxy, and follow no redirect.
-            request.add_unredirected_header("Authorization", f"Bearer {token}")
-            with build_opener(ProxyHandler({})).open(request) as response:
-                return from_json(query.noun, response.read())
-        except HTTPError as error:
-            raise ForetreeError(f"{address} refused: {reason_of(error)}") from None
-        except (OSError, HTTPException, ValueError, LookupError, TypeError) as error:
-            reason = printable(getattr(error, "reason", error))
-            raise ForetreeError(f"no whole answer from {address}: {reason}") from None
+        from foretree_stream.client.admin import Admin
 
-
-def reason_of(error: HTTPError) -> str:
-    if error.code == 401:
-        return "set FORETREE_TOKEN to its admin token"
-    if error.code == 404 or error.headers.get_content_type() != "application/json":
-        return f"status {error.code}. Is that a service's admin address?"
-    message = msgspec.json.decode(error.read())["error"]["message"]
-    return "\n".join(map(printable, message.split("\n")))
+        with closing(Admin(self.service or "", self.token)) as admin:
+            return from_json(query.noun, admin.call(ROUTES[type(query)], query, msgspec.Raw, None))
 
 
 @contextmanager

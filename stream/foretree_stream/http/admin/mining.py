@@ -14,7 +14,7 @@ from foretree import Model
 from foretree.errors import InputError
 from foretree.mining.queries import DEFAULT_LIMIT, Query, TooManyResultsError
 from foretree_stream.http.backend import Backend
-from foretree_stream.http.exchange import Refusal, read_json
+from foretree_stream.http.exchange import Refusal, read_message
 from foretree_stream.protocol.findings import ROUTES, to_json
 
 TURN_SECONDS = 1
@@ -43,7 +43,7 @@ def mining_routes(backend: Backend) -> list[web.RouteDef]:
         backend.require_every_shard("mining")
         backend.require_warm()
         require_caught_up(backend.model)
-        query, abandoned = await read_json(request, kind), Event()
+        query, abandoned = await read_message(request, kind), Event()
         if getattr(query, "limit", 0) > DEFAULT_LIMIT:
             raise InputError(f"a service's limit is at most {DEFAULT_LIMIT:,}: mine its snapshot")
         try:
