@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from foretree.errors import InputError
 from foretree.kernels.jit import Flags, Ints, Longs
 from foretree.learning.training import Sessions, chunks
-from foretree.records import VIEW, Batch, Item, check_item_list, fingerprints, item_name
+from foretree.records import PURCHASE, VIEW, Batch, Item, check_item_list, fingerprints, item_name
 
 SESSION_COLUMNS = {
     "visitors": np.uint64(0),
@@ -49,7 +49,21 @@ def collect(sessions: Sessions) -> Batch:
 
 def select(batch: Batch, sessions: Flags) -> Batch:
     """Some of the sessions. The batch names no other items, so a model learns nothing of them."""
-    events = sessions.repeat(batch.lengths)
+    return _subset(batch, sessions, sessions.repeat(batch.lengths))
+
+
+def orders_in(batch: Batch, purchases_only: bool) -> Batch:
+    """An order for each session that has one: its distinct purchases, or all its distinct items."""
+    events = np.flatnonzero((actions(batch) == PURCHASE) | (not purchases_only))
+    sessions = session_numbers(batch)
+    pairs = sessions[events] * len(batch.names) + batch.codes[events]
+    kept = np.zeros(len(batch.codes), np.bool_)
+    kept[events[np.unique(pairs, return_index=True)[1]]] = True
+    lengths = np.bincount(sessions[kept], minlength=len(batch.lengths)).astype(np.int32)
+    return _subset(batch._replace(lengths=lengths), lengths > 0, kept)
+
+
+def _subset(batch: Batch, sessions: Flags, events: Flags) -> Batch:
     chosen = dict.fromkeys(["lengths", *SESSION_COLUMNS], sessions)
     chosen |= dict.fromkeys(["codes", *EVENT_COLUMNS], events)
     columns = {

@@ -115,9 +115,8 @@ def _divide(
 
 
 def _lead(outcomes: dict[str, Outcomes], k: int) -> Lead:
-    scorers = {name: each.reciprocal_ranks(k) for name, each in outcomes.items()}
-    baselines = {name: scorers.pop(name) for name in outcomes if name in ALL_BASELINES}
-    return Lead.of(scorers, baselines, next(iter(outcomes.values())).sessions)
+    ranks = {name: each.reciprocal_ranks(k) for name, each in outcomes.items()}
+    return Lead.of(ranks, ALL_BASELINES, next(iter(outcomes.values())).sessions)
 
 
 def _accuracy(outcomes: Outcomes, ks: list[int]) -> Accuracy:

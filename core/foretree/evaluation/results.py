@@ -1,6 +1,6 @@
 """What an evaluation found. These structs are also the shape of its JSON."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from msgspec import Struct
@@ -63,13 +63,12 @@ class Lead(Struct):
     cases: int
 
     @classmethod
-    def of(
-        cls, scorers: Mapping[str, Floats], baselines: Mapping[str, Floats], sessions: Longs
-    ) -> Self:
+    def of(cls, ranks: Mapping[str, Floats], baselines: Container[str], sessions: Longs) -> Self:
         """From each predictor's reciprocal ranks."""
-        scorer = max(scorers, key=lambda name: scorers[name].mean())
-        baseline = max(baselines, key=lambda name: baselines[name].mean())
-        ours, theirs = scorers[scorer], baselines[baseline]
+        best_first = sorted(ranks, key=lambda name: -ranks[name].mean())
+        scorer = next(name for name in best_first if name not in baselines)
+        baseline = next(name for name in best_first if name in baselines)
+        ours, theirs = ranks[scorer], ranks[baseline]
         gain = difference(ours, theirs, sessions)
         return cls(scorer, baseline, gain, float(ours.mean()), float(theirs.mean()), len(ours))
 

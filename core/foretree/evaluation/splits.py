@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -35,11 +36,11 @@ class Clicks(NamedTuple):
     def where(self, chosen: Flags | Longs | slice) -> "Clicks":
         return Clicks(self.batch, self.sessions[chosen], self.starts[chosen], self.events[chosen])
 
-    def unseen(self) -> "Clicks":
-        """The clicks whose target is not in their query."""
-        codes, spans = self.batch.codes, zip(self.starts.tolist(), self.events.tolist())
-        is_new = [codes[event] not in codes[start:event] for start, event in spans]
-        return self.where(np.array(is_new, np.bool_))
+    def unseen(self, limit: int | None = None) -> "Clicks":
+        """The first `limit` clicks whose target is not in their query."""
+        codes, spans = self.batch.codes, enumerate(zip(self.starts, self.events))
+        kept = (click for click, (start, event) in spans if codes[event] not in codes[start:event])
+        return self.where(np.fromiter(islice(kept, limit), np.int64))
 
 
 def split(sessions: Sessions, train_share: float = TRAIN_SHARE) -> tuple[Batch, Batch]:

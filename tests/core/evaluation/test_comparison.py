@@ -69,9 +69,8 @@ def test_unseen_targets_are_judged_apart_and_asked_without_the_querys_items():
 
 
 def test_a_lead_over_a_weak_baseline_is_given_as_two_figures_and_never_as_a_ratio():
-    lead = Lead.of(
-        {"ours": np.ones(99)}, {"weak": np.full(99, 0.01), "nil": np.zeros(99)}, np.arange(99)
-    )
+    ranks = {"ours": np.ones(99), "nil": np.zeros(99), "weak": np.full(99, 0.01)}
+    lead = Lead.of(ranks, {"weak", "nil"}, np.arange(99))
     assert lead.verdict(10).startswith(
         "ours beats the strongest baseline, weak: MRR@10 1.000 against 0.010 (+0.990, 95% interval"
     )

@@ -37,6 +37,8 @@ VALIDATION_SHARE = 0.1
 LEAST_VALIDATION_CLICKS = 100
 VALIDATION_SAMPLE = 500, 3_000
 """Tuning predicts one in a hundred of the clicks learned, within these bounds."""
+VALIDATION_QUERY_ITEMS = 25_000
+"""Long queries are slow, so there it predicts fewer."""
 VALIDATION_K = 10
 TUNING_ROUNDS = 2
 QUERY_ITEMS = 50
@@ -85,6 +87,8 @@ class SessionKnn(Baseline):
         """Move each setting in turn along its choices, for as long as the MRR rises."""
         cases = [(self._query_before(row), int(self._clicks["item"][row])) for row in rows]
         cases = [(query, target) for query, target in cases if not (unseen and target in query)]
+        query_items = np.cumsum([len(query) for query, _ in cases])
+        cases = cases[: query_items.searchsorted(VALIDATION_QUERY_ITEMS)]
 
         @cache
         def reciprocal_ranks(settings: Settings) -> float:
