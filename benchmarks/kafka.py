@@ -102,9 +102,12 @@ def under_load(brokers, stored, queries, seconds):
             ours, theirs = latencies(p99, asked, 1_000, connection, echoing)
         with Client(brokers, connection.prefix) as client:
             lag = p99([click_to_prediction(client, n) for n in range(int(40 * seconds))][5:])
+            stock = p99([change_to_answer(client, n) for n in range(int(20 * seconds))][5:])
     work = "p99 round trip at 1,000 requests/s, learning 50,000 events/s"
     yield Row(work, "Kafka", "ms", ours, "echo responder", theirs, at_most=2)
     yield Row("p99 from a click to a prediction", "Kafka", "ms", lag, "the aim", 100, at_most=1)
+    work = "p99 from a change of stock to an answer"
+    yield Row(work, "Kafka", "ms", stock, "the aim", 100, at_most=1)
 
 
 def latencies(statistic, queries, rate, *connections, rounds=ROUNDS):
@@ -243,6 +246,17 @@ def click_to_prediction(client, number):
     client.learn([following], visitor=number)
     while following not in (each.item for each in client.predict([page])):
         assert time.perf_counter() < began + 60, "a click never showed"
+    return (time.perf_counter() - began) * 1000
+
+
+def change_to_answer(client, number):
+    """From marking the most popular item unavailable to the first answer without it, in ms."""
+    (top,) = (each.item for each in client.predict([], k=1))
+    time.sleep(number % 10 * 0.003)
+    began = time.perf_counter()
+    client.set_available([top], False)
+    while client.predict([], k=1)[0].item == top:
+        assert time.perf_counter() < began + 60, "a change never showed"
     return (time.perf_counter() - began) * 1000
 
 

@@ -17,6 +17,14 @@ groups:
           summary: "{{ $labels.instance }} runs, but is not ready."
           action: Its /readyz gives the reason. If it is a replay whose lag is falling, wait.
 
+      - alert: ForetreeLogUnavailable
+        expr: foretree_log_connected == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} has lost Kafka, or cannot write its local log. It learns nothing."
+          action: Its log lines give the cause. Bring the brokers back, or make room on the disk, and it goes on by itself.
+
       - alert: ForetreeLagging
         expr: foretree_lag_records > 10000 or (foretree_lag_records > 0 and foretree_freshness_seconds > 60)
         for: 5m

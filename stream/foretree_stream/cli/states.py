@@ -1,7 +1,7 @@
 """Changing the model in a state directory, with no service running."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,10 +30,15 @@ def editing(state: Path, shards: int = 1, **changes: Any) -> Iterator["Model"]:
     """
     from foretree.model import Model
     from foretree.snapshots.directory import StateDirectory
+    from foretree_stream.log.local import LocalLog
 
-    with StateDirectory(state).lock() as directory:
+    with StateDirectory(state).lock() as directory, ExitStack() as after_saving:
         exists = directory.shard_names()
         model = Model.load(state, **changes) if exists else Model(shards=shards, **changes)
+        if LocalLog.exists(state):
+            from foretree_stream.service.standalone import log_applied
+
+            after_saving.enter_context(log_applied(model, directory))
         yield model
         with model.store.writing:
             directory.replace(model.store, model.profile())

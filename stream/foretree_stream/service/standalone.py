@@ -1,11 +1,17 @@
 """Keeps the local log no longer than the snapshots need, and free of erased visitors."""
 
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from foretree import Model
 from foretree.errors import InputError
 from foretree.snapshots.directory import StateDirectory
+from foretree.store.shard import Position, Shard
 from foretree.store.store import Store
+from foretree_stream.halts import Halts
 from foretree_stream.log.local import SHARD, LocalLog
 from foretree_stream.protocol.wire import decode_record
-from foretree_stream.service.decoding import set_times
+from foretree_stream.service.decoding import records_of, set_times
 from foretree_stream.service.erasures import Tombstones
 
 
@@ -38,6 +44,28 @@ class Trimmer:
             return tombstones.cover(record) and bool(record.items or offset < saved_up_to)
 
         self._log.erase(is_erased)
+
+
+@contextmanager
+def log_applied(model: Model, state: StateDirectory) -> Iterator[None]:
+    """Surrounds a command's changes to a stopped service's model, and their saving.
+
+    The model first learns what only the log holds, so that an erasure finds all of a visitor.
+    """
+    with closing(LocalLog(state.path)) as log:
+        reader = log.read_sessions()
+        identity, (oldest, end) = reader.layout().identity, reader.bounds()
+        if SHARD not in model.store.shards:
+            model.store.attach(SHARD, Shard(Position(oldest, identity)))
+        offset, saved_identity = model.store.shards[SHARD].position or Position(0)
+        if saved_identity == identity and oldest <= offset and not Halts(state.path).read(SHARD):
+            reader.follow(0, offset)
+            while offset < end:
+                (run,) = reader.read(0)
+                records, _ = records_of(run, refuse=lambda *_: None)
+                model.trainer.learn(SHARD, records, Position(offset := run.next_offset, identity))
+        yield
+        Trimmer(log, state, model.store).trim()
 
 
 def refuse_kafka_state(state: StateDirectory) -> None:

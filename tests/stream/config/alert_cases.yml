@@ -36,6 +36,17 @@ tests:
         eval_time: 25m
         exp_samples: [{ labels: '{alertname="ForetreeNotReady"}', value: 1 }]
 
+  - name: a broker restarts, and later stays away
+    interval: 1m
+    input_series:
+      - { series: 'foretree_log_connected', values: 1x4 0 1x5 0x10 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m
+      - expr: *firing
+        eval_time: 14m
+        exp_samples: [{ labels: '{alertname="ForetreeLogUnavailable"}', value: 1 }]
+
   - name: a burst is caught up, and then the lag keeps growing
     interval: 1m
     input_series:

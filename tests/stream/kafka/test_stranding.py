@@ -41,6 +41,7 @@ def test_a_service_a_bridge_and_a_client_that_were_stranded_go_on(tmp_path):
         server.wait_for_output("stranded")
         assert server.get("/healthz") is not None
         broker.kill()
+        server.wait_for(lambda: "foretree_log_connected 0.0" in server.get("/metrics"))
         broker.start()
 
         server.wait_for_output("starting over")
@@ -49,6 +50,7 @@ def test_a_service_a_bridge_and_a_client_that_were_stranded_go_on(tmp_path):
         with connection.producer() as producer:
             producer.produce("events", json.dumps({"item": "c", "who": "ann"}))
         server.wait_for(lambda: server.metric("foretree_events") == 13)
+        assert server.metric("foretree_log_connected") == 1
         assert server.stop() == 0
 
 
@@ -60,7 +62,7 @@ def sequel(client, item):
 
 
 @pytest.mark.parametrize("split", [False, True], ids=["replica", "split"])
-def test_the_lookout_hears_from_each_client_of_an_idle_service(
+def test_the_detector_hears_from_each_client_of_an_idle_service(
     brokers, prefix, tmp_path, monkeypatch, split
 ):
     """A client that nobody polls could be stranded unnoticed, and its reports would pile up."""

@@ -1,12 +1,15 @@
 """The local log: what it keeps, what it lets go, and the way from it to Kafka."""
 
 import shutil
+from functools import partial
 
 import pytest
+from click.testing import CliRunner
 
 from foretree import InputError, Model
 from foretree.answering.requests import Request
 from foretree.records import Record
+from foretree_stream.cli import main
 from foretree_stream.log import DiskFull, LogUnavailable
 from foretree_stream.log.local import LocalLog
 from foretree_stream.serving import HttpService
@@ -71,10 +74,25 @@ def test_an_erased_visitor_leaves_the_logs_files_and_so_do_clicks_that_come_late
         assert service.model.sessions() == [["home", "faq"]]
 
 
+@pytest.mark.parametrize("was_saved", [True, False], ids=["after a snapshot", "before any"])
+def test_forget_on_a_crashed_services_directory_reaches_what_only_the_log_holds(state, was_saved):
+    with standalone(state) as service:
+        learn(service, Record(["home"], visitor="bob"))
+        if was_saved:
+            service.snapshot()
+        learn(service, Record(["diagnosis"], visitor="annabel"), Record(["faq"], visitor="bob"))
+        crashed = as_after_a_crash(state)
+    result = CliRunner().invoke(main, ["forget", "annabel", "--state", str(crashed)])
+    assert (result.stdout, result.stderr) == (f"Sessions erased from {crashed}: 1\n", "")
+    assert not files_hold(crashed, b"annabel") and not files_hold(crashed, b"diagnosis")
+    with standalone(crashed) as service:
+        assert service.model.sessions() == [["home", "faq"]]
+
+
 def test_a_full_disk_refuses_whole_calls_and_loses_nothing_that_was_acknowledged(state):
     batch, accepted = [Record(["a page"] * 20)] * 100, 0
     with standalone(state) as service:
-        connected = lambda: service.metrics.registry.get_sample_value("foretree_log_connected")  # noqa: E731
+        connected = partial(service.metrics.registry.get_sample_value, "foretree_log_connected")
         service.log._database.query("PRAGMA max_page_count = 50")
         with pytest.raises(DiskFull, match="is full"):
             for _ in range(1_000):

@@ -48,12 +48,14 @@ def forget(
 def _erase(names: tuple[str, ...], state: Path, are_users: bool) -> int:
     from foretree.snapshots.directory import StateDirectory
     from foretree.web.addresses import visitor_ids
+    from foretree_stream.log.local import LocalLog
 
-    if not StateDirectory(state).shard_names():
+    is_standalone = LocalLog.exists(state)
+    if not (is_standalone or StateDirectory(state).shard_names()):
         raise InputError(f"there is no snapshot in {state}")
     with editing(state) as model:
         erased = sum(model.forget(id, time.time()) for name in names for id in visitor_ids(name))
-    if any(shard.position for shard in model.store.shards.values()):
+    if not is_standalone and any(shard.position for shard in model.store.shards.values()):
         click.echo(
             "This state follows a Kafka topic. To reach other replicas, and to outlast a replay "
             "of the topic, also run this with --brokers.",
