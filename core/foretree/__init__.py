@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from foretree.errors import ForetreeError, InputError, SnapshotError
 
 if TYPE_CHECKING:
-    from foretree.answering.requests import Explanation
+    from foretree.answering.requests import Explanation, Visit
     from foretree.mining.queries import TooManyResultsError
     from foretree.mining.results import Itemset, Pattern, Rule
     from foretree.model import Model
@@ -23,6 +23,7 @@ __all__ = [
     "Rule",
     "SnapshotError",
     "TooManyResultsError",
+    "Visit",
 ]
 
 _HOMES = {
@@ -33,6 +34,7 @@ _HOMES = {
     "Prediction": "records",
     "Rule": "mining.results",
     "TooManyResultsError": "mining.queries",
+    "Visit": "answering.requests",
 }
 
 

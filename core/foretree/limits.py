@@ -9,6 +9,9 @@ MAX_SESSION_LENGTH = 10_000
 MAX_K = 1_000
 """Predictions in one answer."""
 
+MAX_BOOSTS, MAX_BOOST = 8, 1e6
+"""Rules in a shelf's `boost`, and the highest factor of one."""
+
 MAX_MIN_VISITORS = 100
 """The highest `min_visitors`."""
 

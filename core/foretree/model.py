@@ -1,18 +1,31 @@
 """`Model`, the library's front door."""
 
 import warnings
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from math import inf
 from os import PathLike
 from typing import Any, Self
 
+from msgspec.structs import replace
+
 from foretree.answering.engine import Engine
 from foretree.answering.local import LocalShards
 from foretree.answering.onward import chances_of_going_on
 from foretree.answering.popular import popular
-from foretree.answering.requests import Explanation, Request, request_for
-from foretree.answering.trails import trails
+from foretree.answering.requests import (
+    Answer,
+    Explanation,
+    Request,
+    Shelf,
+    Visit,
+    item_list,
+    request_for,
+    shelf_request,
+)
+from foretree.answering.shelves.explanation import explain_shelf
+from foretree.answering.shelves.filling import check_attributes
+from foretree.answering.trails import trails, with_trails
 from foretree.catalogue.catalogue import Catalogue
 from foretree.catalogue.entries import Loaded
 from foretree.errors import InputError
@@ -68,7 +81,9 @@ class Model(Mining):
         self.catalogue = Catalogue(self.store)
         self.tuner = OnlineTuner(self.store, self.scorer, adapt=not options.frozen)
         self.trainer = Trainer(self.store, self.tuner)
-        self._shards = partial(LocalShards, self.store, self.scorer, options.min_visitors)
+        self._shards = partial(
+            LocalShards, self.store, self.catalogue, self.scorer, options.min_visitors
+        )
         self.engine = Engine(self._shards)
         for number in range(shards):
             self.store.attach(str(number), Shard())
@@ -143,9 +158,60 @@ class Model(Mining):
         exclude: Collection[Item] = (),
         only: Collection[Item] | None = None,
         exclude_seen: bool = False,
+        **shelf: Any,
     ) -> list[Explanation]:
-        """`predict`, with the evidence and some stored sessions behind each prediction."""
-        return self._shards().explain(request_for(items, k, exclude, only, exclude_seen))
+        """`predict`, with the evidence and some stored sessions behind each prediction.
+
+        With `shelf`, or any other keyword of `recommend`, it explains that shelf instead.
+        """
+        request = request_for(items, k, exclude, only, exclude_seen)
+        if shelf:
+            request = replace(shelf_request(items, k, exclude, **shelf), only=request.only)
+        return self.explain_request(request)
+
+    def explain_request(self, request: Request) -> list[Explanation]:
+        """`explain`, for a request as the engine takes it."""
+        shards = self._shards()
+        (request,) = with_trails(shards, [request])
+        if not request.is_shelf():
+            return shards.explain(request)
+        check_attributes(shards, request, trusted=True)
+        return explain_shelf(shards, request)
+
+    def recommend(
+        self,
+        items: Collection[Item] = (),
+        k: int = 10,
+        shelf: Shelf = "next",
+        visitor: Item | None = None,
+        where: Mapping[str, Any] | None = None,
+        exclude: Collection[Item] = (),
+        boost: Sequence[Mapping[str, Any]] = (),
+        pin: Sequence[Item] = (),
+        distinct: str | None = None,
+    ) -> list[Prediction]:
+        """Fill a shelf: `k` items whenever `k` qualify, best first, and none of those given."""
+        rules = {"where": where, "boost": boost, "pin": pin, "distinct": distinct}
+        request = shelf_request(items, k, exclude, shelf=shelf, visitor=visitor, **rules)
+        return self._answer(request).predictions
+
+    def rank(
+        self, candidates: Sequence[Item], items: Sequence[Item] = (), visitor: Item | None = None
+    ) -> list[Prediction]:
+        """Every candidate, best first for this trail and visitor. The given order is the prior."""
+        request = checked(Request, candidates=item_list(candidates, "candidates"), visitor=visitor)
+        check_item_list(type(items), "a query")
+        return self._answer(replace(request, items=item_list(items, "a query"))).predictions
+
+    def history(self, visitor: Item) -> list[Visit]:
+        """The visitor's stored sessions, oldest first, with their times and actions."""
+        return self._answer(Request(visitor=item_name(visitor), history=True)).sessions or []
+
+    def _answer(self, request: Request) -> Answer:
+        (answer,) = self.engine.answer([request])
+        if answer.error:
+            raise InputError(answer.error)
+        return answer
 
     def chance_of_going_on(self, items: Sequence[Item]) -> float:
         """That another click follows at all. Times a score, it is the chance that an item does."""

@@ -4,12 +4,16 @@ from collections.abc import Callable, Sequence
 from itertools import compress
 
 from foretree.answering import privacy
+from foretree.answering.history import history
 from foretree.answering.item_stats import item_stats
 from foretree.answering.onward import chances_of_going_on
 from foretree.answering.popular import popular
-from foretree.answering.requests import Answer, Request
+from foretree.answering.requests import Answer, Request, check_purpose
 from foretree.answering.shards import Shards
+from foretree.answering.shelves.filling import answer_of, check_attributes, fill
+from foretree.answering.shelves.ranking import rank
 from foretree.answering.trails import with_trails
+from foretree.errors import InputError
 
 
 class Engine:
@@ -41,12 +45,15 @@ class Engine:
             aliases = [privacy.aliases_for(request, private) for request in requests]
             requests = list(map(privacy.under_aliases, requests, aliases))
 
-        answers = [
-            Answer(predictions, "model", request.items or [])
-            for request, predictions in zip(requests, shards.predict(requests))
-        ]
-        if fallback:
-            _fall_back(shards, requests, answers)
+        plain = list(map(Request.is_prediction, requests))
+        if all(plain):
+            answers = _predict(shards, requests, fallback)
+        else:
+            predicted = iter(_predict(shards, list(compress(requests, plain)), fallback))
+            answers = [
+                next(predicted) if is_plain else _answer_alone(shards, request, trusted)
+                for request, is_plain in zip(requests, plain)
+            ]
         if onward:
             chances = chances_of_going_on(shards, [answer.query for answer in answers])
             for answer, chance in zip(answers, chances):
@@ -60,6 +67,33 @@ class Engine:
         return answers
 
 
+def _predict(shards: Shards, requests: Sequence[Request], fallback: bool) -> list[Answer]:
+    answers = [
+        Answer(predictions, "model", request.items or [])
+        for request, predictions in zip(requests, shards.predict(requests))
+    ]
+    if fallback:
+        _fall_back(shards, requests, answers)
+    return answers
+
+
+def _answer_alone(shards: Shards, request: Request, trusted: bool) -> Answer:
+    """A history, a ranking or a shelf. Only the catalogue can tell that some of these are wrong."""
+    try:
+        check_purpose(request)
+        if request.history:
+            assert request.visitor is not None
+            return Answer([], "none", [], sessions=history(shards, request.visitor))
+        if request.candidates is not None:
+            return rank(shards, request)
+        check_attributes(shards, request, trusted)
+        return answer_of(fill(shards, request), request)
+    except InputError as error:
+        return Answer([], "none", request.items or [], error=str(error))
+    except (OverflowError, RecursionError):
+        return Answer([], "none", [], error="a filter nests too deep, or has too large a number")
+
+
 def _fall_back(shards: Shards, requests: Sequence[Request], answers: list[Answer]) -> None:
     """Add popular items where the scorer only handed back the query's own."""
     echoes = [(request, answer) for request, answer in zip(requests, answers) if _is_echo(answer)]
@@ -68,7 +102,7 @@ def _fall_back(shards: Shards, requests: Sequence[Request], answers: list[Answer
     known: set[str] = set()
     if names := [str(item) for _, answer in echoes if answer.predictions for item in answer.query]:
         stats = item_stats(shards, names)
-        known.update(compress(stats.names, stats.events))
+        known.update(compress(stats.names, stats.counts))
     thin = [
         (request, answer)
         for request, answer in echoes

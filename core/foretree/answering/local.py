@@ -10,6 +10,7 @@ from typing import TypeVar
 from foretree.answering.questions import Question
 from foretree.answering.requests import Explanation, Request
 from foretree.answering.selection import filters_for
+from foretree.catalogue.catalogue import Catalogue
 from foretree.records import Prediction
 from foretree.scorers.filters import Filters
 from foretree.scorers.queries import Codec, Queries
@@ -23,10 +24,13 @@ Reply = TypeVar("Reply")
 
 
 class LocalShards:
-    __slots__ = ("min_visitors", "partial", "scorer", "store")
+    __slots__ = ("catalogue", "min_visitors", "partial", "scorer", "store")
 
-    def __init__(self, store: Store, scorer: Scorer, min_visitors: int) -> None:
+    def __init__(
+        self, store: Store, catalogue: Catalogue, scorer: Scorer, min_visitors: int
+    ) -> None:
         self.store, self.scorer, self.min_visitors = store, scorer, min_visitors
+        self.catalogue = catalogue
         self.partial = not all(shard.voting for shard in store.shards.values())
 
     @property
@@ -35,7 +39,7 @@ class LocalShards:
 
     def gather(self, question: Question[Reply]) -> list[Reply]:
         with self.store.reading:
-            return [question.answer(self.store)]
+            return [question.answer(self.store, self.catalogue)]
 
     def predict(self, requests: Sequence[Request]) -> list[list[Prediction]]:
         """Many requests are shared out over the cores."""
@@ -77,4 +81,4 @@ class LocalShards:
     def _encode(self, requests: Sequence[Request]) -> tuple[Codec, Queries, Filters]:
         codec = Codec(self.store.vocabulary)
         queries = codec.queries([each.items or [] for each in requests])
-        return codec, queries, filters_for(codec, requests[0], self.min_visitors)
+        return codec, queries, filters_for(self, codec, requests[0])

@@ -7,6 +7,7 @@ import numpy as np
 from foretree.answering.item_stats import item_stats
 from foretree.answering.questions import Question
 from foretree.answering.shards import Shards
+from foretree.catalogue.catalogue import Catalogue
 from foretree.records import Item, item_name
 from foretree.scorers.exits import chance_from, sample_visits
 from foretree.scorers.queries import Codec
@@ -20,7 +21,7 @@ class AskExits(Question[np.ndarray]):
     shards: int
     """In the whole model."""
 
-    def answer(self, store: Store) -> np.ndarray:
+    def answer(self, store: Store, catalogue: Catalogue) -> np.ndarray:
         items = Codec(store.vocabulary).ids(self.names)
         return np.array([sample_visits(store.forest, item, self.shards) for item in items])
 

@@ -20,11 +20,11 @@ Aliases = dict[str, str]
 
 
 def private_items(shards: Shards, requests: Sequence[Request]) -> set[str]:
-    """Those of the requests' items that too few visitors have seen, and no catalogue lists."""
+    """The requests' items that too few visitors have seen, and the catalogue does not know."""
     if shards.min_visitors == 1:
         return set()
     names = {str(item) for request in requests for item in request.items or ()}
-    if not (names := names - shards.store.vocabulary.unavailable_names):
+    if not names:
         return set()
     stats = item_stats(shards, names)
     return set(compress(stats.names, ~stats.is_public))
@@ -43,11 +43,11 @@ def aliases_for(request: Request, private: set[str]) -> Aliases:
 def under_aliases(request: Request, aliases: Aliases) -> Request:
     if not aliases:
         return request
-    items, exclude, only = (
+    items, exclude, only, pin, candidates = (
         names and _renamed(names, aliases)
-        for names in (request.items, request.exclude, request.only)
+        for names in (request.items, request.exclude, request.only, request.pin, request.candidates)
     )
-    return replace(request, items=items, exclude=exclude, only=only)
+    return replace(request, items=items, exclude=exclude, only=only, pin=pin, candidates=candidates)
 
 
 def restore_names(answer: Answer, aliases: Aliases) -> None:

@@ -4,6 +4,7 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
+from foretree.catalogue.catalogue import Catalogue
 from foretree.store.store import Store
 
 Reply = TypeVar("Reply")
@@ -12,7 +13,7 @@ Reply = TypeVar("Reply")
 class Question(Struct, Generic[Reply], tag=True):
     """A process that holds every shard answers directly. Split processes send it to each other."""
 
-    def answer(self, store: Store) -> Reply:
+    def answer(self, store: Store, catalogue: Catalogue) -> Reply:
         """The caller holds `store.reading`."""
         raise NotImplementedError
 

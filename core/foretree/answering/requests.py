@@ -1,16 +1,23 @@
 """What can be asked and what comes back, the same for the library, the CLI, Kafka and HTTP."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from numbers import Integral
 from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from foretree.errors import InputError
-from foretree.limits import MAX_K, MAX_SESSION_LENGTH
-from foretree.records import Item, Items, Prediction, check_item_list, item_name
+from foretree.limits import MAX_BOOST, MAX_BOOSTS, MAX_K, MAX_SESSION_LENGTH
+from foretree.records import Action, Item, Items, Prediction, check_item_list, checked, item_name
 
 Source = Literal["model", "popular", "none"]
+Shelf = Literal["next", "together", "personal", "trending"]
+
+
+class Boost(Struct, forbid_unknown_fields=True):
+    where: dict[str, Any]
+    by: Annotated[float, Meta(gt=0, le=MAX_BOOST)]
 
 
 class Request(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
@@ -24,6 +31,58 @@ class Request(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
     exclude_seen: bool = False
     session: Item | None = None
     visitor: Item | None = None
+    shelf: Shelf | None = None
+    where: dict[str, Any] | None = None
+    boost: Annotated[list[Boost], Meta(max_length=MAX_BOOSTS)] = []
+    pin: Annotated[list[Item], Meta(max_length=MAX_K)] = []
+    distinct: str | None = None
+    candidates: Items | None = None
+    """Asks for all of these, ranked."""
+    history: bool = False
+    """Asks for the visitor's stored sessions."""
+
+    def is_shelf(self) -> bool:
+        return bool(
+            self.shelf
+            or self.where is not None
+            or self.boost
+            or self.pin
+            or self.distinct is not None
+        )
+
+    def is_prediction(self) -> bool:
+        return self.candidates is None and not self.history and not self.is_shelf()
+
+
+class Visit(NamedTuple):
+    """A stored session."""
+
+    time: float | None
+    """When it began, in epoch seconds."""
+    items: list[str]
+    actions: list[Action]
+
+
+def check_purpose(request: Request) -> None:
+    """Refuse a request that asks for two things, since one of them would be ignored."""
+    has_lists = bool(request.exclude or request.only is not None or request.exclude_seen)
+    if request.history and (request.visitor is None or request.candidates is not None):
+        raise InputError("`history` needs a `visitor`, and no `candidates`")
+    if (request.history or request.candidates is not None) and (request.is_shelf() or has_lists):
+        asked = "history" if request.history else "candidates"
+        raise InputError(f"`{asked}` goes with no shelf and no filter")
+
+
+def shelf_request(items: Collection[Item], k: Any, exclude: Any, **fields: Any) -> Request:
+    """A request from a call of `recommend`."""
+    plain = request_for(items, k, exclude, None, False)
+    if isinstance(fields.get("boost"), Mapping):
+        raise InputError("boost is a list of rules, such as [{'where': {...}, 'by': 1.5}]")
+    fields |= {
+        "pin": item_list(fields.get("pin", ()), "pin"),
+        "shelf": fields.get("shelf") or "next",
+    }
+    return replace(checked(Request, **fields), items=plain.items, k=plain.k, exclude=plain.exclude)
 
 
 def request_for(
@@ -38,12 +97,12 @@ def request_for(
         check_item_list(type(items), "a query")
         items = list(items)
     if type(exclude) is not tuple or exclude:
-        exclude = _filter_list(exclude, "exclude")
-    only = None if only is None else _filter_list(only, "only")
+        exclude = item_list(exclude, "exclude")
+    only = None if only is None else item_list(only, "only")
     return Request(None, items, k, exclude, only, bool(exclude_seen))
 
 
-def _filter_list(items: Any, role: str) -> list[Item]:
+def item_list(items: Any, role: str) -> list[Item]:
     if isinstance(items, str | bytes) or not isinstance(items, Collection):
         raise InputError(f"{role} must be a list of items, not {type(items).__name__}")
     if len(items) > MAX_SESSION_LENGTH:
@@ -60,6 +119,10 @@ class Answer(Struct, gc=False):
     """Some shard had no say in it."""
     onward: float = 1.0
     """The chance that another click follows at all. It is worked out only when asked for."""
+    sessions: list[Visit] | None = None
+    """The history, if that was asked for."""
+    error: str | None = None
+    """Why the request was refused. One such request does not fail the others of its batch."""
 
 
 class Explanation(NamedTuple):

@@ -5,6 +5,7 @@ from typing import Protocol, TypeVar
 
 from foretree.answering.questions import Question
 from foretree.answering.requests import Request
+from foretree.catalogue.catalogue import Catalogue
 from foretree.records import Prediction
 from foretree.store.store import Store
 
@@ -16,6 +17,8 @@ class Shards(Protocol):
 
     store: Store
     """This process's part of them."""
+    catalogue: Catalogue
+    """Every process has all of it."""
     min_visitors: int
     partial: bool
     """Whether some shard had no say in what was asked so far."""

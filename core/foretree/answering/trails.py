@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from foretree.answering.questions import Question
 from foretree.answering.requests import Request
 from foretree.answering.shards import Shards
+from foretree.catalogue.catalogue import Catalogue
 from foretree.limits import MAX_SESSION_LENGTH
 from foretree.records import Item, item_name
 from foretree.scorers.queries import Codec
@@ -30,7 +31,7 @@ class AskTrails(Question[list[Trail]]):
     keys: list[tuple[str | None, str | None]]
     """Sessions and visitors."""
 
-    def answer(self, store: Store) -> list[Trail]:
+    def answer(self, store: Store, catalogue: Catalogue) -> list[Trail]:
         return [_newest_trail(store, *key) for key in self.keys]
 
     def accepts(self, reply: list[Trail]) -> bool:
@@ -44,7 +45,12 @@ def trails(shards: Shards, requests: Sequence[Request]) -> list[list[str]]:
 
 def with_trails(shards: Shards, requests: Sequence[Request]) -> Sequence[Request]:
     """The requests, with the whole query in the `items` of each."""
-    named = [n for n, r in enumerate(requests) if r.session is not None or r.visitor is not None]
+    named = [
+        number
+        for number, each in enumerate(requests)
+        # A cart is no trail, and a home page comes from the whole history.
+        if (each.session is not None or each.visitor is not None) and each.shelf in (None, "next")
+    ]
     if not named:
         return requests
     joined = list(requests)

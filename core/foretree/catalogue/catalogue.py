@@ -229,10 +229,6 @@ class Catalogue:
             members.difference_update(as_set(changed))
             members |= as_set(changed[inside])
         vocabulary = self._store.vocabulary
-        for item in changed[unavailable != vocabulary.unavailable[changed]].tolist():
-            vocabulary.set_available(
-                vocabulary.names[item], not self._availability.unavailable[item]
-            )
         vocabulary.unpin(changed[~listed & ~unavailable])
         self.by_id = self._arrays()
         self.revision += 1

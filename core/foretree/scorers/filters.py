@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foretree.catalogue.catalogue import ById
 from foretree.kernels.jit import Flags, Floats, Hashes, Ints, kernel, lean_kernel
 from foretree.records import Item
 from foretree.scorers.queries import Codec
@@ -14,6 +15,7 @@ from foretree.store.tree import Forest, Tree, sessions_with
 
 WITNESS_SESSIONS = 2_000
 """How many of an item's newest sessions are searched for distinct visitors, in each shard."""
+NO_FLAGS = np.zeros(0, np.bool_)
 NOBODY = np.uint64(2**64 - 1)
 """Pads the witnesses of an item that has too few."""
 
@@ -26,24 +28,34 @@ class Filters(NamedTuple):
     exclude_seen: bool
     min_visitors: int
     unavailable: Flags
+    listed: Flags
+    """What a catalogue lists is public, however few visitors have seen it."""
+    in_scope: Flags
+    """What a shelf's `where` lets through. Empty lets everything through."""
     fingerprints: Hashes
 
 
 def make_filters(
     codec: Codec,
+    catalogue: ById | None = None,
     min_visitors: int = 1,
     exclude: Collection[Item] = (),
     only: Collection[Item] | None = None,
     exclude_seen: bool = False,
+    in_scope: Flags | None = None,
 ) -> Filters:
     """Call this once the queries are encoded, so that their guests are known."""
-    vocabulary = codec.vocabulary
-    excluded = _sorted_ids(codec, exclude)
-    if codec.guests and (gone := vocabulary.unavailable_names.intersection(codec.guests)):
-        excluded = np.union1d(excluded, codec.ids(gone))
-    allowed = NO_ITEMS if only is None else _sorted_ids(codec, only)
-    by_id = vocabulary.unavailable, vocabulary.fingerprints
-    return Filters(excluded, allowed, only is not None, bool(exclude_seen), min_visitors, *by_id)
+    return Filters(
+        _sorted_ids(codec, exclude),
+        NO_ITEMS if only is None else _sorted_ids(codec, only),
+        only is not None,
+        bool(exclude_seen),
+        min_visitors,
+        catalogue.unavailable if catalogue else NO_FLAGS,
+        catalogue.listed if catalogue else NO_FLAGS,
+        NO_FLAGS if in_scope is None else in_scope,
+        codec.vocabulary.fingerprints,
+    )
 
 
 def _sorted_ids(codec: Codec, items: Collection[Item]) -> Ints:
@@ -69,7 +81,8 @@ def select(
             place -= 1
         if place == k or not is_wanted(filters, query, item):
             continue
-        if filters.min_visitors > 1 and not is_public(forest, query, item, witnesses):
+        is_vetted = filters.min_visitors == 1 or _is_set(filters.listed, item)
+        if not is_vetted and not is_public(forest, query, item, witnesses):
             continue
         count = min(count + 1, k)
         for later in range(count - 1, place, -1):
@@ -83,7 +96,7 @@ def wanted(filters: Filters, query: Ints, items: Ints, is_public: Flags) -> Flag
     """Which of the items may be offered, given which of them enough visitors have seen."""
     allowed = np.empty(len(items), np.bool_)
     for place, item in enumerate(items):
-        may_show = is_public[place] or _holds(query, item)
+        may_show = is_public[place] or _is_set(filters.listed, item) or _holds(query, item)
         allowed[place] = may_show and is_wanted(filters, query, item)
     return allowed
 
@@ -92,9 +105,10 @@ def wanted(filters: Filters, query: Ints, items: Ints, is_public: Flags) -> Flag
 def is_wanted(filters: Filters, query: Ints, item: int) -> bool:
     """Every filter but `min_visitors`."""
     return not (
-        (item < len(filters.unavailable) and filters.unavailable[item])
-        or _is_listed(filters.exclude, item)
-        or (filters.restricted and not _is_listed(filters.only, item))
+        _is_set(filters.unavailable, item)
+        or (len(filters.in_scope) > 0 and not _is_set(filters.in_scope, item))
+        or _is_among(filters.exclude, item)
+        or (filters.restricted and not _is_among(filters.only, item))
         or (filters.exclude_seen and _holds(query, item))
     )
 
@@ -158,7 +172,12 @@ def _beats(filters: Filters, item: int, score: float, rival: int, rival_score: f
 
 
 @lean_kernel
-def _is_listed(ordered: Ints, item: int) -> bool:
+def _is_set(flags: Flags, item: int) -> bool:
+    return item < len(flags) and flags[item]
+
+
+@lean_kernel
+def _is_among(ordered: Ints, item: int) -> bool:
     place = bisect(ordered, item)
     return place < len(ordered) and ordered[place] == item
 

@@ -59,7 +59,9 @@ class Answers:
         if cost := extra_cost(request):
             self._charge(call, cost)
         answer = await self._batchers[trusted].ask(request, is_heavy=cost > 0)
-        return wire.reply_to(request, answer)
+        if isinstance(reply := wire.reply_to(request, answer), wire.Failure):
+            raise InputError(reply.error.message)
+        return reply
 
 
 def _require_query(request: Request) -> None:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from foretree.answering.requests import Answer, Request, Source
 from foretree.errors import InputError
 from foretree.limits import MAX_ITEM_LENGTH
-from foretree.records import Item, Record, not_unicode
+from foretree.records import Action, Item, Record, not_unicode
 
 MAX_MESSAGE_BYTES = 1_000_000
 MAX_SKEW_SECONDS = 300
@@ -38,17 +38,20 @@ class Scored(Struct, gc=False):
     score: float
 
 
+class StoredSession(Struct):
+    time: float | None
+    items: list[str]
+    actions: list[Action]
+
+
 class Reply(Struct, omit_defaults=True, gc=False):
     id: Item | None
     predictions: list[Scored]
     source: Source
     partial: bool = False
     """Some shard had no say in it."""
-
-
-def reply_to(request: Request, answer: Answer) -> Reply:
-    predictions = list(starmap(Scored, answer.predictions))
-    return Reply(request.id, predictions, answer.source, answer.partial)
+    sessions: list[StoredSession] | None = None
+    """The visitor's history, if that was asked for."""
 
 
 class Problem(Struct):
@@ -59,6 +62,14 @@ class Problem(Struct):
 class Failure(Struct):
     id: Item | None
     error: Problem
+
+
+def reply_to(request: Request, answer: Answer) -> Reply | Failure:
+    if answer.error:
+        return Failure(request.id, Problem("invalid", answer.error))
+    predictions = list(starmap(Scored, answer.predictions))
+    sessions = None if answer.sessions is None else list(starmap(StoredSession, answer.sessions))
+    return Reply(request.id, predictions, answer.source, answer.partial, sessions)
 
 
 class Rejection(Struct):
@@ -148,7 +159,8 @@ def decode_record(value: bytes | None) -> Record:
 
 def decode_request(value: bytes | None) -> Request:
     request = _request(value)
-    if request.items is None and request.session is None and request.visitor is None:
+    is_about_nothing = request.items is None and request.session is None and request.visitor is None
+    if is_about_nothing and request.is_prediction():
         raise BadMessage("invalid", "a request needs `items`, `session` or `visitor`")
     return request
 

@@ -105,7 +105,7 @@ class Service:
         """The engine's answers, counted under `source`. The requests date from `times`."""
         began = perf_counter()
         answers = self.engine.answer(requests, trusted, onward)
-        outcomes: list[str] = [answer.source for answer in answers]
+        outcomes: list[str] = ["error" if answer.error else answer.source for answer in answers]
         incomplete = sum(answer.partial for answer in answers)
         self.metrics.answered(source, outcomes, perf_counter() - began, incomplete)
         for request, answer, time in zip(requests, answers, times):

@@ -2,8 +2,10 @@
 
 from contextlib import suppress
 from tempfile import TemporaryDirectory
+from typing import get_args
 
 from foretree import Model, SnapshotError
+from foretree.answering.requests import Shelf
 from foretree.records import Record
 from foretree.scorers.blend import Blend
 from foretree.scorers.blend.split.ballots import cast_ballot, take_census
@@ -33,6 +35,9 @@ def warm_up(like: Model, is_split: bool) -> None:
     model.trail(visitor=498)
     for ask in model.predict, model.popular, model.explain, model.chance_of_going_on:
         ask([1, 2, "unknown"])
+    for shelf in get_args(Shelf):
+        model.recommend([1, 2], shelf=shelf, visitor=498)
+    model.rank([1, 2, 3], [1])
     if is_split:
         _count_votes(model)
 

@@ -27,6 +27,8 @@ def ask():
     requests = [Request(1, []), Request(2, ["x"], only=[1, "y"]), Request(3, [1], exclude=[2])]
     requests += [Request(4, visitor=5), Request(5, [3], session="s", exclude_seen=True)]
     model.engine.answer(requests)
+    model.recommend([1, 2], shelf="together", visitor=5, pin=[3], where={"purchased": False})
+    model.rank([1, 2, "x"], [3], visitor=5)
     model.engine.answer(requests[:3], trusted=False, onward=True)
     model.explain([1, 2])
 

@@ -46,7 +46,10 @@ def control_routes(backend: Backend) -> list[web.RouteDef]:
         }
         totals = {key: sum(each[key] for each in shards.values()) for key in ("sessions", "events")}
         vocabulary = model.store.vocabulary
-        items = {"items": len(vocabulary), "unavailable": len(vocabulary.unavailable_names)}
+        items = {
+            "items": len(vocabulary),
+            "unavailable": int(model.catalogue.by_id.unavailable.sum()),
+        }
         return json_response({"scorer": model.options.scorer, **totals, **items, "shards": shards})
 
     return [

@@ -5,11 +5,15 @@ from typing import Any, get_args
 import msgspec
 import numpy as np
 
+from foretree.answering.counts import AskNow
+from foretree.answering.history import AskHistory
 from foretree.answering.item_stats import AskCounts
+from foretree.answering.nominees import AskNominees
 from foretree.answering.onward import AskExits
-from foretree.answering.popular import AskPopular
 from foretree.answering.questions import Question
+from foretree.answering.shelves.co_purchases import AskCoPurchases
 from foretree.answering.trails import AskTrails
+from foretree.catalogue.catalogue import Catalogue
 from foretree.scorers.blend.split.ballots import Ballot, Census, Hops, cast_ballot, take_census
 from foretree.store.store import Store
 
@@ -19,7 +23,7 @@ class AskVotes(Question[Ballot]):
     sessions: int
     """In the whole model. Each shard's part of the voting budget is its part of these."""
 
-    def answer(self, store: Store) -> Ballot:
+    def answer(self, store: Store, catalogue: Catalogue) -> Ballot:
         return cast_ballot(store, self.queries, self.sessions)
 
 
@@ -29,11 +33,21 @@ class AskCensus(Question[Census]):
     hops: Hops
     sessions: int
 
-    def answer(self, store: Store) -> Census:
+    def answer(self, store: Store, catalogue: Catalogue) -> Census:
         return take_census(store, self.names, self.min_visitors, self.hops, self.sessions)
 
 
-AnyQuestion = AskTrails | AskVotes | AskCensus | AskCounts | AskPopular | AskExits
+AnyQuestion = (
+    AskTrails
+    | AskVotes
+    | AskCensus
+    | AskCounts
+    | AskNominees
+    | AskNow
+    | AskHistory
+    | AskCoPurchases
+    | AskExits
+)
 
 
 def _pack_array(array: np.ndarray) -> tuple[str, tuple[int, ...], bytes]:

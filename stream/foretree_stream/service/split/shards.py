@@ -19,6 +19,7 @@ class SplitShards:
     def __init__(self, voter: Voter, deadline: float) -> None:
         self._voter, self._scorer, self._deadline = voter, voter.model.scorer, deadline
         self.store, self.min_visitors = voter.model.store, voter.model.options.min_visitors
+        self.catalogue = voter.model.catalogue
         self._present = voter.all_shards
         self.partial = False
 
@@ -45,5 +46,5 @@ class SplitShards:
             assert isinstance(self._scorer, Blend)
             for place, number in enumerate(numbers):
                 scored = tally.scored(place, self._scorer.network.weights, sessions)
-                answers[number] = best_of(self.store, requests[number], *scored)
+                answers[number] = best_of(self, requests[number], *scored)
         return answers

@@ -13,7 +13,6 @@ import msgspec
 from msgspec import Raw, Struct
 
 from foretree import Model
-from foretree.store.store import Store
 from foretree_stream.log.kafka import Connection
 from foretree_stream.log.kafka.bus import Bus
 from foretree_stream.service.learner import Learner
@@ -54,7 +53,7 @@ class Voter:
     def __init__(self, connection: Connection, model: Model, learner: Learner) -> None:
         self.model, self._learner = model, learner
         self._bus, self.pauses = Bus(connection), PauseDetector(connection)
-        self._no_shards = Store(model.store.retention)
+        self._no_shards = Model(shards=0)
         self._numbers = count()
         self._inboxes: dict[int, SimpleQueue[Response]] = {}
         self._sessions: dict[str, int] = {}
@@ -146,9 +145,9 @@ class Voter:
         while True:
             era, voted = self.model.store.era, self._own()
             with self.model.store.reading:
-                answer = call.question.answer(self.model.store)
+                answer = call.question.answer(self.model.store, self.model.catalogue)
             if self._is_stale():
-                return call.question.answer(self._no_shards), {}
+                return call.question.answer(self._no_shards.store, self._no_shards.catalogue), {}
             if self.model.store.era == era:
                 return answer, voted
 

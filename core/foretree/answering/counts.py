@@ -1,0 +1,70 @@
+"""Two measures of an item that add up over shards: its events, and the recent interest in it.
+
+Interest is a rate: the sessions that hold the item among a shard's newest, divided by the time
+since those began. So a shard that stopped learning long ago counts for little, however large it is.
+Taking several numbers of newest sessions makes it suit a busy news site and a quiet shop alike.
+"""
+
+import numpy as np
+
+from foretree.answering.questions import Question
+from foretree.answering.shards import Shards
+from foretree.catalogue.catalogue import Catalogue
+from foretree.kernels.jit import Ints, Longs, kernel, lean_kernel
+from foretree.store.index import bisect
+from foretree.store.store import Store
+from foretree.store.tree import Forest, Tree, count_of, sessions_with
+
+ALL_TIME = -1
+"""In place of `now`, it asks for plain counts of events."""
+WINDOWS = np.array([1, 8, 64, 512])
+"""All of a shard's sessions, its newest eighth, and so on."""
+WINDOW_WEIGHTS = np.array([1, 4, 4, 4]) << 42
+"""Rates are scaled up to integers, so that their sum is the same in any order."""
+LEAST_SESSIONS, LEAST_SECONDS = 20, 3_600
+"""Added to a window's span, so that the first few sessions of a new shard are no trend."""
+
+
+class AskNow(Question[int]):
+    def answer(self, store: Store, catalogue: Catalogue) -> int:
+        return int(max((shard.clock.now for shard in store.voters()), default=0))
+
+    def accepts(self, reply: int) -> bool:
+        return 0 <= reply < 2**32
+
+
+def newest_time(shards: Shards) -> int:
+    """The model's event time, or 0 if its sessions have no times."""
+    return max(shards.gather(AskNow()))
+
+
+@kernel
+def count_items(forest: Forest, items: Ints, now: int) -> tuple[Longs, int]:
+    """Each item's events or, as of `now`, its interest. Then the total that they are shares of."""
+    counts, total = np.zeros(len(items), np.int64), 0
+    for tree in forest:
+        total += tree.lookup.meter[0].events
+        for place, item in enumerate(items):
+            counts[place] += count_of(tree, item)
+        if now != ALL_TIME:
+            total += _add_interest(tree, items, now, counts)
+    return counts, total
+
+
+@lean_kernel
+def _add_interest(tree: Tree, items: Ints, now: int, counts: Longs) -> int:
+    meter, total = tree.lookup.meter[0], 0
+    for window, part in enumerate(WINDOWS):
+        first = meter.end - (meter.end - meter.oldest) // part
+        while first < meter.end and tree.lookup.rows[first].length == 0:
+            first += 1
+        if first == meter.end:
+            break
+        # Each session counts as a second too, which is all that there is to go by with no times.
+        seconds = max(0, now - tree.lookup.rows[first].time) + LEAST_SECONDS if now else 0
+        weight = WINDOW_WEIGHTS[window] // (seconds + meter.end - first + LEAST_SESSIONS)
+        total += weight * (meter.end - first)
+        for place, item in enumerate(items):
+            sessions = sessions_with(tree, item)
+            counts[place] += weight * (len(sessions) - bisect(sessions, first))
+    return total
