@@ -88,6 +88,8 @@ class Catalogue:
 
     def update(self, entries: Any) -> Loaded:
         """Apply objects, or a table's rows. A bad one is skipped, and the result tells of it."""
+        if hasattr(entries, "load_into"):  # A file, from `read_catalogue`.
+            return entries.load_into(self.update)
         loaded = Loaded()
         if hasattr(entries, "__arrow_c_stream__"):
             self._update_from_table(entries, loaded)

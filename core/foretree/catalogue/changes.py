@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from foretree.catalogue.entries import AVAILABLE, ITEM, REMOVED, Entry, Kind, Loaded, check_entry
 from foretree.errors import InputError
-from foretree.kernels.jit import Flags, Floats, Longs
 
 ONE_STRING = -1
 STOCK_ONLY = {ITEM, AVAILABLE}
@@ -22,7 +21,7 @@ class Texts(NamedTuple):
 
     counts: NDArray[np.int16]
     """For each value: `ONE_STRING`, the length of its list, or 0 if there is none."""
-    offsets: Longs
+    offsets: NDArray[np.int64]
     """Where each string starts in `data`, and where the last one ends."""
     data: NDArray[np.uint8]
 
@@ -35,7 +34,7 @@ class Texts(NamedTuple):
         return cls(np.array(counts, np.int16), offsets, np.frombuffer(b"".join(strings), np.uint8))
 
 
-Values = Texts | Floats
+Values = Texts | NDArray[np.float64]
 """Booleans are held as numbers, and NaN is no value."""
 
 
@@ -43,14 +42,14 @@ class Change(NamedTuple):
     """One attribute's new values."""
 
     kind: Kind
-    rows: Longs
+    rows: NDArray[np.int64]
     """Each value's item, as a position in `Changes.items`."""
     values: Values
 
 
 class Changes(NamedTuple):
     items: list[str]
-    listing: Flags
+    listing: NDArray[np.bool_]
     """Which of them join the catalogue. An entry that tells only of stock does not add its item."""
     attributes: dict[str, Change]
     removed: Sequence[str] = ()

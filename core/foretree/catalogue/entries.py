@@ -24,7 +24,7 @@ from foretree.records import item_name, not_unicode
 
 ITEM, REMOVED, AVAILABLE, CATEGORY = "item", "removed", "available", "category"
 MAX_EXACT_NUMBER = 2**53
-MAX_NAMED_PROBLEMS = 100
+MAX_NAMED_PROBLEMS, MAX_SHOWN_PROBLEMS = 100, 10
 CATEGORY_SEPARATOR = "/| > "
 
 Value = str | float | bool | list[str] | None
@@ -46,7 +46,7 @@ KINDS = {str: Kind.TEXT, list: Kind.TEXT, int: Kind.NUMBER, float: Kind.NUMBER, 
 
 class Problem(NamedTuple):
     row: int
-    """The entry's position among those given, from 0."""
+    """The entry's position among those given, from 0. For a file, its line."""
     item: str | None
     reason: str
 
@@ -59,6 +59,8 @@ class Loaded:
     skipped: int = 0
     problems: list[Problem] = field(default_factory=list)
     """The first of the skipped entries."""
+    unit: str = "entry"
+    """What a problem's `row` counts."""
 
     def skip(self, row: int, entry: object, reason: object) -> None:
         self.skipped += 1
@@ -69,7 +71,10 @@ class Loaded:
 
     def __str__(self) -> str:
         lines = [f"Loaded {self.items:,} of {self.items + self.skipped:,} entries."]
-        lines += [f"  entry {row} ({item!r}): {reason}" for row, item, reason in self.problems[:10]]
+        for row, item, reason in self.problems[:MAX_SHOWN_PROBLEMS]:
+            lines.append(f"  {self.unit} {row}{'' if item is None else f' ({item!r})'}: {reason}")
+        if (more := self.skipped - MAX_SHOWN_PROBLEMS) > 0:
+            lines.append(f"  and {more:,} more")
         return "\n".join(lines)
 
 

@@ -1,0 +1,172 @@
+"""One catalogue file as entries, and an account of every row."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from foretree.catalogue import tables
+from foretree.catalogue.entries import FIXED_KINDS, ITEM, Entry, Loaded, check_entry
+from foretree.errors import InputError
+from foretree.readers import delimited
+from foretree.readers.catalogues import merchant
+from foretree.readers.catalogues.documents import is_json, read_json
+from foretree.readers.catalogues.names import attribute_names, item_columns
+from foretree.readers.catalogues.options import CatalogueOptions
+from foretree.readers.catalogues.sheet import Sheet
+from foretree.readers.formats import UNREADABLE
+from foretree.readers.parquet import open_parquet
+from foretree.readers.report import Report
+from foretree.readers.source import HAS_NUL, UNDECODABLE, WRONG_ENCODING, Source, open_source
+
+OBJECT_ROWS = 1 << 13
+
+
+class Part(NamedTuple):
+    rows: pa.Table | list[Any]
+    lines: np.ndarray
+
+
+class Feed:
+    """Each pass reads the file anew, and `report` is complete when it ends."""
+
+    def __init__(self, path: str | os.PathLike[str], options: CatalogueOptions) -> None:
+        if options.decimal not in (None, ".", ","):
+            raise InputError(f"the decimal mark is . or , and not {options.decimal!r}")
+        self.report = Loaded(unit="line")
+        self._path, self._options = os.fspath(path), options
+
+    def entries(self) -> Iterator[Entry]:
+        """The good entries, as objects."""
+        kinds = dict(FIXED_KINDS)
+        for rows, lines in self._parts():
+            for line, entry in zip(lines.tolist(), _as_objects(rows)):
+                try:
+                    checked = check_entry(entry, kinds)
+                except InputError as error:
+                    self.report.skip(line, entry, error)
+                else:
+                    self.report.items += 1
+                    yield checked
+
+    __iter__ = entries
+
+    def load_into(self, update: Callable[[Any], Loaded]) -> Loaded:
+        """The quick way into a catalogue, with no object for each entry."""
+        for rows, lines in self._parts():
+            loaded = update(rows)
+            self.report.items += loaded.items
+            self.report.skipped += loaded.skipped - len(loaded.problems)
+            for row, item, reason in loaded.problems:
+                self.report.skip(int(lines[row]), {ITEM: item}, reason)
+        return self.report
+
+    def _parts(self) -> Iterator[Part]:
+        report = self.report = Loaded(unit="line")
+        with open_source(
+            self._path, self._options.encoding, _Skips(report), lambda _: None
+        ) as source:
+            yield from self._read(source)
+        report.problems.sort(key=lambda problem: problem.row)
+        if not report.items:
+            raise InputError(f"no items in {source.name}. {report}")
+
+    def _read(self, source: Source) -> Iterator[Part]:
+        options, magic = self._options, source.stream.peek(4)[:4]
+        if magic in UNREADABLE:
+            raise InputError(f"this is {UNREADABLE[magic]}")
+        if magic == b"PAR1":
+            self.report.unit = "row"
+            with open_parquet(source) as file:
+                table = file.read()
+            table = table.rename_columns(attribute_names(table.column_names, options.item))
+            sheet = Sheet(table, np.arange(1, len(table) + 1))
+            sheet.type_columns(options, only_known=True)
+        elif merchant.is_xml(source):
+            sheet = self._merchant_sheet(*merchant.read_xml(source, options.encoding, options.item))
+        elif is_json(source):
+            yield from (Part(*part) for part in read_json(source, options.item))
+            return
+        elif any(map(str.strip, source.head)):
+            sheet = self._delimited_sheet(source)
+        else:
+            return
+        for row, reason in sorted(sheet.broken.items()):
+            self.report.skip(
+                int(sheet.lines[row]), {ITEM: sheet.columns[ITEM][row].as_py()}, reason
+            )
+        yield Part(*sheet.good_rows())
+
+    def _delimited_sheet(self, source: Source) -> Sheet:
+        header = _find_header(source.head, self._options.item)
+        names = header.names
+        if is_feed := merchant.is_feed(names):
+            fields = merchant.FIELDS | {merchant.field_name(self._options.item or "id")}
+            names = [name if merchant.field_name(name) in fields else "" for name in names]
+        else:
+            names = attribute_names(names, self._options.item)
+        wanted = {name: position for position, name in enumerate(names) if name}
+        blocks = list(delimited.read_cells(source, header, wanted))
+        table = pa.table(
+            {name: pa.chunked_array([cells[name] for cells, _ in blocks]) for name in wanted}
+        )
+        lines = np.concatenate([lines for _, lines in blocks])
+        table, lines = _without_stray_bytes(source, table, lines)
+        if is_feed:
+            return self._merchant_sheet(table, lines)
+        sheet = Sheet(table, lines, point_is_usual=header.delimiter != ";")
+        sheet.type_columns(self._options)
+        return sheet
+
+    def _merchant_sheet(self, feed: pa.Table, lines: np.ndarray) -> Sheet:
+        sheet = Sheet(merchant.as_attributes(feed, self._options.item), lines)
+        text = [*self._options.text, *merchant.TEXT & sheet.columns.keys()]
+        sheet.type_columns(replace(self._options, text=text))
+        merchant.apply_sales(sheet, datetime.now(UTC))
+        return sheet
+
+
+class _Skips(Report):
+    """Passes on the rows that the table readers find broken."""
+
+    def __init__(self, loaded: Loaded) -> None:
+        super().__init__()
+        self._loaded = loaded
+
+    def add_broken(self, place: str, problem: str) -> None:
+        self._loaded.skip(int(place.rpartition(":")[2]), None, problem)
+
+
+def _find_header(head: list[str], item: str | None) -> delimited.Header:
+    """The widest line that names the item's column, since a title may stand above it."""
+    candidates = [
+        delimited.Header(number, delimiter, delimited.split_line(line, delimiter))
+        for number, line in enumerate(head, 1)
+        if line.strip()
+        for delimiter in delimited.DELIMITERS
+    ]
+    named = [header for header in candidates if item_columns(header.names, item)]
+    return max(named or candidates, key=lambda header: sum(map(bool, header.names)))
+
+
+def _without_stray_bytes(source: Source, table: pa.Table, lines: np.ndarray) -> Part:
+    for mark, problem in (("\0", HAS_NUL), (UNDECODABLE, WRONG_ENCODING)):
+        # Searching a column's bytes is many times quicker than searching each cell.
+        chunks = (chunk for column in table.columns for chunk in column.chunks if len(chunk))
+        if any(mark.encode() in chunk.buffers()[2].to_pybytes() for chunk in chunks):
+            bad = np.logical_or.reduce([pc.match_substring(each, mark) for each in table.columns])
+            for line in lines[bad].tolist():
+                source.broken(line, problem)
+            table, lines = table.filter(~bad), lines[~bad]
+    return Part(table, lines)
+
+
+def _as_objects(rows: pa.Table | list[Any]) -> Iterator[Any]:
+    if isinstance(rows, list):
+        return iter(rows)
+    return (entry for part in tables.slices(rows, OBJECT_ROWS) for entry in part.to_pylist())
