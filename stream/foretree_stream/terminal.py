@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -18,6 +19,12 @@ json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def printable(text: object) -> str:
     """Spell out the characters that a terminal would obey instead of showing."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
+
+
+def file_names(paths: Sequence[str]) -> str:
+    """For the title of a report: the first few, without their folders."""
+    names = ["standard input" if path == "-" else printable(Path(path).name) for path in paths]
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if names[3:] else "")
 
 
 def console(stderr: bool = False) -> "Console":

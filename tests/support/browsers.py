@@ -29,3 +29,23 @@ def browser():
     """For one module only: while Playwright runs, its thread can start no other event loop."""
     with chromium() as browser:
         yield browser
+
+
+DESKTOP, PHONE = ({"width": width, "height": 800} for width in (1280, 390))
+
+
+def smallest_text(page):
+    """The size in screen pixels of the smallest visible text, in drawings too."""
+    return page.evaluate("""() => Math.min(...[...document.body.querySelectorAll("*")]
+      .filter((each) => each.checkVisibility() && each.getClientRects().length)
+      .filter((each) => [...each.childNodes].some((node) => node.data?.trim()))
+      .map((each) => parseFloat(getComputedStyle(each).fontSize) * (each.getScreenCTM?.().a ?? 1)))
+    """)
+
+
+def off_screen(page, selector):
+    """The texts of the matching elements that reach past the window's right edge."""
+    return page.locator(selector).evaluate_all(
+        "(all) => all.filter((each) => each.getBoundingClientRect().right > innerWidth)"
+        ".map((each) => each.textContent)"
+    )

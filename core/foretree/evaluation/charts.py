@@ -5,12 +5,11 @@ from itertools import count
 from math import ceil, floor, log10
 from typing import NamedTuple
 
-from foretree.evaluation.results import Evaluation, Result
+from foretree.evaluation.results import FEWEST_CASES, Evaluation, Result
 
-WIDTH, HEIGHT = 440, 300
 MOST_TICKS = 6
-LEAST_CLICKS = 20
-"""A calibration bin with fewer clicks is mostly chance, and is not drawn."""
+FEWEST_POINTS = 3
+"""Fewer points than this are stray dots, which show no trend."""
 
 Pairs = list[tuple[float, float]]
 
@@ -33,7 +32,8 @@ class Chart(NamedTuple):
     lines: dict[str, Pairs]
 
     def place(self, x: float, y: float) -> tuple[float, float]:
-        return round(WIDTH * self.x.share(x), 1), round(HEIGHT * (1 - self.y.share(y)), 1)
+        """In percent of the plot, from its top left corner."""
+        return round(100 * self.x.share(x), 2), round(100 * (1 - self.y.share(y)), 2)
 
 
 def learning_chart(evaluation: Evaluation) -> Chart | None:
@@ -43,23 +43,28 @@ def learning_chart(evaluation: Evaluation) -> Chart | None:
     events, values = zip(*(pair for line in lines.values() for pair in line))
     if evaluation.steps:
         x = Axis("Events learned", _ticks(max(events)), _short)
+    elif evaluation.live:
+        x = Axis("Events learned", _ticks(max(events), min(events)), _short)
     else:
         ticks = sorted(set(events)) if len(set(events)) > 1 else [events[0] / 2, events[0]]
         x = Axis("Newest events learned", ticks, _short, log10)
     return Chart(x, Axis(f"MRR@{evaluation.k}", _ticks(max(values)), "{:g}".format), lines)
 
 
-def calibration_chart(evaluation: Evaluation) -> Chart:
+def calibration_chart(evaluation: Evaluation) -> Chart | None:
     def pairs(result: Result) -> Pairs:
-        return [(b.score, b.precision) for b in result.calibration if b.clicks >= LEAST_CLICKS]
+        line = [(b.score, b.precision) for b in result.calibration if b.clicks >= FEWEST_CASES]
+        return line if len(line) >= FEWEST_POINTS else []
 
     x, y = Axis("Top score", _ticks(1), "{:g}".format), Axis("Right", _ticks(1), _percent)
-    return Chart(x, y, _lines(evaluation, pairs))
+    return Chart(x, y, lines) if (lines := _lines(evaluation, pairs)) else None
 
 
-def threshold_chart(evaluation: Evaluation) -> Chart:
-    lines = _lines(evaluation, lambda r: ((t.covered, t.precision) for t in r.thresholds))
-    best = max((precision for line in lines.values() for _, precision in line), default=1)
+def threshold_chart(evaluation: Evaluation) -> Chart | None:
+    lines = _lines(evaluation, lambda r: ((t.covered, t.precision) for t in r.sure_thresholds()))
+    if not (lines := {name: line for name, line in lines.items() if len(line) >= FEWEST_POINTS}):
+        return None
+    best = max(precision for line in lines.values() for _, precision in line)
     x, y = Axis("Clicks covered", _ticks(1), _percent), Axis("Right", _ticks(best), _percent)
     return Chart(x, y, lines)
 
@@ -71,12 +76,13 @@ def _lines(
     return {each.name: line for each in evaluation.results[::-1] if (line := list(pairs(each)))}
 
 
-def _ticks(top: float) -> list[float]:
-    """Round numbers from 0 to at least `top`."""
-    top = top or 1
-    steps = (digit * 10.0**power for power in count(floor(log10(top)) - 1) for digit in (1, 2, 5))
-    step = next(step for step in steps if top / step <= MOST_TICKS)
-    return [number * step for number in range(ceil(round(top / step, 9)) + 1)]
+def _ticks(top: float, bottom: float = 0) -> list[float]:
+    """Round numbers from at most `bottom` to at least `top`."""
+    span = top - bottom or 1
+    steps = (digit * 10.0**power for power in count(floor(log10(span)) - 1) for digit in (1, 2, 5))
+    step = next(step for step in steps if span / step <= MOST_TICKS)
+    last = ceil(round((bottom + span) / step, 9))
+    return [number * step for number in range(floor(bottom / step), last + 1)]
 
 
 def _short(value: float) -> str:

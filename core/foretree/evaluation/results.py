@@ -47,6 +47,10 @@ class Result(Struct):
     thresholds: list[Threshold]
     learning_curve: list[Point]
 
+    def sure_thresholds(self) -> list[Threshold]:
+        """Those that cover enough clicks for their precision to mean something."""
+        return [each for each in self.thresholds if each.clicks >= FEWEST_CASES]
+
     def __repr__(self) -> str:
         k = max(self.mrr)
         return f"<Result of {self.name}: MRR@{k} {self.mrr[k].value:.3f}>"
@@ -102,6 +106,9 @@ class Shelf(Struct):
     method: str
     results: list[ShelfResult]
     lead: Lead
+
+    def title(self) -> str:
+        return "Ranking a page" if self.name == "rank" else f"The shelf {self.name}"
 
     def __repr__(self) -> str:
         return f"<Shelf {self.name}: {_summary(self.lead)}>"

@@ -18,7 +18,7 @@ def matching_sessions(batch: Batch, query: SessionQuery) -> Results[list[str]]:
     held = np.zeros(len(batch.lengths), np.bool_)
     mark_holders(batch.codes, batch.lengths, pattern, reach, np.zeros_like(pattern), held)
     sessions = Spans.end_to_end(batch.names, batch.codes, batch.lengths)
-    return Results(lambda at: map(list, sessions.spell(at)), np.flatnonzero(held))
+    return Results(list, lambda at: map(list, sessions.spell(at)), np.flatnonzero(held))
 
 
 def closed_flags(found: Found, effort: Effort) -> Flags:

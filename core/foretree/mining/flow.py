@@ -1,7 +1,7 @@
 """The main paths as a flow diagram, in an HTML page that needs no script and no network."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from html import escape
 from importlib.resources import files
 from itertools import islice, pairwise
@@ -9,16 +9,24 @@ from statistics import fmean
 from string import Template
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from foretree.mining.labels import labels, readable
+from foretree.mining.queries import PatternQuery
 from foretree.mining.results import Pattern
 
 MAIN_PATHS = 12
 CANDIDATES = 5_000
-MOST = 0.8
+SEARCH_SIZES = 100, 700, CANDIDATES
+KEPT_SHARE = 0.8
 """A path gives way to a longer one that keeps this share of its sessions."""
-PAGE_WIDTH, LEAST_COLUMN, CHARACTER_WIDTH, LABEL_GAP = 1080, 170, 7, 20
+PAGE_WIDTHS = 1080, 340
+"""The diagram is laid out for a desktop and for a phone, and the page shows one of them."""
+LEAST_COLUMN, CHARACTER_WIDTH, LABEL_GAP = 170, 7, 20
 BAR_WIDTH, BAR_SPACING, RIBBON_SPACING = 8, 38, 2
 WIDEST_RIBBON, THINNEST_RIBBON = 34, 3
 COLOURS = 8
+SCROLL_HINT = "Scroll the diagram sideways to see where the paths go on."
 
 Stop = tuple[int, str]
 """A column and an item."""
@@ -31,19 +39,22 @@ class Bar(NamedTuple):
     """The height at which each path passes through."""
 
 
-def flow_page(patterns: Sequence[Pattern], max_gap: int | None = None) -> str:
-    paths = main_paths(patterns)
+def flow_page(paths: list[Pattern], source: str, sessions: int, max_gap: int | None = None) -> str:
+    """`paths` were found among the `sessions` sessions of `source`."""
     between = {None: "with anything between its steps", 0: "with nothing between its steps"}
     gaps = between.get(max_gap, f"skipping at most {max_gap} at a time")
     summary = (
-        f"{len(paths)} of {len(patterns):,} patterns. A ribbon's width is the number of sessions "
-        f"that take its path, {gaps}. A session may take several."
+        f"A ribbon's width is the number of sessions that take its path, {gaps}. "
+        "A session may take several."
     )
     template = Template(files(__package__).joinpath("flow.html").read_text(encoding="utf-8"))
     return template.substitute(
+        source=escape(source),
+        sessions=f"{sessions:,} session{'s' * (sessions != 1)}",
         summary=summary if paths else "No pattern has two different items, so there is no path.",
-        diagram=Diagram(paths).svg() if paths else "",
-        rows="\n".join(table_rows(paths)),
+        diagram="".join(Diagram(paths, width).svg() for width in PAGE_WIDTHS if paths),
+        scroll_hint=SCROLL_HINT if any(len(path.items) > 2 for path in paths) else "",
+        rows="\n".join(table_rows(paths, sessions)),
         highlights="\n".join(
             f"main:has(.p{n}:hover) .p{n} {{ opacity: 1; --lit: var(--row) }}"
             for n in range(len(paths))
@@ -51,30 +62,53 @@ def flow_page(patterns: Sequence[Pattern], max_gap: int | None = None) -> str:
     )
 
 
-def main_paths(patterns: Iterable[Pattern]) -> list[Pattern]:
+def top_paths(
+    mine: Callable[[PatternQuery], Sequence[Pattern]], query: PatternQuery
+) -> list[Pattern]:
+    """The main paths for a query with `top`, whose own results may all be single items.
+
+    Reloads and the parts of longer paths are no paths either, so the search widens until it has
+    found enough.
+    """
+    if query.max_length == 1:
+        return []
+    count = min(query.top or MAIN_PATHS, MAIN_PATHS)
+    for top in SEARCH_SIZES:
+        patterns = mine(replace(query, top=top, min_length=max(2, query.min_length), closed=False))
+        paths = main_paths(patterns, count)
+        if len(paths) == count or len(patterns) < top:
+            break
+    return paths
+
+
+def main_paths(patterns: Iterable[Pattern], count: int = MAIN_PATHS) -> list[Pattern]:
     """The most frequent patterns that lead somewhere, each as long as most sessions follow it."""
     paths: list[Pattern] = []
     for pattern in islice((each for each in patterns if len(set(each.items)) > 1), CANDIDATES):
         others = [path for path in paths if not absorbs(pattern, path)]
-        if len(others) < MAIN_PATHS and not any(absorbs(path, pattern) for path in others):
+        if len(others) < count and not any(absorbs(path, pattern) for path in others):
             paths = [*others, pattern]
-        elif len(others) == MAIN_PATHS and pattern.support < paths[-1].support * MOST:
+        elif len(others) == count and pattern.support < paths[-1].support * KEPT_SHARE:
             break
     return paths
 
 
 def absorbs(longer: Pattern, shorter: Pattern) -> bool:
     rest = iter(longer.items)
-    return longer.support >= shorter.support * MOST and all(item in rest for item in shorter.items)
+    return longer.support >= shorter.support * KEPT_SHARE and all(
+        item in rest for item in shorter.items
+    )
 
 
 class Diagram:
     """Paths start in the first column, unless they all lead to one item: then they end together."""
 
-    def __init__(self, paths: list[Pattern]) -> None:
+    def __init__(self, paths: list[Pattern], width: int = PAGE_WIDTHS[0]) -> None:
         self.paths = paths
         self.columns = max(len(path.items) for path in paths)
-        self.spacing = max(LEAST_COLUMN, PAGE_WIDTH / (self.columns - 0.4))
+        self.spacing = max(LEAST_COLUMN, width / self.columns)
+        items = (item for path in paths for item in path.items)
+        self.labels = labels(items, int((self.spacing - LABEL_GAP) / CHARACTER_WIDTH))
         converge = len({path.items[-1] for path in paths}) == 1
         self.stops = [
             list(enumerate(items, self.columns - len(items) if converge else 0))
@@ -86,9 +120,9 @@ class Diagram:
         self.height = self._lay_out(self._untangled(-1 if converge else 1))
 
     def svg(self) -> str:
-        width = (self.columns - 1) * self.spacing + max(LEAST_COLUMN, self.spacing * 0.6)
+        width = self.columns * self.spacing
         shapes = [*map(self._ribbon, range(len(self.paths))), *map(self._bar, self.bars)]
-        size = f'viewBox="0 0 {width:.0f} {self.height:.0f}" style="min-width:{width * 0.8:.0f}px"'
+        size = f'viewBox="0 0 {width:.0f} {self.height:.0f}" style="min-width:{width * 0.9:.0f}px"'
         return f'<svg role="img" aria-label="The main paths" {size}>{"".join(shapes)}</svg>'
 
     def _untangled(self, direction: int) -> list[int]:
@@ -125,18 +159,17 @@ class Diagram:
         upper = [(x + BAR_WIDTH / 2, y - half) for x, y in points]
         lower = [(x + BAR_WIDTH / 2, y + half) for x, y in reversed(points)]
         items, support = self.paths[path]
-        title = escape(f"{' → '.join(items)}\n{support:,} sessions")
+        title = escape(f"{' → '.join(map(readable, items))}\n{support:,} sessions")
         shape = f'd="M{curve(upper)}L{curve(lower)}Z"'
         return f'<path class="{classes(self.paths, path)}" {shape}><title>{title}</title></path>'
 
     def _bar(self, stop: Stop) -> str:
         (column, item), (top, height, _) = stop, self.bars[stop]
-        room = self.spacing if column < self.columns - 1 else max(LEAST_COLUMN, self.spacing * 0.6)
-        label = escape(shortened(item, int((room - LABEL_GAP) / CHARACTER_WIDTH)))
         return (
             f'<g transform="translate({column * self.spacing:.0f} {top:.1f})">'
-            f'<title>{escape(item)}</title><rect width="{BAR_WIDTH}" height="{height:.1f}" rx="2"/>'
-            f'<text y="-7">{label}</text></g>'
+            f"<title>{escape(readable(item))}</title>"
+            f'<rect width="{BAR_WIDTH}" height="{height:.1f}" rx="2"/>'
+            f'<text y="-7">{escape(self.labels[item])}</text></g>'
         )
 
 
@@ -155,14 +188,11 @@ def classes(paths: list[Pattern], number: int) -> str:
     return f"p{number} c{starts.index(paths[number].items[0]) % COLOURS}"
 
 
-def shortened(item: str, room: int) -> str:
-    """URLs differ at their ends, so most of the room goes there."""
-    return item if len(item) <= room else f"{item[: room // 4]}…{item[room // 4 - room + 1 :]}"
-
-
-def table_rows(paths: list[Pattern]) -> Iterator[str]:
+def table_rows(paths: list[Pattern], sessions: int) -> Iterator[str]:
     for number, (items, support) in enumerate(paths):
-        steps = " <i>→</i> ".join(f"<bdi>{escape(item)}</bdi>" for item in items)
+        steps = " <i>→</i> ".join(f"<bdi>{escape(readable(item))}</bdi>" for item in items)
         meter = f'<span style="width:{support / paths[0].support:.1%}"></span>'
-        cells = f"<td>{support:,}</td><td>{meter}</td><td>{steps}</td>"
+        cells = (
+            f"<td>{support:,}</td><td>{support / sessions:.1%}</td><td>{meter}</td><td>{steps}</td>"
+        )
         yield f'<tr class="{classes(paths, number)}">{cells}</tr>'

@@ -12,9 +12,8 @@ from foretree.mining.queries import (
     RuleQuery,
     SessionQuery,
 )
-from foretree.mining.results import Itemset, Pattern, Rule
-from foretree.records import Item, checked, item_name
-from foretree.store.appends import check_item_list
+from foretree.mining.results import Itemset, Pattern, Results, Rule
+from foretree.records import Item, check_item_list, checked, item_name
 from foretree.store.store import Store
 
 
@@ -42,7 +41,7 @@ class Mining:
         limit: int = DEFAULT_LIMIT,
         threads: int | None = None,
         progress: Progress | None = None,
-    ) -> Sequence[Pattern]:
+    ) -> Results[Pattern]:
         """The item sequences that many sessions hold in order, most frequent first.
 
         `max_gap` is how many items may be skipped at a time. `regex` must match a whole pattern.
@@ -72,7 +71,7 @@ class Mining:
         limit: int = DEFAULT_LIMIT,
         threads: int | None = None,
         progress: Progress | None = None,
-    ) -> Sequence[Itemset]:
+    ) -> Results[Itemset]:
         """The sets of items that many sessions hold in any order, most frequent first."""
         query = checked(
             ItemsetQuery,
@@ -94,7 +93,7 @@ class Mining:
         limit: int = DEFAULT_LIMIT,
         threads: int | None = None,
         progress: Progress | None = None,
-    ) -> Sequence[Rule]:
+    ) -> Results[Rule]:
         """Association rules with consequents of any size, most confident first."""
         query = checked(
             RuleQuery,
@@ -109,14 +108,14 @@ class Mining:
 
     def matching(
         self, pattern: Pattern | Sequence[Item], max_gap: int | None = None
-    ) -> Sequence[list[str]]:
+    ) -> Results[list[str]]:
         """The stored sessions that hold a pattern's items in order."""
         items = pattern.items if isinstance(pattern, Pattern) else pattern
         return self.mine(checked(SessionQuery, pattern=names_of(items, "pattern"), max_gap=max_gap))
 
     def mine(
         self, query: Query, threads: int | None = None, progress: Progress | None = None
-    ) -> Sequence[Any]:
+    ) -> Results[Any]:
         """Answer a query of any kind, as it comes from a command or over HTTP."""
         from foretree.mining.answers import answer
 

@@ -38,7 +38,9 @@ class PatternMiner:
         if self.query.closed:
             order = order[closed_flags(found, self.effort)[order]]
         spans, supports, _ = found
-        return Results(lambda at: rows(Pattern, spans.spell(at), supports[at].tolist()), order)
+        return Results(
+            Pattern, lambda at: rows(Pattern, spans.spell(at), supports[at].tolist()), order
+        )
 
     def top(self, k: int, least: int) -> Results[Pattern]:
         """At least the k first patterns, if there are as many with the support `least`.

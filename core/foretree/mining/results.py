@@ -3,13 +3,17 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, repeat
 from operator import eq
-from typing import Any, NamedTuple, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 CHUNK = 1 << 10
-SHOWN = 10
+SHOWN, SHOWN_CHARACTERS = 10, 600
+"""A `repr` has at most so many results, and stops at about so many characters."""
 
 Result = TypeVar("Result")
 Row = TypeVar("Row", bound=tuple[Any, ...])
@@ -85,22 +89,36 @@ def rows(kind: type[Row], *columns: Iterable[Any]) -> Iterator[Row]:
 class Results(Sequence[Result]):
     """A read-only list. `make` builds the results that have some of the indexes in `order`."""
 
-    def __init__(self, make: Callable[[Indexes], Iterable[Result]], order: Indexes) -> None:
-        self._make, self._order = make, order
+    def __init__(
+        self, kind: type[Result], make: Callable[[Indexes], Iterable[Result]], order: Indexes
+    ) -> None:
+        self._kind, self._make, self._order = kind, make, order
+
+    def table(self) -> "pa.Table":
+        """A column for each field, with items as lists. `to_pandas()` makes it a data frame."""
+        import pyarrow as pa
+
+        types = {"support": pa.int64(), "confidence": pa.float64(), "lift": pa.float64()}
+        fields = getattr(self._kind, "_fields", ["items"])
+        schema = pa.schema((name, types.get(name, pa.list_(pa.string()))) for name in fields)
+        chunks = (zip(*chunk) if len(fields) > 1 else [list(chunk)] for chunk in self._chunks())
+        return pa.Table.from_batches((pa.record_batch([*each], schema) for each in chunks), schema)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.table().__arrow_c_stream__(requested_schema)
 
     def __len__(self) -> int:
         return len(self._order)
 
     def __iter__(self) -> Iterator[Result]:
-        chunks = (self._order[start : start + CHUNK] for start in range(0, len(self), CHUNK))
-        return chain.from_iterable(map(self._make, chunks))
+        return chain.from_iterable(self._chunks())
 
     @overload
     def __getitem__(self, index: int) -> Result: ...
     @overload
     def __getitem__(self, index: slice) -> Self: ...
     def __getitem__(self, index: int | slice) -> Result | Self:
-        part = type(self)(self._make, np.atleast_1d(self._order[index]))
+        part = type(self)(self._kind, self._make, np.atleast_1d(self._order[index]))
         return part if isinstance(index, slice) else next(iter(part))
 
     def __eq__(self, other: object) -> bool:
@@ -109,5 +127,14 @@ class Results(Sequence[Result]):
         return len(self) == len(other) and all(map(eq, self, other))
 
     def __repr__(self) -> str:
-        more = [f"... {len(self) - SHOWN:,} more"] if len(self) > SHOWN else []
-        return f"[{', '.join([*map(repr, self[:SHOWN]), *more])}]"
+        shown, room = list[str](), SHOWN_CHARACTERS
+        for text in map(repr, self[:SHOWN]):
+            if shown and len(text) > room:
+                break
+            shown.append(text if len(text) <= room else f"{text[:room]}...")
+            room -= len(text)
+        more = [f"... {len(self) - len(shown):,} more"] if len(self) > len(shown) else []
+        return f"[{', '.join([*shown, *more])}]"
+
+    def _chunks(self) -> Iterator[Iterable[Any]]:
+        return (self._make(self._order[at : at + CHUNK]) for at in range(0, len(self), CHUNK))

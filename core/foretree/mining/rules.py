@@ -27,7 +27,7 @@ def mine_rules(batch: Batch, query: RuleQuery, effort: Effort) -> Results[Rule]:
         sides = tree.spell(antecedents[at]), tree.spell(consequents[at])
         return rows(Rule, *sides, *(each[at].tolist() for each in (supports, confidences, lifts)))
 
-    return Results(make, order[lifts[order] >= query.min_lift])
+    return Results(Rule, make, order[lifts[order] >= query.min_lift])
 
 
 def confident_splits(

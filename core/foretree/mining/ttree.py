@@ -49,7 +49,7 @@ class TotalSupportTree:
         def make(at: Longs) -> Iterator[Itemset]:
             return rows(Itemset, self.spans.spell_sorted(at), self.supports[at].tolist())
 
-        return Results(make, self.found.ranking())
+        return Results(Itemset, make, self.found.ranking())
 
     def spell(self, nodes: Longs) -> Iterator[tuple[str, ...]]:
         """The nodes' items. Many rules share a side, so each is made only once."""

@@ -28,11 +28,12 @@ class Admin:
         self._pool = urllib3.PoolManager(headers=headers, maxsize=CONNECTIONS, retries=False)
 
     def call(self, path: str, message: object, shape: type[Shape], seconds: float | None) -> Shape:
-        """POST the message, and wait up to `seconds` for a response of that shape."""
+        """POST the message, or GET if it is None. Wait up to `seconds` for that shape."""
         timeout = urllib3.Timeout(connect=CONNECT_SECONDS, read=seconds)
-        url, body = self.url + path, wire.encode(message)
+        url, body = self.url + path, None if message is None else wire.encode(message)
+        method = "POST" if body else "GET"
         try:
-            response = self._pool.urlopen("POST", url, redirect=False, body=body, timeout=timeout)
+            response = self._pool.urlopen(method, url, redirect=False, body=body, timeout=timeout)
         except ReadTimeoutError:
             raise ReplyTimeout(f"no reply from {self.url} within {seconds:g} s") from None
         except HTTPError as error:

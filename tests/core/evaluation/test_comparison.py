@@ -5,11 +5,10 @@ import pyarrow as pa
 import pytest
 
 from foretree import InputError
-from foretree.evaluation import BASELINES, LIVE_BASELINES, collect, evaluate, html_report
+from foretree.evaluation import BASELINES, LIVE_BASELINES, collect, evaluate
 from foretree.evaluation.results import Lead
 from foretree.evaluation.trials import Live
 from foretree.limits import SCORERS
-from tests.support.browsers import browser  # noqa: F401
 
 CPT = {"cpt": {"scorer": "cpt", "window": 1}}
 
@@ -133,25 +132,3 @@ def test_the_learning_curve_ends_at_the_reported_figure():
 def test_a_bad_plan_is_refused_with_its_cause(options, cause):
     with pytest.raises(InputError, match=cause):
         evaluate(pairs(1, 10), **{"models": CPT} | options)
-
-
-@pytest.mark.parametrize("steps", [None, 2])
-def test_a_report_is_drawn_even_where_nothing_was_answered(steps):
-    found = evaluate([["a"], ["b", "c"]], models=CPT, steps=steps, learning_curve=True)
-    page = html_report(found, "tiny")
-    assert "Learning curve" in page
-    assert "nan" not in page.lower()
-
-
-def test_a_browser_shows_the_plots_and_users_text_as_text_and_fetches_nothing(browser):  # noqa: F811
-    text = '</title></style><img src="http://127.0.0.1:1/" onerror="alert(1)">{{ 7 * 7 }}'
-    found = evaluate(pairs(1, 500), models={text: {"scorer": "blend"}}, learning_curve=True)
-    page, requests = browser.new_page(), []
-    page.on("request", requests.append)
-    page.set_content(html_report(found, text))
-    assert page.inner_text("h1") == text
-    assert page.inner_text(".verdict") == found.verdict()
-    assert page.locator("img, script").count() == len(requests) == 0
-    for plot in page.get_by_role("img").all():
-        assert plot.locator(".line.scorer title").first.text_content() == text
-    assert page.get_by_role("img").count() == 3

@@ -7,6 +7,7 @@ import pytest
 
 from foretree import Pattern
 from foretree.mining.flow import MAIN_PATHS, Diagram, flow_page, main_paths
+from foretree.mining.labels import labels
 
 
 def patterns(**supports):
@@ -36,7 +37,7 @@ def test_items_stay_text_and_the_page_loads_nothing():
     tags, texts, parser = set(), [], HTMLParser()
     parser.handle_starttag = lambda tag, _: tags.add(tag)
     parser.handle_data = texts.append
-    parser.feed(page := flow_page([Pattern(hostile, 1_200)]))
+    parser.feed(page := flow_page([Pattern(hostile, 1_200)], hostile[0], 2_000))
     assert "svg" in tags
     assert not tags & {"script", "img", "link"}
     assert {*hostile, "1,200"} <= set(texts)
@@ -44,4 +45,18 @@ def test_items_stay_text_and_the_page_loads_nothing():
 
 
 def test_a_page_with_no_path_says_so():
-    assert "there is no path" in flow_page(patterns(a=3))
+    assert "there is no path" in flow_page(main_paths(patterns(a=3)), "a.log", 3)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_different_items_never_share_a_label(seed):
+    random = Random(seed)
+    items = {"".join(random.choices(["x" * 30, "a", "é", "%C3%A9"], k=4)) for _ in range(40)}
+    found = labels(items, 20)
+    assert len(set(found.values())) == len(items)
+    assert max(map(len, found.values())) <= 21
+
+
+def test_only_escapes_of_printable_letters_are_decoded():
+    items = ["/caf%C3%a9", "/a%2Fb%20c", "/caf%E9", "/%E2%80%AEgnp.exe"]
+    assert list(labels(items, 40).values()) == ["/café", *items[1:]]

@@ -1,6 +1,7 @@
 import threading
 from random import Random
 
+import pyarrow as pa
 import pytest
 
 from foretree import InputError, Model, Pattern, Rule, TooManyResultsError
@@ -145,3 +146,23 @@ def test_an_endless_search_lets_the_model_work_and_stops_when_interrupted():
 def test_a_bad_argument_is_named(arguments, complaint):
     with pytest.raises(InputError, match=complaint):
         fitted("ab").patterns(**arguments)
+
+
+def test_results_of_every_kind_give_a_table_even_when_there_are_none():
+    model = Model("cpt").fit([["a", "b"], ["a", "b"], ["a"]])
+    assert model.patterns(2)[1:].table().to_pydict() == {
+        "items": [["b"], ["a", "b"]],
+        "support": [2, 2],
+    }
+    assert model.itemsets(3).table().to_pylist() == [{"items": ["a"], "support": 3}]
+    assert pa.table(model.rules(2, 1)).to_pylist() == [
+        {"antecedent": ["b"], "consequent": ["a"], "support": 2, "confidence": 1, "lift": 1}
+    ]
+    assert model.matching(["b"]).table().to_pydict() == {"items": [["a", "b"]] * 2}
+    assert model.rules(9).table().schema == model.rules(2).table().schema
+
+
+def test_the_repr_of_long_results_stays_short():
+    shown = repr(Model("cpt").fit([["a long name"] * 5_000] * 20).matching(["a long name"]))
+    assert len(shown) < 700
+    assert shown.endswith("..., ... 19 more]")

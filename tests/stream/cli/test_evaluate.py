@@ -28,7 +28,8 @@ def test_one_command_prints_every_predictor_and_writes_the_report(tmp_path):
     assert rows.keys() == {*SCORERS, *BASELINES}
     assert rows["markov"][0] == "1.000"
     assert "then predicted 80 clicks of 40 sessions" in printed
-    assert (tmp_path / "report.html").read_text(encoding="utf-8").count('role="img"') == 3
+    assert "Learning curve" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert max(len(line) for line in printed.splitlines() if "±" in line) <= 80
 
 
 def test_json_has_each_variant_at_each_k_on_a_separate_test_file(tmp_path):

@@ -98,3 +98,11 @@ def test_a_long_search_holds_up_only_other_searches_and_ends_when_its_caller_lea
 
     caller.close()
     wait_for(lambda: short_search() == 200, "the long search to end")
+
+
+def test_a_flow_page_from_a_service_names_it_and_its_sessions(service, tmp_path):
+    flags = "--top", 1, "--contains", "/cart", "--flow", tmp_path / "flow.html"
+    run("patterns", *flags, "--service", service.admin, env={"FORETREE_TOKEN": TOKEN})
+    page = (tmp_path / "flow.html").read_text("utf-8")
+    assert f"the service at {service.admin}" in page
+    assert "<b>53 sessions</b>" in page

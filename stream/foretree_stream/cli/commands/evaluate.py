@@ -1,4 +1,5 @@
 import dataclasses
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,21 +8,21 @@ import click
 from foretree.limits import MAX_K, SCORERS
 from foretree_stream.cli.inputs import Inputs, check_target, reads_files
 from foretree_stream.cli.options import typed
-from foretree_stream.terminal import json_flag, print_json, print_table, printable, progress
+from foretree_stream.terminal import (
+    file_names,
+    json_flag,
+    print_json,
+    print_table,
+    printable,
+    progress,
+)
 
 if TYPE_CHECKING:
     from foretree.evaluation import Estimate, Evaluation
+    from foretree.evaluation.results import Result
 
-COLUMNS = (
-    "Predictor",
-    "Hit rate",
-    "MRR",
-    "Unseen: hit rate",
-    "MRR",
-    "Coverage",
-    "Answered",
-    "µs/query",
-)
+ACCURACY = "Predictor", "Hit rate", "MRR", "Unseen hits", "Unseen MRR"
+REACH = "Predictor", "Coverage", "Answered", "µs/query"
 STREAM_STEPS = 40
 
 
@@ -104,7 +105,7 @@ def evaluate(
     else:
         _print_tables(found)
     if html:
-        title = ", ".join(printable(Path(path).name) for path in [*inputs.paths, *tests])
+        title = file_names([*inputs.paths, *tests])
         try:
             html.write_text(evaluation.html_report(found, title), encoding="utf-8")
         except OSError as error:
@@ -125,26 +126,35 @@ def _keywords(text: str) -> dict[str, Any]:
 
 
 def _print_tables(found: "Evaluation") -> None:
+    """Each fits a terminal of 80 columns."""
     click.echo(f"{found.method()}\n")
     for k in found.results[0].mrr:
-        rows = [
-            (
-                result.name,
-                _with_margin(result.hit_rate[k]),
-                _with_margin(result.mrr[k]),
-                result.unseen and _with_margin(result.unseen.hit_rate[k]),
-                result.unseen and _with_margin(result.unseen.mrr[k]),
-                result.coverage[k],
-                result.answered.value,
-                round(result.seconds_per_query * 1e6),
-            )
-            for result in found.results
-        ]
-        print_table(COLUMNS, rows, title=f"Top {k}, with 95% margins")
-        click.echo()
+        rows = [(result.name, *_accuracy(result, k)) for result in found.results]
+        _print_table(ACCURACY, rows, f"Top {k}, with 95% margins")
+    reach = [
+        (
+            each.name,
+            each.coverage[found.k],
+            each.answered.value,
+            round(each.seconds_per_query * 1e6),
+        )
+        for each in found.results
+    ]
+    _print_table(REACH, reach, "Reach and speed")
     if found.unseen_lead:
-        click.echo(printable(f"Unseen targets: {found.unseen_lead.verdict(found.k)}"))
-    click.echo(printable(f"All targets: {found.verdict()}"))
+        click.echo(printable(f"On unseen targets: {found.unseen_lead.verdict(found.k)}"))
+    click.echo(printable(found.verdict()))
+
+
+def _print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str) -> None:
+    print_table(columns, rows, title)
+    click.echo()
+
+
+def _accuracy(result: "Result", k: int) -> list[str]:
+    both = filter(None, (result, result.unseen))
+    cells = [_with_margin(figure[k]) for each in both for figure in (each.hit_rate, each.mrr)]
+    return cells if result.unseen else [*cells, "", ""]
 
 
 def _with_margin(estimate: "Estimate") -> str:

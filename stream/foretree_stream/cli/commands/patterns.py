@@ -37,7 +37,7 @@ def patterns(
       foretree patterns access.log --top 10 --regex '.+ /checkout'
     """
     from foretree.mining.expression import Expression
-    from foretree.mining.flow import flow_page
+    from foretree.mining.flow import flow_page, main_paths, top_paths
     from foretree.mining.queries import PatternQuery, Query, SessionQuery
     from foretree.records import checked
     from foretree_stream.cli.mining.formats import show
@@ -57,8 +57,10 @@ def patterns(
         Expression(query.regex or ".")  # A slip should show before the files are read.
     results = source.mine(query)
     if flow and isinstance(query, PatternQuery):
+        paths = top_paths(source.mine, query) if query.top else main_paths(results)
+        page = flow_page(paths, source.name(), source.session_count(), query.max_gap)
         try:
-            flow.write_text(flow_page(results, query.max_gap), encoding="utf-8")
+            flow.write_text(page, encoding="utf-8")
         except OSError as error:
             raise click.FileError(str(flow), error.strerror) from None
     show(query.noun, results, "json" if as_json else output)

@@ -4,8 +4,9 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import click
 import msgspec
@@ -14,7 +15,10 @@ from foretree.mining.queries import Progress, Query
 from foretree_stream.cli.inputs import Inputs
 from foretree_stream.cli.states import is_typed
 from foretree_stream.protocol.findings import ROUTES, from_json
-from foretree_stream.terminal import console
+from foretree_stream.terminal import console, file_names, printable
+
+if TYPE_CHECKING:
+    from foretree.records import Batch
 
 
 @dataclass(frozen=True)
@@ -31,20 +35,37 @@ class Source:
         return cls(*(flags.pop(field.name) for field in fields(cls)))
 
     def mine(self, query: Query) -> Sequence[Any]:
-        chosen = self._chosen()
-        if chosen == "service":
+        if self._chosen() == "service":
             with progress_bar():
-                return self._ask(query)
-        from foretree.mining.answers import answer, joined
+                return from_json(query.noun, self._ask(ROUTES[type(query)], query))
+        from foretree.mining.answers import answer
 
-        if chosen == "state" and self.state:
-            from foretree.model import Model
-
-            batch = Model.load(self.state).store.export()
-        else:
-            batch = joined(self.inputs.batches())
+        batch = self._batch  # Reading has a progress bar of its own.
         with progress_bar() as progress:
             return answer(batch, query, self.threads, progress)
+
+    def name(self) -> str:
+        """For a page that may be passed on, so it has no folders."""
+        if self._chosen() == "service":
+            return f"the service at {self.service}"
+        if self._chosen() == "state" and self.state:
+            return f"the snapshot {printable(self.state.resolve().name)}"
+        return file_names(self.inputs.paths)
+
+    def session_count(self) -> int:
+        if self._chosen() == "service":
+            return msgspec.json.decode(self._ask("/v1/stats"))["sessions"]
+        return len(self._batch.lengths)
+
+    @cached_property
+    def _batch(self) -> "Batch":
+        from foretree.mining.answers import joined
+
+        if self._chosen() == "state" and self.state:
+            from foretree.model import Model
+
+            return Model.load(self.state).store.export()
+        return joined(self.inputs.batches())
 
     def _chosen(self) -> str:
         """What was typed outranks a `state` or `service` in the environment or the settings."""
@@ -55,11 +76,11 @@ class Source:
             raise click.UsageError("Give one of FILE..., --state and --service.")
         return (typed or given)[0]
 
-    def _ask(self, query: Query) -> list[Any]:
+    def _ask(self, path: str, query: Query | None = None) -> bytes:
         from foretree_stream.client.admin import Admin
 
         with closing(Admin(self.service or "", self.token)) as admin:
-            return from_json(query.noun, admin.call(ROUTES[type(query)], query, msgspec.Raw, None))
+            return admin.call(path, query, msgspec.Raw, None)
 
 
 @contextmanager
