@@ -4,46 +4,46 @@ import logging
 import random
 import time
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 
-from tests.faults.faults import FAULTS, restart_the_broker, survive
+from tests.faults.faults import restart_the_broker
+from tests.faults.rounds import FAULTS, survive
 from tests.support import Broker
-
-ROUND = [fault for fault in FAULTS for _ in range(1 if fault is restart_the_broker else 4)]
-"""The faults on one topic. A new topic then keeps the cost of each check from growing."""
 
 
 @click.command()
+@click.argument("mode", type=click.Choice(list(FAULTS)))
 @click.option("--faults", "least", default=200, show_default=True, help="At least this many.")
 @click.option("--seed", default=0, show_default=True, help="Of the traffic and the faults.")
-@click.option("--split", is_flag=True, help="Break split processes, and not replicas.")
-def main(least, seed, split):
-    """Break a loaded service on a real broker, again and again, and check it each time."""
+def main(mode, least, seed):
+    """Break a loaded service again and again, and check it each time."""
     logging.disable()  # The clients complain at length while the broker is away.
-    happened, outcomes, restores = Counter(), Counter(), 0
-    while happened.total() < least:
-        faults = random.Random(seed).sample(ROUND, len(ROUND))
-        click.echo(f"Seed {seed}, after {happened.total()} faults")
-        with TemporaryDirectory() as folder, Broker(Path(folder, "kafka")) as broker:
-            result = survive(faults, broker, Path(folder), seed, split, _report)
-        happened, outcomes, restores = (
-            happened + result[0],
-            outcomes + result[1],
-            restores + result[2],
-        )
-        seed += 1
-    click.echo(f"\nSurvived {happened.total()} faults, with {restores} restores from snapshots:")
-    for kind, count in sorted(happened.items()):
+    # Each round has a new log, which keeps the cost of a check from growing.
+    each_round = [f for f in FAULTS[mode] for _ in range(1 if f is restart_the_broker else 4)]
+    struck, outcomes = Counter(), Counter()
+    with (
+        TemporaryDirectory() as data,
+        nullcontext() if mode == "standalone" else Broker(Path(data)) as broker,
+    ):
+        while struck.total() < least:
+            faults = random.Random(seed).sample(each_round, len(each_round))
+            click.echo(f"Seed {seed}, after {struck.total()} faults")
+            with TemporaryDirectory() as folder:
+                counts = survive(mode, faults, broker, Path(folder), seed, _report)
+            struck, outcomes, seed = struck + counts[0], outcomes + counts[1], seed + 1
+    click.echo(f"\nSurvived {struck.total()} faults:")
+    for kind, count in sorted(struck.items()):
         click.echo(f"{count:8,}  {kind}")
     for outcome, count in sorted(outcomes.items()):
         click.echo(f"{count:8,}  requests {outcome}")
 
 
-def _report(seen):
-    click.echo(f"{time.strftime('%X')}  survived: {seen}")
+def _report(fault, has_struck):
+    click.echo(f"{time.strftime('%X')}  {fault}{'' if has_struck else ': missed, so not counted'}")
 
 
 if __name__ == "__main__":

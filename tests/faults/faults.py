@@ -1,16 +1,18 @@
-"""The faults. Each leaves every process running again, and returns what was seen to happen."""
+"""The faults. Each leaves every process running again, and returns whether it struck as aimed."""
 
-import random
+import resource
 import signal
 import time
-from collections import Counter
 
 from confluent_kafka import ConsumerGroupState
 
-from tests.faults.cluster import PARTITIONS, RESTORED, running
+from tests.faults.cluster import RESTORED
+from tests.faults.on_kafka import PARTITIONS
 
 REBALANCING = ConsumerGroupState.PREPARING_REBALANCING, ConsumerGroupState.COMPLETING_REBALANCING
 SHARP = 0.001
+FILE_BYTES = 24 << 10
+"""With writes limited to this, a process can still add to its own output."""
 
 
 def kill_while_training(cluster, victim, dice):
@@ -18,62 +20,52 @@ def kill_while_training(cluster, victim, dice):
     victim.wait_for(lambda: victim.metric("foretree_records_learned_total") > before)
     time.sleep(dice.random() / 2)
     _kill_and_revive(cluster, victim)
-    return "kill -9 while training"
+    return True
 
 
 def kill_while_snapshotting(cluster, victim, dice):
     """Freezes whoever writes to the directory, to be sure that a file is half made."""
     writers = [server for server in cluster.servers if server.state == victim.state]
 
-    def drafts():
+    def has_drafts():
         try:
-            return list(victim.state.glob("shard-*/owner-*/*.draft"))
+            return any(victim.state.glob("shard-*/owner-*/*.draft"))
         except OSError:  # A shard has just changed hands.
-            return []
-
-    def caught():
-        if not drafts():
             return False
-        for writer in writers:
-            writer.pause()
-        time.sleep(0.02)
-        if drafts():
-            return True
-        for writer in writers:
-            writer.resume()
-        return False
 
     time.sleep(dice.random() / 2)
-    victim.wait_for(caught, interval=SHARP)
+    victim.wait_for(lambda: _frozen_while(has_drafts, writers), interval=SHARP)
     _kill_and_revive(cluster, *writers)
-    return "kill -9 while snapshotting"
+    return True
 
 
 def kill_while_restoring(cluster, victim, dice):
-    victim.kill()
-    cluster.revive(victim)
-    victim.wait_for(lambda: RESTORED in victim.output, interval=SHARP)
-    victim.kill()
+    """After it has restored one of its shards, and before the last."""
+    _kill_at_first_restore(cluster, victim)
     share = PARTITIONS // len(cluster.servers) if cluster.split else PARTITIONS
-    was_restoring = victim.output.count(RESTORED) < share
+    has_struck = victim.output.count(RESTORED) < share
     _kill_and_revive(cluster, victim)
-    return "kill -9 while restoring" if was_restoring else "kill -9 just after restoring"
+    return has_struck
 
 
 def kill_while_rebalancing(cluster, victim, dice):
     leaver = dice.choice([server for server in cluster.servers if server is not victim])
-    leaver.popen.send_signal(signal.SIGTERM)
 
     def is_rebalancing():
         return (group := cluster.group()) and group.state in REBALANCING
 
-    leaver.wait_for(lambda: is_rebalancing() or not leaver.running, interval=SHARP)
+    # A rebalance cannot end while a member is frozen, until that member's session does.
     victim.pause()
-    was_rebalancing = is_rebalancing()
+    leaver.popen.send_signal(signal.SIGTERM)
+    leaver.wait_for(lambda: is_rebalancing() or not leaver.running, interval=0.01)
+    victim.resume()
+    time.sleep(dice.random() / 10)
+    victim.pause()
+    has_struck = is_rebalancing()
     victim.kill()
     assert leaver.wait() == 0, leaver.output
     _kill_and_revive(cluster, victim, leaver)
-    return "kill -9 while rebalancing" if was_rebalancing else "kill -9 as another leaves"
+    return has_struck
 
 
 def leave_and_join(cluster, victim, dice):
@@ -81,47 +73,98 @@ def leave_and_join(cluster, victim, dice):
     _wait_for_the_others(cluster)
     cluster.revive(victim)
     cluster.count_restore(victim)
-    return "leave and join"
+    return True
 
 
 def pause_until_replaced(cluster, victim, dice):
     victim.pause()
     _wait_for_the_others(cluster)
-    time.sleep(dice.random())
+    time.sleep(dice.random() / 2)
     victim.resume()
-    return "pause until replaced, then resume"
+    return True
 
 
 def restart_the_broker(cluster, victim, dice):
+    cluster.load.outage.set()
     cluster.restart_broker()
-    return "broker restart"
+    return True
 
 
-FAULTS = [
-    kill_while_training,
-    kill_while_snapshotting,
+def kill_while_appending(cluster, victim, dice):
+    """A write has begun to reach the log's files, and has had no reply."""
+
+    def is_caught():
+        write = cluster.pending
+        return write and _frozen_while(lambda: cluster.is_on_its_way(write), [victim])
+
+    victim.wait_for(is_caught, interval=SHARP / 10)
+    _kill_and_revive(cluster, victim)
+    return True
+
+
+def kill_while_starting(cluster, victim, dice):
+    """After it has restored its shard, and before it is ready."""
+    _kill_at_first_restore(cluster, victim)
+    has_struck = "message=ready" not in victim.output
+    _kill_and_revive(cluster, victim)
+    return has_struck
+
+
+def stop_and_start(cluster, victim, dice):
+    assert victim.stop() == 0, victim.output
+    _kill_and_revive(cluster, victim)
+    return True
+
+
+def refuse_writes(cluster, victim, dice):
+    """The system lets no file grow, as on a full disk. Then there is room again, or a kill."""
+    before, unlimited = cluster.refused, resource.RLIM_INFINITY
+    resource.prlimit(victim.popen.pid, resource.RLIMIT_FSIZE, (FILE_BYTES, unlimited))
+    victim.wait_for(lambda: cluster.refused > before, interval=0.01)
+    if dice.random() < 0.5:
+        resource.prlimit(victim.popen.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+    else:
+        _kill_and_revive(cluster, victim)
+    return True
+
+
+ON_EITHER_LOG = [kill_while_training, kill_while_snapshotting]
+ON_KAFKA = [
+    *ON_EITHER_LOG,
     kill_while_restoring,
     kill_while_rebalancing,
     leave_and_join,
     pause_until_replaced,
     restart_the_broker,
 ]
+STANDALONE = [
+    *ON_EITHER_LOG,
+    kill_while_appending,
+    kill_while_starting,
+    stop_and_start,
+    refuse_writes,
+]
 
 
-def survive(faults, broker, folder, seed, split, report=lambda happened: None):
-    """Inflict the faults in turn. Returns counts of what happened, and of how requests ended."""
-    dice, happened = random.Random(seed), Counter()
-    with running(broker, folder, seed, split) as cluster:
-        for fault in faults:
-            cluster.wait_for(lambda: _has_members(cluster, len(cluster.servers)), "all to join")
-            seen = fault(cluster, dice.choice(cluster.servers), dice)
-            cluster.check()
-            happened[seen] += 1
-            report(seen)
-        outcomes = cluster.load.outcomes()
-        cluster.compare_with_an_undisturbed_run()
-    assert cluster.restores, "no process ever started from a snapshot"
-    return happened, outcomes, cluster.restores
+def _frozen_while(condition, servers):
+    """Pause the servers if the condition holds, and leave them so if it then still does."""
+    if not condition():
+        return False
+    for server in servers:
+        server.pause()
+    time.sleep(0.02)
+    if condition():
+        return True
+    for server in servers:
+        server.resume()
+    return False
+
+
+def _kill_at_first_restore(cluster, victim):
+    victim.kill()
+    cluster.revive(victim)
+    victim.wait_for(lambda: RESTORED in victim.output, interval=SHARP)
+    victim.kill()
 
 
 def _kill_and_revive(cluster, *victims):
@@ -134,10 +177,5 @@ def _kill_and_revive(cluster, *victims):
 
 
 def _wait_for_the_others(cluster):
-    cluster.wait_for(lambda: _has_members(cluster, len(cluster.servers) - 1), "a member less")
+    cluster.wait_for_members(len(cluster.servers) - 1)
     cluster.wait_for(cluster.load.is_answered_in_full, "the others to take over")
-
-
-def _has_members(cluster, count):
-    group = cluster.group()
-    return group and group.state == ConsumerGroupState.STABLE and len(group.members) == count

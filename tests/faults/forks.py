@@ -28,6 +28,7 @@ class Fork:
     def __init__(self, arguments, log, env):
         self._child = forking.Process(target=_run, args=(arguments, log, env))
         self._child.start()
+        self.pid = self._child.pid
 
     def poll(self):
         return self._child.exitcode
@@ -39,7 +40,7 @@ class Fork:
     def send_signal(self, number):
         if self.poll() is None:
             with suppress(ProcessLookupError):
-                os.kill(self._child.pid, number)
+                os.kill(self.pid, number)
 
 
 def _run(arguments, log, env):

@@ -1,51 +1,48 @@
 """Records and requests that keep coming while things break."""
 
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from threading import Event, Lock
 
 from foretree.records import Record
 from foretree_stream import ReplyTimeout
 from foretree_stream.client.futures import FutureClient
-from foretree_stream.client.kafka import KafkaTransport
 from foretree_stream.log.kafka import KafkaUnavailable
-from foretree_stream.log.kafka.sender import ANY_PARTITION
-from foretree_stream.protocol import wire
+from foretree_stream.protocol.errors import ServiceUnavailable
 from tests.faults.script import Oracle, batches
 
 REPLY_SECONDS = 3
 PATIENCE_SECONDS = 300
-PAUSE_SECONDS = 0.05
+PAUSE_SECONDS = 0.04
 STREAK = 20
 
 
 class Load:
-    def __init__(self, connection, partitions, seed):
-        self.oracle = Oracle()
-        self._connection, self._batches = connection, batches(seed)
-        self._client = FutureClient(KafkaTransport(connection, REPLY_SECONDS))
-        # It is idempotent and never gives up, so the log gets each record once, whatever breaks.
-        self._producer = connection.producer({"message.timeout.ms": 0})
+    """`write(records, partition)` must return once the log has each record, exactly once."""
+
+    def __init__(self, transport, write, partitions, seed):
+        self.oracle, self.written = Oracle(), []
+        self.outage = Event()
+        """Set while a fault takes away the one thing that could accept a request."""
+        self._client, self._write, self._batches = FutureClient(transport), write, batches(seed)
         # Each shard alone knows one sequel to "probe", so an answer shows which shards had a say.
         self._marks = [f"mark-{partition}" for partition in range(partitions)]
-        self._calls = []
+        self._calls, self._excused = [], set()
         self._teaching, self._ending = Lock(), Event()
         self._threads, self._running = ThreadPoolExecutor(2), []
 
-    def plant_marks(self):
+    def start(self):
         for partition, mark in enumerate(self._marks):
             self._send([Record(["probe", mark], time=1)] * 3, partition)
+        self._running = [self._threads.submit(self._repeat, self._teach)]
 
-    def start(self):
-        self._client.transport.asker()
-        self._running = [
-            self._threads.submit(self._repeat, each) for each in (self._teach, self._ask)
-        ]
+    def start_asking(self):
+        self._running.append(self._threads.submit(self._repeat, self._ask))
 
     @contextmanager
     def holding_records(self):
-        """Within it Kafka has exactly the records that the oracle has."""
+        """Within it the log has exactly the records that the oracle has."""
         with self._teaching:
             for thread in self._running:
                 assert not thread.done(), thread.exception()
@@ -77,24 +74,29 @@ class Load:
         with self._teaching:
             self._send(next(self._batches))
 
-    def _send(self, records, partition=ANY_PARTITION):
-        topic, errors = self._connection.topics.sessions, []
+    def _send(self, records, partition=None):
+        self._write(records, partition)
+        self.written += records
         for record in records:
-            value, key = wire.encode(record), wire.record_key(record)
-            for place in range(len(self._marks)) if record.forget else [partition]:
-                self._producer.produce(topic, value, key, place, lambda e, _: errors.append(e))
             self.oracle.apply(record)
-        assert not self._producer.flush(PATIENCE_SECONDS) and not any(errors), errors
 
     def _ask(self):
-        with suppress(KafkaUnavailable):  # A stranded client cannot be replaced during a restart.
-            self._calls.append(self._client.predict(["probe"], exclude=(), only=self._marks))
+        try:
+            call = self._client.predict(["probe"], only=self._marks)
+        except KafkaUnavailable as error:
+            call = Future()
+            call.set_exception(error)
+        call.add_done_callback(lambda _: self.outage.is_set() and self._excused.add(call))
+        self._calls.append(call)
 
     def _outcome(self, call):
         try:
             answer = call.result(PATIENCE_SECONDS)
         except ReplyTimeout:
             return "timed out"
+        except (KafkaUnavailable, ServiceUnavailable) as error:
+            assert self.outage.is_set() or call in self._excused, f"refused for no fault: {error}"
+            return "refused in an outage"
         if answer.partial:
             return "marked partial"
         offered = sorted(prediction.item for prediction in answer)

@@ -9,6 +9,7 @@ from foretree.records import Record
 
 VISITORS, PAGES = 400, 300
 BATCH = 40
+LATE_CLICK = "/arrived-too-late"
 
 
 class Oracle:
@@ -73,5 +74,5 @@ def batches(seed):
         if dice.random() < 0.2:
             time, visitor = next(clock), f"visitor-{dice.randrange(VISITORS)}"
             batch.append(Record(forget=visitor, time=time))
-            batch.append(Record(["/arrived-too-late"], visitor=visitor, time=time - 1))
+            batch.append(Record([LATE_CLICK], visitor=visitor, time=time - 1))
         yield batch

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.faults.faults import FAULTS, survive
+from tests.faults.rounds import FAULTS, survive
 from tests.support import Broker
 
 
@@ -10,8 +10,10 @@ def broker(tmp_path_factory):
         yield broker
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(1800)
-@pytest.mark.parametrize("split", [False, True], ids=["replicas", "split"])
-def test_no_record_is_lost_or_doubled_through_each_kind_of_fault(broker, tmp_path, split):
-    happened, outcomes, _ = survive(FAULTS, broker, tmp_path, seed=1, split=split)
-    assert happened.total() == len(FAULTS) and outcomes["complete"]
+@pytest.mark.parametrize("mode", FAULTS)
+def test_no_record_is_lost_or_doubled_through_each_kind_of_fault(request, tmp_path, mode):
+    broker = None if mode == "standalone" else request.getfixturevalue("broker")
+    struck, outcomes = survive(mode, FAULTS[mode], broker, tmp_path, seed=1)
+    assert len(struck) == len(FAULTS[mode]) and outcomes["complete"]

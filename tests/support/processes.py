@@ -113,8 +113,8 @@ class Server(Process):
         log = ["--brokers", brokers, "--prefix", prefix] if brokers else ["--standalone"]
         super().__init__("serve", *log, "--state", state, "--admin", self.admin, *flags, env=env)
 
-    def get(self, path):
-        return fetch(self.admin, path)
+    def get(self, path, token=None):
+        return fetch(self.admin, path, token)
 
     def wait_until_ready(self):
         self.wait_for(lambda: self.get("/readyz") is not None, "/readyz")

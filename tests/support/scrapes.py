@@ -1,16 +1,20 @@
 """Reading a listener on this machine."""
 
-from urllib.request import ProxyHandler, build_opener
+from http.client import HTTPException
+from urllib.request import ProxyHandler, Request, build_opener
 
 from prometheus_client.parser import text_string_to_metric_families
 
 
-def fetch(address, path):
+def fetch(address, path, token=None):
     """The body of a page, or None unless it answers with success."""
+    request = Request(
+        f"http://{address}{path}", None, {"Authorization": f"Bearer {token}"} if token else {}
+    )
     try:
-        with build_opener(ProxyHandler({})).open(f"http://{address}{path}", None, 30) as page:
+        with build_opener(ProxyHandler({})).open(request, None, 30) as page:
             return page.read().decode()
-    except OSError:
+    except (OSError, HTTPException):
         return None
 
 
