@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo check test lint bench
 
 demo: .venv/.installed
 	$(BIN)/foretree demo
+
+check: lint
+	$(BIN)/pytest -m "not slow" --numprocesses auto --dist loadfile
 
 test: .venv/.installed-dev
 	$(BIN)/pytest

@@ -7,7 +7,7 @@ from foretree import Model, SnapshotError
 from foretree.snapshots.directory import StateDirectory
 from tests.support import wait_for
 
-SNAPSHOTS = "--snapshot-interval", 0.4
+SNAPSHOTS = "--snapshot-interval", 0.3
 RESTORED = "restored a shard"
 
 
@@ -42,10 +42,10 @@ class Cluster:
         for server in self.servers:
             server.wait_until_ready()
             _check_output(server)
-        self.wait_for(self.load.is_answered_in_full, "complete answers")
-        self.load.outage.clear()
         with self.load.holding_records():
             self._check_sessions()
+        self.wait_for(self.load.is_answered_in_full, "complete answers")
+        self.load.outage.clear()
 
     def compare_with_an_undisturbed_run(self):
         """A new process that gets the same records must store the same sessions, in order."""

@@ -15,7 +15,7 @@ from tests.faults.script import Oracle, batches
 REPLY_SECONDS = 3
 PATIENCE_SECONDS = 300
 PAUSE_SECONDS = 0.04
-STREAK = 20
+STREAK, IN_FLIGHT = 20, 5
 
 
 class Load:
@@ -50,8 +50,9 @@ class Load:
 
     def is_answered_in_full(self):
         """Whether the latest requests, which fall on all partitions, get complete answers."""
-        latest = self._calls[-STREAK:]
-        return len(latest) == STREAK and all(self._outcome(call) == "complete" for call in latest)
+        latest = self._calls[-STREAK - IN_FLIGHT : -IN_FLIGHT]
+        complete = [call for call in latest if call.done() and self._outcome(call) == "complete"]
+        return len(complete) == STREAK
 
     def outcomes(self):
         """Stop, and count how the requests ended."""

@@ -2,9 +2,13 @@
 
 import gc
 
-import foretree_stream.service  # noqa: F401
+import structlog  # noqa: F401
+
+import foretree_stream.serving  # noqa: F401
 from foretree import Model
+from foretree_stream.service import service
 from foretree_stream.service.warmup import warm_up
 
 warm_up(Model(), is_split=True)
+service.warm_up = lambda *_: None
 gc.freeze()

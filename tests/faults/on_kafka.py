@@ -16,7 +16,7 @@ from tests.faults.load import PATIENCE_SECONDS, REPLY_SECONDS, Load
 from tests.support import unique_prefix
 
 PARTITIONS = 6
-QUICK_GROUPS = "-X", "session.timeout.ms=2000", "-X", "heartbeat.interval.ms=200"
+QUICK_GROUPS = "-X", "session.timeout.ms=1500", "-X", "heartbeat.interval.ms=100"
 
 
 class KafkaCluster(Cluster):

@@ -159,7 +159,7 @@ def test_a_process_that_is_slow_to_learn_goes_on_voting(start):
     settle([asker, busy], 300)
     with busy.model.store.writing:
         asker.send(Record(walk) for walk in walks(300, 1)).result(60)
-        wait_for(lambda: monotonic() - busy._learner._membershipd_at > SESSION_SECONDS)
+        wait_for(lambda: monotonic() - busy._learner.assigned_at > SESSION_SECONDS)
         wait_for(lambda: not asker.answer([Request(1, ["i1"])])[0].partial, timeout=10)
 
 
