@@ -1,6 +1,5 @@
-"""Sessions from the files that users have: session lines, event tables and access logs."""
+"""Sessions from the data that users have: session lines, event tables, logs and data frames."""
 
-from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from foretree.readers.options import Options
@@ -11,8 +10,8 @@ if TYPE_CHECKING:
 __all__ = ["Options", "read"]
 
 
-def read(*paths: str | PathLike[str], **options: Any) -> "Reading":
-    """The sessions in these files, where `-` is standard input. See `Options` for the keywords."""
+def read(*inputs: Any, **options: Any) -> "Reading":
+    """The sessions in these paths or data frames. `-` is standard input. See `Options`."""
     from foretree.readers.reading import Reading  # Spares users of `Options` the table library.
 
-    return Reading(paths, Options(**options))
+    return Reading(inputs, Options(**options))

@@ -1,61 +1,76 @@
-"""nginx and Apache access logs, in the common and combined formats."""
+"""Text logs. Each kind is a regular expression whose groups are its columns."""
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foretree.readers.columns import Layout, Rows
+from foretree.errors import InputError
+from foretree.readers.fields import Chunk
+from foretree.readers.options import Options
+from foretree.readers.presets import PRESETS
 from foretree.readers.source import Source
 
-_QUOTED = r'(?:[^"\\]|\\.)*'
-_LINE = (
-    r"^\s*(?:(?P<virtual_host>[\w.-]+)(?::\d+)? +)?(?P<client_ip>[^\s-]\S*) +\S+ +[^\[]+"
-    r"\[(?P<time>[^\]]+)\] +"
-    rf'"(?:(?P<method>[A-Z]+) (?P<url>{_QUOTED}?)(?: HTTP/[\d.]+)?|{_QUOTED})" +'
-    r"(?P<status>\d{3}) +[\d-]+"
-    rf'(?: +"{_QUOTED}" +"(?P<user_agent>{_QUOTED})"(?P<rest>.*)| [^"]*)?$'
-)
-_PRIVATE_ADDRESS = r"^(10\.|127\.|192\.168\.|172\.(1[6-9]|2\d|3[01])\.|::1$|f[cd]\w\w:|unix:)"
-_FORWARDED_FOR = r'^ "(?:[^"]*, ?)?(?P<address>\d+\.\d+\.\d+\.\d+|[0-9a-f]*:[0-9a-f:]+)"'
-
-LAYOUT: Layout = {
-    "item": ("url",),
-    "visitor": ("client_ip",),
-    "time": ("time",),
-    "status": ("status",),
-    "method": ("method",),
-    "host": ("virtual_host",),
-    "agent": ("user_agent",),
-    "purpose": ("rest",),
-}
+W3C_FIELDS = "#Fields:"
+UNKNOWN = "not in the common or combined log format, nor in another known one (see --log-pattern)"
+_SHAPES = {"status": r"\d{3}", "time_local": r"\S+ \S+", "remote_addr": r"\S+"}
 
 
 def is_log_line(line: str) -> bool:
     """In any format: taken for session lines, a log would have its addresses stored as items."""
-    return re.search(r'\[\d[^\[\]]{15,40}\] +"| HTTP/\d', line[:500]) is not None
+    return re.search(r'\[\d[^\[\]]{15,40}\] +"| HTTP/\d|^#Fields:', line[:2_000]) is not None
 
 
-def read_access_log(source: Source) -> Iterator[Rows]:
+def read_log(source: Source, options: Options) -> Iterator[Chunk]:
+    pattern, names, problem = _pattern(source.head, options), None, UNKNOWN
     for block in source.blocks():
-        lines = pa.array(block.lines(), pa.string())
-        parsed = pc.extract_regex(lines, _LINE)
-        for row in pc.indices_nonzero(parsed.is_null()).to_pylist():
-            if lines[row].as_py().strip():
-                source.broken(block.first_line + row, "not in the common or combined log format")
-        numbers = block.first_line + np.flatnonzero(parsed.is_valid())
-        parsed = parsed.drop_null()
-        fields = {field.name: parsed.field(field.name) for field in parsed.type}
-        fields["client_ip"] = _client(fields["client_ip"], fields["rest"])
-        # Both servers log a byte outside ASCII as \xC3, where a URL has %C3.
-        fields["url"] = pc.replace_substring(fields["url"], r"\x", "%")
-        yield Rows(LAYOUT, fields, numbers)
+        lines = pc.utf8_rtrim(pa.array(block.lines(), pa.string()), " ")
+        # A W3C log names its fields, and names them again whenever they change.
+        changes = np.flatnonzero(pc.starts_with(lines, W3C_FIELDS))
+        for start, end in pairwise(sorted({0, *changes.tolist(), len(lines)})):
+            if start in changes:
+                names, problem = str(lines[start]).split()[1:], "not as the #Fields line says"
+                pattern = _w3c_pattern(len(names))
+            parsed = pc.extract_regex(part := lines[start:end], pattern)
+            numbers = block.first_line + np.arange(start, end)
+            is_row = np.array(pc.match_substring_regex(part, r"^\s*[^#\s]"))
+            for number in numbers[is_row & np.array(parsed.is_null())].tolist():
+                source.broken(
+                    number, "does not fit --log-pattern" if options.log_pattern else problem
+                )
+            is_row &= np.array(parsed.is_valid())
+            columns = [pc.utf8_trim(column, '"') for column in parsed.filter(is_row).flatten()]
+            yield Chunk(pa.table(columns, names or [f.name for f in parsed.type]), numbers[is_row])
 
 
-def _client(peer: pa.Array, rest: pa.Array) -> pa.Array:
-    """Behind the site's own proxy, the client is the address that this proxy forwarded for."""
-    forwarded = pc.struct_field(pc.extract_regex(rest, _FORWARDED_FOR), "address")
-    proxied = pc.and_(pc.match_substring_regex(peer, _PRIVATE_ADDRESS), forwarded.is_valid())
-    return pc.if_else(proxied, forwarded, peer)
+def _pattern(head: list[str], options: Options) -> str:
+    if options.log_pattern:
+        return _nginx_pattern(options.log_pattern)
+    known = [preset.pattern for preset in PRESETS.values() if preset.pattern]
+    fitting = max(known, key=lambda p: pc.sum(pc.match_substring_regex(head, p)).as_py())
+    return (options.preset and PRESETS[options.preset].pattern) or fitting
+
+
+def _w3c_pattern(width: int) -> str:
+    """Values stand between tabs, or between spaces, where one that has spaces is quoted."""
+    value = r'"(?:[^"]|"")*"|[^\t ]*'
+    return "^" + r"[\t ]".join(f"(?P<field{n}>{value})" for n in range(width)) + "$"
+
+
+def _nginx_pattern(log_format: str) -> str:
+    """From the format itself, or from the whole `log_format` directive."""
+    if log_format.lstrip().startswith(("log_format ", "'")):
+        words = re.findall(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""", log_format)
+        log_format = "".join(map("".join, words)).replace('\\"', '"')
+    parts = re.split(r"\$\{?(\w+)\}?", log_format.replace(r"\t", "\t").strip())
+    if len(parts) == 1:
+        raise InputError("--log-pattern takes an nginx log_format, such as '$remote_addr ...'")
+    pattern = re.escape(parts[0])
+    for place, (name, after) in enumerate(zip(parts[1::2], parts[2::2])):
+        shape = r'(?:[^"\\]|\\.)*' if after.startswith('"') else r"(?:\S+, )+\S+|.*?"
+        group = "?:" if name in parts[1::2][:place] else f"?P<{name}>"
+        pattern += f"({group}{_SHAPES.get(name, shape)}){re.escape(after)}"
+    return f"^{pattern}$"

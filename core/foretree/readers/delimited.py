@@ -1,20 +1,23 @@
-"""CSV and TSV event tables."""
+"""CSV and TSV tables. Arrow parses them, and this module keeps a bad row from harming the rest."""
 
-import csv
+import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
+from pyarrow import csv
 
 from foretree.errors import InputError
-from foretree.readers import columns
-from foretree.readers.columns import Rows
+from foretree.readers.fields import Chunk
+from foretree.readers.layout import named_columns
+from foretree.readers.names import USUAL_NAMES, plain
 from foretree.readers.options import Options
+from foretree.readers.presets import PRESETS
 from foretree.readers.report import counted
-from foretree.readers.source import Block, Source
+from foretree.readers.source import Source
 
 DELIMITERS = ",\t;|"
 MAX_ROW_LINES = 200
@@ -26,169 +29,154 @@ class Header(NamedTuple):
     """0 if the table has none, and its columns go by their numbers."""
     delimiter: str
     names: list[str]
-    quoted: bool = True
+    quote: str = '"'
 
 
-def read_delimited(source: Source, options: Options) -> Iterator[Rows]:
+def read_delimited(source: Source, options: Options) -> Iterator[Chunk]:
     header = find_header(source.head, options) or _unknown_header(source.head, options)
-    layout = columns.find_layout(header.names, options)
-    columns.require_owner(layout, header.names)
-    wanted = {name: header.names.index(name) for name in columns.used_columns(layout)}
-    return (Rows(layout, *found) for found in read_cells(source, header, wanted))
-
-
-def read_cells(
-    source: Source, header: Header, wanted: dict[str, int]
-) -> Iterator[tuple[dict[str, pa.Array], np.ndarray]]:
-    """Block by block, the text of the columns at the `wanted` positions, and each row's line."""
-    for block in _whole_records(source.blocks()):
-        if (skip := header.line + 1 - block.first_line) > 0:
-            block = Block(header.line + 1, block.text.split("\n", skip)[-1])
-        yield _parse_regular(block, header, wanted) or _parse_any(source, block, header, wanted)
+    for text, lines in _rows(source, header):
+        table, lines = _parse(source, header, text, lines)
+        blank = np.arange(len(table))
+        for column in table.columns:
+            blank = blank[pc.equal(pc.utf8_trim_whitespace(column.take(blank)), "").to_numpy()]
+        names = pa.array([name for name in header.names if name and header.line], pa.string())
+        cells = (pc.is_in(pc.ascii_ltrim(c, " "), names).to_numpy() for c in table.columns)
+        alike = np.flatnonzero(sum(cells) >= min(2, len(header.names))).tolist()
+        headers = [n for n in alike if _is_header(header, [str(c[n]) for c in table], lines[n])]
+        keep = np.isin(np.arange(len(table)), [*blank, *headers], invert=True)
+        yield Chunk(table, lines) if keep.all() else Chunk(table.filter(keep), lines[keep])
 
 
 def find_header(head: list[str], options: Options) -> Header | None:
     """The line with the most known column names, since a title may stand above it."""
-    if any(line.count("\t") + 1 == columns.SNOWPLOW_WIDTH for line in head[:3]):
-        names = {position: name for name, position in columns.SNOWPLOW_POSITIONS.items()}
-        if "event_id" not in head[0]:
-            every_name = [names.get(n, str(n + 1)) for n in range(columns.SNOWPLOW_WIDTH)]
-            return Header(0, "\t", every_name, quoted=False)
-    for number, line in enumerate(head[:-1], 1):
-        if line.startswith("#Fields: "):  # The W3C's log format, as IIS and CloudFront write it.
-            return Header(number, "\t" if "\t" in head[number] else " ", line.split()[1:], False)
-    candidates = [
-        Header(number, delimiter, split_line(line, delimiter))
-        for number, line in enumerate(head, 1)
-        for delimiter in DELIMITERS
-        if delimiter in line
-    ]
-    if _is_spaced_table([line.split() for line in head if line.strip()], options):
-        candidates.append(Header(1, " ", head[0].split()))
-    best = max(candidates, key=lambda c: columns.count_known(c.names, options), default=None)
-    return best if best and columns.count_known(best.names, options) >= 2 else None
+    for preset in PRESETS.values():
+        if (
+            preset.width in (line.count("\t") + 1 for line in head[:3])
+            and "event_id" not in head[0]
+        ):
+            return Header(0, "\t", preset.column_names(), quote="")
+    given = "|".join(name for name in named_columns(options).values() if not name.isdigit())
+    vendors = "|".join(paths for preset in PRESETS.values() for paths in preset.roles.values())
+    known = {*" ".join(USUAL_NAMES.values()).split(), *map(plain, f"{given}|{vendors}".split("|"))}
 
+    def score(line: int, delimiter: str) -> int:
+        return len(known & {*map(plain, head[line][: 1 << 16].split(delimiter))} - {""})
 
-def _is_spaced_table(lines: list[list[str]], options: Options) -> bool:
-    """Session lines differ in length, and do not begin with a row of column names."""
-    if len(lines) < 2:
-        return False
-    is_even = len(set(map(len, lines))) == 1
-    return is_even or columns.count_known(lines[0], options) == len(lines[0]) > 2
+    candidates = [(n, d) for n, line in enumerate(head) for d in DELIMITERS if d in line]
+    # Session lines differ in length, and do not begin with a row of column names.
+    widths = [len(line.split()) for line in head if line.strip()]
+    if len(widths) > 1 and (len(set(widths)) == 1 or score(0, " ") == widths[0] > 2):
+        candidates.append((0, " "))
+    best = max(candidates, key=lambda candidate: score(*candidate), default=None)
+    return _header(head, *best) if best and score(*best) >= 2 else None
 
 
 def _unknown_header(head: list[str], options: Options) -> Header:
-    number, line = next((number, line) for number, line in enumerate(head, 1) if line.strip())
-    delimiter = max(DELIMITERS, key=line.count)
-    names = split_line(line, delimiter)
-    if (options.item or "").isdecimal():
-        return Header(0, delimiter, [str(n + 1) for n in range(len(names))])
-    if not options.item and not columns.count_known(names, options):
+    first, *others = [n for n, line in enumerate(head) if line.strip()]
+    header = _header(
+        head,
+        first,
+        next((d for d in sorted(DELIMITERS, key=head[first].count)[::-1] if d in head[first]), " "),
+    )
+    if not options.item and not any(
+        plain(n) in " ".join(USUAL_NAMES.values()).split() for n in header.names
+    ):
         raise InputError(
-            f"line {number} has no known column names: {line[:200]!r}. Give --item and --session "
-            "or --visitor (as numbers if there is no header), or --format lines if each line is "
-            "a session of items between spaces"
+            f"line {first + 1} has no known column names: {head[first][:200]!r}. Give --item and "
+            "--session or --visitor (as numbers if there is no header), or --format lines if each "
+            "line is a session of items between spaces"
         )
-    return Header(number, delimiter, names)
+    # Under a header, some column has digits in every row, and none in its name.
+    digits = [
+        [bool(re.search(r"\d", c)) for c in head[n].split(header.delimiter)]
+        for n in (first, *others)
+    ]
+    is_header = others and any(all(below) and not top for top, *below in zip(*digits))
+    if str(options.item).isdecimal() and not is_header:
+        return Header(0, header.delimiter, [str(n + 1) for n in range(len(header.names))])
+    return header
 
 
-def split_line(line: str, delimiter: str) -> list[str]:
-    line = line[: csv.field_size_limit()]
-    fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    return [field.strip() for field in fields]
+def _header(head: list[str], line: int, delimiter: str) -> Header:
+    text = _tidied(head[line], delimiter).rstrip(f"{delimiter} ") + "\n"
+    table = csv.read_csv(pa.py_buffer(text.encode()), None, csv.ParseOptions(delimiter=delimiter))
+    return Header(line + 1, delimiter, [name.strip() for name in table.column_names])
 
 
-def _whole_records(blocks: Iterator[Block]) -> Iterator[Block]:
-    """Move the start of a quoted field that runs on into the next block there."""
-    held = Block(0, "")
-    for first_line, text in blocks:
-        first_line, text = first_line - held.text.count("\n"), held.text + text
-        end = len(text)
-        if '"' in text and text.count('"') % 2:
-            tail = text[-csv.field_size_limit() :].split("\n")[1:]
-            if odd := [n for n, line in enumerate(tail) if line.count('"') % 2]:
-                end -= len("\n".join(tail[odd[-1] :]))
-        yield Block(first_line, text[:end])
-        held = (
-            Block(first_line + text.count("\n", 0, end), text[end:]) if text[end:] else Block(0, "")
+def _is_header(header: Header, cells: list[str], line: int) -> bool:
+    """Files that were joined repeat their header."""
+    names, cells = header.names, [cell.strip(' "') for cell in cells]
+    if cells != names and header.line and 2 * len({*names} & {*cells} - {""}) > len(names):
+        raise InputError(f"line {line} begins a table with other columns: give each as a file")
+    return cells == names
+
+
+def _tidied(text: str, delimiter: str) -> str:
+    """Without the spaces that align columns, or that would hide a quote from the parser."""
+    if delimiter == " ":
+        return re.sub(r"(?m)^ | $", "", re.sub(" +", " ", text))
+    return re.sub(rf'([{delimiter}]) +"(?!")', r'\1"', text) if ' "' in text else text
+
+
+def _rows(source: Source, header: Header) -> Iterator[tuple[str, np.ndarray]]:
+    """Whole rows, and the line of each. A quote that is never closed breaks only its own line."""
+    delimiter = f"[{header.delimiter}]"
+    field = rf'(?:"[^"]*(?:""[^"]*)*" *|[^"\n{header.delimiter}][^\n{header.delimiter}]*|)'
+    row = rf"{field}(?:{delimiter}{field})*"
+    held, first = "", header.line + 1
+    for block in chain(source.blocks(), [None]):
+        text = (
+            block.text.split("\n", max(0, header.line + 1 - block.first_line))[-1] if block else ""
         )
-    if held.text:
-        yield held
+        text, held = held + _tidied(text, header.delimiter), ""
+        begins = np.ones(text.count("\n"), bool)
+        if header.quote and header.quote in text:
+            lines, done = text.split("\n")[:-1], 0
+            is_whole = pc.match_substring_regex(pa.array(lines), f"^{row}$")
+            for n in np.flatnonzero(pc.invert(is_whole)).tolist():
+                if n < done:
+                    continue
+                if found := re.match(f"{row}\n", "\n".join([*lines[n : n + MAX_ROW_LINES], ""])):
+                    begins[n + 1 : (done := n + found[0].count("\n"))] = False
+                elif block and n + MAX_ROW_LINES > len(lines):  # It may close in the next block.
+                    held, lines, begins = "\n".join([*lines[n:], ""]), lines[:n], begins[:n]
+                    break
+                else:
+                    source.broken(first + n, "bad quoting")
+                    lines[n] = ""
+            text = "\n".join([*lines, ""])
+        if text:
+            yield text, first + np.flatnonzero(begins)
+        first += len(begins)
 
 
-def _parse_regular(
-    block: Block, header: Header, wanted: dict[str, int]
-) -> tuple[dict[str, pa.Array], np.ndarray] | None:
-    """The fast way, which holds only if every line of the block is exactly one row."""
-    if '"' in block.text and (f'{header.delimiter} "' in block.text or block.text.count('"') % 2):
-        return None
-    positions = [str(position) for position in wanted.values()]
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(block.text.encode()),
-            pyarrow.csv.ReadOptions(column_names=[str(n) for n in range(len(header.names))]),
-            pyarrow.csv.ParseOptions(delimiter=header.delimiter, quote_char=header.quoted and '"'),
-            pyarrow.csv.ConvertOptions(
-                include_columns=positions, column_types=dict.fromkeys(positions, pa.string())
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    found = {name: table[str(position)].combine_chunks() for name, position in wanted.items()}
-    blank = np.logical_and.reduce([pc.equal(column, "") for column in found.values()])
-    names = pa.array(header.names)
-    header_again = all(pc.any(pc.is_in(column, names)).as_py() for column in found.values())
-    if len(table) != block.text.count("\n") or blank.any() or header_again:
-        return None
-    return found, block.first_line + np.arange(len(table))
-
-
-def _parse_any(
-    source: Source, block: Block, header: Header, wanted: dict[str, int]
-) -> tuple[dict[str, pa.Array], np.ndarray]:
-    width = max(position for position, name in enumerate(header.names) if name) + 1
-    rows, lines = [], []
-    for line, fields in _records(source, block, header):
-        fields = [field.strip() for field in fields]
-        if not any(fields) or fields == header.names:
-            continue
-        if header.line and wanted.keys() <= set(fields) and not fields[0].startswith("#"):
-            raise InputError(f"line {line} begins a table with other columns: give each as a file")
-        if len(fields) < width or any(fields[len(header.names) :]):
-            source.broken(line, f"{counted(len(fields), 'field')} where the table has {width}")
-        else:
-            rows.append(fields)
-            lines.append(line)
-    found = {
-        name: pa.array([fields[position] for fields in rows], pa.string())
-        for name, position in wanted.items()
-    }
-    return found, np.array(lines, np.int64)
-
-
-def _records(source: Source, block: Block, header: Header) -> Iterator[tuple[int, list[str]]]:
-    """A quote that is never closed breaks its own line, and not those that it would swallow."""
-    lines, done = block.lines(), 0
-
-    def from_here() -> Iterator[str]:
-        for number in range(done, len(lines)):
-            if number - done >= MAX_ROW_LINES:
-                return
-            yield lines[number] + "\n"
-
-    while done < len(lines):
-        start = done
-        reader = csv.reader(
-            from_here(),
+def _parse(source: Source, header: Header, text: str, lines: np.ndarray) -> Chunk:
+    misfits: list[csv.InvalidRow] = []
+    data, numbers = text.encode(), [str(n) for n in range(len(header.names))]
+    table = csv.read_csv(
+        pa.py_buffer(data),
+        csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=numbers),
+        csv.ParseOptions(
             delimiter=header.delimiter,
-            quoting=csv.QUOTE_MINIMAL if header.quoted else csv.QUOTE_NONE,
-            skipinitialspace=True,
-            strict=True,
-        )
-        try:
-            for fields in reader:
-                yield block.first_line + done, fields
-                done = start + reader.line_num
-        except csv.Error as error:
-            source.broken(block.first_line + done, f"bad quoting ({error})")
-            done += 1
+            quote_char=header.quote or False,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=lambda row: misfits.append(row) or "skip",  # type: ignore[func-returns-value]
+        ),
+        csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.string())),
+    ).rename_columns(header.names)
+    trimmed = {}
+    for expected, actual, number, row in misfits:
+        line, content = lines[number - 1], row.rstrip(f"{header.delimiter} ")
+        if (
+            missing := expected - actual + row.count(header.delimiter, len(content))
+        ) >= 0 and actual > expected:
+            trimmed[line] = content + header.delimiter * missing + "\n"  # The surplus was empty.
+        elif content and not _is_header(header, row.split(header.delimiter), line):
+            source.broken(line, f"{counted(actual, 'field')} where the table has {expected}")
+    lines = np.delete(lines, [row.number - 1 for row in misfits])
+    if not trimmed:
+        return Chunk(table, lines)
+    more = _parse(source, header, "".join(trimmed.values()), np.fromiter(trimmed, int))
+    lines = np.append(lines, more.lines)
+    return Chunk(pa.concat_tables([table, more.rows]).take(lines.argsort()), np.sort(lines))

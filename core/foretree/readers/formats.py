@@ -1,66 +1,74 @@
 """Which format an input has, judged by its content and then by its name."""
 
+import re
 from collections.abc import Iterator
 
+import pyarrow as pa
+
 from foretree.errors import InputError
-from foretree.readers import access_logs, delimited, documents, lines, parquet
-from foretree.readers.columns import Rows, named_columns
+from foretree.readers import access_logs, delimited, documents, frames, lines
+from foretree.readers.fields import Chunk
+from foretree.readers.layout import named_columns
 from foretree.readers.options import Options
 from foretree.readers.source import Source
 
-BY_EXTENSION = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".log": "log"}
-UNREADABLE = {
-    b"PK\x03\x04": "a workbook or a zip archive: save it as CSV, or unpack it",
-    b"\xd0\xcf\x11\xe0": "a workbook: save it as CSV",
-    b"BZh9": "compressed with bzip2: unpack it to standard input",
-    b"\xfd7zX": "compressed with xz: unpack it to standard input",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd: unpack it to standard input",
+BY_EXTENSION = {"csv": "csv", "tsv": "csv", "jsonl": "jsonl", "ndjson": "jsonl", "log": "log"}
+NOT_DATA = {
+    r"PK\x03\x04|\ufffd\ufffd\x11\u0871": "a workbook or an archive: save it as CSV, or unpack it",
+    r"version https://\S*(git-lfs|hawser)": "a Git LFS pointer: fetch the file with `git lfs pull`",
+    r"\S*annex/objects/": "a git-annex pointer: fetch the file with `git annex get`",
+    r"(?i)<(!doctype|html|\?xml)": "a web page or XML, not a table: did the download fail?",
+    r"```": "in a Markdown code fence: remove its first and last lines",
+    r"[^ :]+::[^ :]+::\S*$": "separated by `::`: use commas or tabs, under a header",
 }
+"""By their first lines, the files that would otherwise pass for session lines."""
 
 
 def find_format(source: Source, options: Options) -> str:
-    magic = source.stream.peek(4)[:4]
-    if magic in UNREADABLE:
-        raise InputError(f"this is {UNREADABLE[magic]}")
-    if magic == b"PAR1" or options.format == "parquet":
+    if source.stream.peek(4).startswith(b"PAR1") or options.format == "parquet":
         return "parquet"
-    head = [line.strip() for line in source.head if line.strip()]
-    if not head:
+    if not (head := [line.strip() for line in source.head if line.strip()]):
         return "lines"
-    if options.format:
-        return options.format
-    if head[0].startswith("```"):
-        raise InputError("line 1 is a Markdown code fence: remove it, and the closing one")
-    if head[0] in ("[", "{") or head[0].startswith("[{"):
-        raise InputError("this is one JSON document, and JSON Lines has an event on each line")
+    for start, what in list(NOT_DATA.items())[: 2 if options.format else None]:
+        if re.match(start, head[0]):
+            raise InputError(f"this is {what}")
+    if options.format or options.log_pattern:
+        return options.format or "log"
+    by_name = BY_EXTENSION.get(
+        re.sub(r"\.(gz|bz2|xz|zst)$", "", source.name.lower()).split(".")[-1]
+    )
+    if re.match(r'\[\s*[\[{]|[\[{]$|\{"\w+": ?\[\s*(\{|$)', head[0]) and not _are_lines(head):
+        return "json"
     if any(line.startswith(("{", "[")) and line.endswith(("}", "]")) for line in head[:2]):
         return "jsonl"
-    if delimited.find_header(source.head, options):
+    if not head[0].startswith("#") and delimited.find_header(source.head, options):
         return "csv"
-    if any(map(access_logs.is_log_line, head)) and BY_EXTENSION.get(source.extension) != "csv":
+    if any(map(access_logs.is_log_line, head)) and (by_name != "csv" or head[0].startswith("#")):
         return "log"
     is_marked = head[0].startswith("@CONVERTED_FROM") or all(" -1 " in line for line in head)
     if is_marked or any(map(lines.is_spmf, head)):
         return "spmf"
-    if all(line.count("::") == head[0].count("::") > 1 and " " not in line for line in head):
-        raise InputError("its columns are separated by `::`: use commas or tabs, under a header")
-    if source.extension in BY_EXTENSION:
-        return BY_EXTENSION[source.extension]
-    return "csv" if named_columns(options) or _looks_delimited(head) else "lines"
+    return by_name or ("csv" if named_columns(options) or _looks_delimited(head) else "lines")
 
 
-def read_rows(source: Source, format: str, options: Options) -> Iterator[Rows]:
-    """The events of an input in any format but those with a session on each line."""
-    match format:
-        case "csv":
-            return delimited.read_delimited(source, options)
-        case "jsonl":
-            return documents.read_json_lines(source, options)
-        case "parquet":
-            return parquet.read_parquet(source, options)
-        case "log":
-            return access_logs.read_access_log(source)
-    raise InputError(f"unknown format {format!r}")
+def read_chunks(source: Source, format: str, options: Options) -> Iterator[Chunk]:
+    """The rows of an input in any format but those with a session on each line."""
+    readers = {
+        "csv": delimited.read_delimited(source, options),
+        "jsonl": documents.read_json_lines(source),
+        "json": documents.read_json(source),
+        "parquet": frames.read_parquet(source),
+        "log": access_logs.read_log(source, options),
+    }
+    try:
+        yield from (chunk for chunk in readers.get(format, readers["csv"]) if len(chunk.lines))
+    except pa.ArrowException as error:
+        raise InputError(f"cannot be read as {format}: {error}") from error
+
+
+def _are_lines(head: list[str]) -> bool:
+    """Whether a second document follows the first, which ended on its own line."""
+    return len(head) > 1 and head[0].endswith(("}", "]")) and head[1].startswith(("{", "["))
 
 
 def _looks_delimited(head: list[str]) -> bool:

@@ -1,11 +1,11 @@
 """Rows as they are written become clicks, or are dropped for a reason."""
 
-import ipaddress
 import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -13,26 +13,24 @@ import pyarrow.compute as pc
 
 from foretree.errors import InputError
 from foretree.limits import MAX_ITEM_LENGTH
-from foretree.readers.columns import ADDRESS_NAMES, URL_NAMES, Layout, is_called, plain
+from foretree.readers.actions import ActionReader
+from foretree.readers.layout import Layout
+from foretree.readers.names import ADDRESSES, URLS
 from foretree.readers.options import Options
 from foretree.readers.report import Broken
 from foretree.readers.row_filter import RowFilter
 from foretree.readers.source import HAS_NUL, UNDECODABLE, WRONG_ENCODING
 from foretree.readers.times import TimeParser
-from foretree.web.addresses import hash_address
+from foretree.web.addresses import client_address, hash_address, is_address
 from foretree.web.bots import is_bot, is_prefetch
 from foretree.web.urls import Dropped, Site, host_of, is_url
 
-PAGE_VIEWS = frozenset({"page", "pageview", "pageviewed", "pageload", "view"})
-TRACKER_EVENTS = PAGE_VIEWS | {"track", "identify", "pageping", "sessionstart", "userengagement"}
-IMPRESSIONS = frozenset({"impression", "impressions", "viewitemlist", "productlistviewed"})
 SHOWN_STATUSES = frozenset({"200", "203", "304"})
 OWN_HOST_SHARE = 0.8
 PLAIN_ID = r"^[\w-]{1,200}$"
 """An id that needs no closer look."""
 
 _ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d\d|\d\.\d+e\+\d\d")
-_WITH_PORT = re.compile(r"^(?:\[(.+)\]|([\d.]+)):\d+$")
 
 
 class Interpreter:
@@ -43,70 +41,58 @@ class Interpreter:
     """
 
     def __init__(self, options: Options, infers: bool = True) -> None:
-        self.options = options
-        self._infers = infers
+        self.options, self._infers = options, infers
+        self.actions = ActionReader(options, infers)
         self.hosts = list(options.site)
         self._site_is_settled = bool(options.site) or not infers
         self._page = self._page_namer()
         self._times = TimeParser(options.time_format)
-        self._events = frozenset(map(plain, options.event))
-        self._only_page_views = not infers
 
-    def name_owners(self, sieve: RowFilter) -> None:
-        """Check the ids of sessions and visitors, and put a keyed hash in place of an address."""
-        for role in ("session", "visitor"):
-            if is_called(sieve.layout, role, ADDRESS_NAMES):
-                sieve.convert(role, lambda address: address and hash_address(_no_port(address)))
+    def name_owners(self, rows: RowFilter) -> pa.Table:
+        """Check the ids and hash addresses. Returns each pair of a `visitor` and their `user`.
+
+        These come from every kind of event, since it is `identify` that tells of a login.
+        """
+        is_logged = rows.layout.is_called("visitor", ADDRESSES)
+        if "forwarded" in rows and is_logged:
+            rows["visitor"] = pc.binary_join_element_wise(rows["visitor"], rows["forwarded"], "\n")
+        for role in ("session", "visitor", "user", "alias"):
+            if rows.layout.is_called(role, ADDRESSES):
+                rows.convert(role, _client)
             else:
-                sieve.convert(role, _owner, unless=PLAIN_ID)
+                rows.convert(role, _owner, unless=PLAIN_ID)
+        pairs = pa.concat_tables(
+            pa.table({"visitor": rows[role], "user": rows["user"]}) for role in ("visitor", "alias")
+        )
+        visitor, user = pc.field("visitor"), pc.field("user")
+        return pairs.filter((user != "") & (visitor != "") & (user != visitor))
 
-    def keep_clicks(self, sieve: RowFilter) -> None:
-        """Leave only the clicks in the sieve, with their items named and their times read."""
-        _complete_urls(sieve)
-        self._keep_views(sieve)
-        self._name_items(sieve)
-        sieve.convert("id", _checked, unless=PLAIN_ID)
-        nobody = pc.and_(pc.equal(sieve["session"], ""), pc.equal(sieve["visitor"], ""))
-        sieve.drop(nobody, Broken("no session and no visitor (see --visitor)"))
-        self._read_times(sieve)
+    def keep_clicks(self, rows: RowFilter) -> None:
+        """Leave only the clicks, with their items named and their times read."""
+        _complete_urls(rows)
+        self.actions.read(rows)
+        _keep_shown(rows)
+        self._name_items(rows)
+        rows.convert("id", _checked, unless=PLAIN_ID)
+        nobody = pc.and_(pc.equal(rows["session"], ""), pc.equal(rows["visitor"], ""))
+        rows.drop(nobody, Broken("no session and no visitor (see --visitor)"))
+        self._read_times(rows)
 
     def describe(self, layout: Layout) -> dict[str, str]:
         roles = {role: ", else ".join(names) for role, names in layout.items()}
         return roles | ({"site": ", ".join(self.hosts)} if self.hosts else {})
 
-    def _keep_views(self, sieve: RowFilter) -> None:
-        of_pages = sieve.has_urls()
-        if "event" in sieve and of_pages and not self._only_page_views:
-            self._only_page_views = not TRACKER_EVENTS.isdisjoint(
-                map(plain, sieve.distinct("event"))
-            )
-        sieve.drop_if(
-            "event", "other event", lambda event: not self._counts(plain(event), of_pages)
-        )
-        if of_pages:
-            sieve.convert("status", _shown_status)
-            sieve.drop_if("method", "not a GET", lambda method: method.upper() not in ("GET", ""))
-        sieve.drop_if("purpose", "prefetch", is_prefetch)
-        sieve.drop_if("agent", "bot", is_bot)
+    def _name_items(self, rows: RowFilter) -> None:
+        if not self._site_is_settled and rows.has_urls():
+            self._settle_site(rows)
+        only_urls = rows.layout.is_called("item", f"{URLS} request")
+        rows.drop(pc.equal(rows["item"], ""), Broken("no item"))
+        rows.convert("item", self._page if only_urls else self._item, unless=PLAIN_ID)
 
-    def _counts(self, event: str, of_pages: bool) -> bool:
-        if self._events:
-            return event in self._events
-        if self.options.preset or (of_pages and self._only_page_views):
-            return event in PAGE_VIEWS
-        return event not in IMPRESSIONS
-
-    def _name_items(self, sieve: RowFilter) -> None:
-        if not self._site_is_settled and sieve.has_urls():
-            self._settle_site(sieve)
-        only_urls = is_called(sieve.layout, "item", f"{URL_NAMES} request")
-        sieve.drop(pc.equal(sieve["item"], ""), Broken("no item"))
-        sieve.convert("item", self._page if only_urls else self._item, unless=PLAIN_ID)
-
-    def _settle_site(self, sieve: RowFilter) -> None:
+    def _settle_site(self, rows: RowFilter) -> None:
         """With no `--site`, the site is the host of nearly all the first pages."""
         hosts: Counter[str] = Counter()
-        for entry in sieve["item"].value_counts().to_pylist():
+        for entry in rows["item"].value_counts().to_pylist():
             with suppress(Dropped):
                 if is_url(entry["values"]):
                     hosts[host_of(entry["values"])] += entry["counts"]
@@ -126,64 +112,75 @@ class Interpreter:
     def _item(self, item: str) -> str:
         return self._page(item) if is_url(item) else _checked(item)
 
-    def _read_times(self, sieve: RowFilter) -> None:
-        if "order" in sieve and "session" in sieve:
-            sieve.convert("order", _position, unless=r"^\d{1,18}$")
-            sieve["order"] = sieve["order"].cast(pa.int64())
+    def _read_times(self, rows: RowFilter) -> None:
+        if "order" in rows and "session" in rows:
+            rows.convert("order", _position, unless=r"^\d{1,18}$")
+            rows["order"] = rows["order"].cast(pa.int64())
         else:
-            sieve["order"] = pa.array(np.zeros(len(sieve), np.int64))
-        if "time" not in sieve or not len(sieve):
-            sieve["time"] = pa.array(np.full(len(sieve), np.nan))
+            rows["order"] = pa.array(np.zeros(len(rows), np.int64))
+        if "time" not in rows or not len(rows):
+            rows["time"] = pa.array(np.full(len(rows), np.nan))
             return
-        if "date" in sieve:
-            of_day = pc.match_substring_regex(sieve["time"], r"^\d\d?:\d\d")
-            whole = pc.binary_join_element_wise(sieve["date"], sieve["time"], " ")
-            sieve["time"] = pc.if_else(of_day, whole, sieve["time"])
-        if (seconds := self._times.parse_regular(sieve["time"])) is not None:
-            sieve["time"] = pa.array(seconds)
+        if "date" in rows:
+            of_day = pc.match_substring_regex(rows["time"], r"^\d\d?:\d\d")
+            whole = pc.binary_join_element_wise(rows["date"], rows["time"], " ")
+            rows["time"] = pc.if_else(of_day, whole, rows["time"])
+        if (seconds := self._times.parse_regular(rows["time"])) is not None:
+            rows["time"] = pa.array(seconds)
             return
         if self._infers:
-            self._times.settle(sieve.distinct("time"))
-        sieve.convert("time", self._times.parse, to=pa.float64())
+            self._times.settle(rows["time"].unique().to_pylist())
+        rows.convert("time", self._times.parse, to=pa.float64())
+
+
+def _keep_shown(rows: RowFilter) -> None:
+    if rows.has_urls():
+        rows.convert("status", _shown_status)
+        rows.drop_if("method", "not a GET", lambda method: method.upper() not in ("GET", ""))
+    rows.drop_if("purpose", "prefetch", is_prefetch)
+    # W3C logs escape the spaces of a user agent.
+    rows.drop_if("agent", "bot", lambda agent: is_bot(unquote(unquote(agent)).replace("+(", " (")))
 
 
 def _shown_status(status: str) -> str:
     code = status.removesuffix(".0")
     if not code or code in SHOWN_STATUSES:
         return code
-    if code.isdecimal():
+    if code.removeprefix("-").isdecimal():
         raise Dropped("failed or redirected")
     raise Broken(f"{status[:40]!r} is not an HTTP status (see --column status=none)")
 
 
-def _complete_urls(sieve: RowFilter) -> None:
-    """Tables also have a page as a whole request line, without its scheme, or beside its host."""
-    if is_called(sieve.layout, "item", "request"):
-        sieve["method"] = pc.replace_substring_regex(sieve["item"], " .*", "")
-        sieve["item"] = pc.replace_substring_regex(sieve["item"], r"^[A-Z]+ | HTTP/[\d.]+$", "")
-    if is_called(sieve.layout, "item", URL_NAMES):
-        sieve["item"] = pc.replace_substring_regex(
-            sieve["item"], r"^[\w-]+\.[\w.-]+/", r"http://\0"
+def _complete_urls(rows: RowFilter) -> None:
+    """Tables also have a page as a request line, without its scheme, or in several columns."""
+    if rows.layout.is_called("item", "request"):
+        rows["method"] = pc.replace_substring_regex(rows["item"], " .*", "")
+        url = pc.replace_substring_regex(rows["item"], r"^[A-Z]+ | HTTP/[\d.]+$", "")
+        rows["item"] = pc.replace_substring(url, r"\x", "%")  # Servers log the byte %C3 as \xC3.
+    if rows.layout.is_called("item", URLS):
+        rows["item"] = pc.replace_substring_regex(rows["item"], r"^[\w-]+\.[\w.-]+/", r"http://\0")
+    if "query" in rows:
+        url = pc.binary_join_element_wise(rows["item"], pc.utf8_ltrim(rows["query"], "?"), "?")
+        rows["item"] = pc.if_else(
+            pc.match_substring_regex(rows["item"], "^/[^?]*$"), url, rows["item"]
         )
-    if "host" in sieve:
-        item, host = sieve["item"], sieve["host"]
+    if rows.layout.preset.escapes_twice:
+        rows["item"] = pc.replace_substring_regex(rows["item"], "%25([0-9A-Fa-f]{2})", r"%\1")
+    if "host" in rows:
+        item, host = rows["item"], rows["host"]
         relative = pc.and_(pc.starts_with(item, "/"), pc.match_substring_regex(host, r"\w"))
         url = pc.binary_join_element_wise("http://", host, item, "")
-        sieve["item"] = pc.if_else(relative, url, item)
+        rows["item"] = pc.if_else(relative, url, item)
+
+
+def _client(logged: str) -> str:
+    address = client_address(*logged.split("\n", 1))
+    return address and hash_address(address)
 
 
 def _owner(name: str) -> str:
     """An address is hashed in whichever column it stands."""
-    try:
-        ipaddress.ip_address(address := _no_port(name))
-    except ValueError:
-        return _checked(name)
-    return hash_address(address)
-
-
-def _no_port(address: str) -> str:
-    """With its port, each connection of one client would be another visitor."""
-    return _WITH_PORT.sub(r"\1\2", address)
+    return _client(name) if is_address(client_address(name)) else _checked(name)
 
 
 def _position(text: str) -> str:

@@ -9,25 +9,39 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
-from foretree.readers.columns import Rows
+from foretree.readers.fields import NULLS, Chunk, to_columns
+from foretree.readers.layout import Layout
 from foretree.readers.report import Broken
 from foretree.web.urls import Dropped, is_url
 
-NO_ITEM = ("", "NULL", "null", "\\N", "#N/A", "(not set)", "undefined")
-NO_ID = (*NO_ITEM, "-", "NA", "N/A", "n/a", "NaN", "nan", "None")
-ID_ROLES = ("session", "visitor", "user", "id")
+NO_VALUE = (*NULLS, "-", "NA", "N/A", "n/a", "NaN", "nan", "None", "<NA>")
+NOBODY = (
+    *NO_VALUE,
+    "-1",
+    "-1.0",
+    "00000000-0000-0000-0000-000000000000",
+    "$posthog_cookieless",
+    "anonymous",
+    "guest",
+    "unknown",
+)
+"""What trackers write in place of an id, which would make one visitor of all strangers."""
+MISSING = {"item": NULLS} | dict.fromkeys(("session", "visitor", "user", "alias", "id"), NOBODY)
 URL_SAMPLE = 200
 
 
 class RowFilter:
     """A column for each role, from which rows fall out. A role that is absent reads as empty."""
 
-    def __init__(self, rows: Rows) -> None:
-        self.layout = rows.layout
-        self.lines = rows.lines
-        self.dropped: Counter[str] = Counter()
+    def __init__(self, chunk: Chunk, layout: Layout) -> None:
+        self.layout = layout
+        self.dropped: Counter[tuple[str, ...]] = Counter()
         self.broken: list[tuple[int, str]] = []
-        self._columns = {role: _first_value(rows, role) for role in rows.layout}
+        columns, self.lines = to_columns(chunk, layout)
+        self._columns = {
+            role: _first_value([columns[name] for name in names], MISSING.get(role, NO_VALUE))
+            for role, names in layout.items()
+        }
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -43,9 +57,6 @@ class RowFilter:
 
     def table(self, *roles: str) -> pa.Table:
         return pa.table({role: self[role] for role in roles})
-
-    def distinct(self, role: str) -> list[str]:
-        return self[role].unique().to_pylist()
 
     def has_urls(self) -> bool:
         """Whether the items are pages, as opposed to ids."""
@@ -100,7 +111,7 @@ class RowFilter:
         verdicts, lines = verdicts[~stays], self.lines[~stays]
         for reason, count in zip(reasons, np.bincount(verdicts).tolist(), strict=True):
             if isinstance(reason, Dropped):
-                self.dropped[str(reason)] += count
+                self.dropped[reason.args] += count
         is_broken = np.array([isinstance(reason, Broken) for reason in reasons])[verdicts]
         for line, verdict in zip(lines[is_broken].tolist(), verdicts[is_broken], strict=True):
             self.broken.append((line, str(reasons[verdict])))
@@ -108,14 +119,10 @@ class RowFilter:
         self._columns = {role: column.filter(stays) for role, column in self._columns.items()}
 
 
-def _first_value(rows: Rows, role: str) -> pa.Array:
+def _first_value(columns: list[pa.Array], nulls: tuple[str, ...]) -> pa.Array:
     """Spaces around a value are no part of it, and the usual spellings of null are no value."""
-    nulls = NO_ID if role in ID_ROLES else NO_ITEM if role == "item" else ("",)
-    value = None
-    for name in reversed(rows.layout[role]):
-        column = pc.utf8_trim_whitespace(rows.columns[name])
+    value: Any = ""
+    for column in map(pc.utf8_trim_whitespace, reversed(columns)):
         missing = pc.is_in(column, pa.array(nulls))
-        if pc.any(missing).as_py():
-            column = pc.if_else(missing, "" if value is None else value, column)
-        value = column
+        value = pc.if_else(missing, value, column) if missing.true_count else column
     return value

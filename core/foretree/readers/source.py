@@ -1,9 +1,7 @@
-"""One input, be it a file, a gzipped file or standard input, as blocks of whole lines."""
+"""One input, be it a file, a compressed file or standard input, as blocks of whole lines."""
 
-import gzip
 import io
 import sys
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -12,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import webencodings
+from xopen import xopen
 
 from foretree.errors import InputError
 from foretree.readers.report import Report
@@ -40,26 +39,31 @@ class Block(NamedTuple):
 
 class Source:
     def __init__(self, name: str, stream: Any, encoding: str | None, report: Report) -> None:
-        self.name = name
-        self.stream = stream
+        self.name, self.stream, self._report = name, stream, report
         self.encoding_is_known = encoding is not None
-        self._encoding = encoding or "utf-8"
-        self._report = report
-        self._blocks = self._read_blocks()
-
-    @property
-    def extension(self) -> str:
-        return Path(self.name.lower().removesuffix(".gz")).suffix
+        self._texts = _decoded(stream, encoding or "utf-8")
 
     @cached_property
     def head(self) -> list[str]:
-        """The first lines, which `blocks` still yields."""
-        first = next(self._blocks, Block(1, ""))
-        self._blocks = chain([first], self._blocks)
-        return first.text.split("\n", HEAD_LINES)[:-1]
+        """The first lines, which are still to be read."""
+        self._texts = chain([first := next(self._texts)], self._texts)
+        return first.removesuffix("\n").split("\n", HEAD_LINES)[:HEAD_LINES]
+
+    def text(self) -> str:
+        return "".join(self._texts)
 
     def blocks(self) -> Iterator[Block]:
-        return self._blocks
+        line, rest = 1, ""
+        for text in chain(self._texts, [None]):
+            text = rest + (rest and "\n") if text is None else rest + text
+            end = text.rfind("\n") + 1
+            text, rest = text[:end], text[end:]
+            if len(rest) > MAX_LINE_LENGTH:
+                raise InputError(f"a line is longer than {MAX_LINE_LENGTH:,} characters")
+            if text:
+                # Files that were joined bring their byte order marks along.
+                yield Block(line, text.removeprefix(BOM).replace("\n" + BOM, "\n"))
+                line += text.count("\n")
 
     def broken(self, line: int, problem: str) -> None:
         if problem == WRONG_ENCODING and not self.encoding_is_known:
@@ -70,41 +74,34 @@ class Source:
             )
         self._report.add_broken(f"{self.name}:{line}", problem)
 
-    def _read_blocks(self) -> Iterator[Block]:
-        decoder = io.IncrementalNewlineDecoder(
-            webencodings.IncrementalDecoder(self._encoding, "replace"), translate=True
-        )
-        line, rest, is_last = 1, "", False
-        while not is_last:
-            data = self.stream.read(BLOCK_BYTES)
-            is_last = len(data) < BLOCK_BYTES
-            text = rest + decoder.decode(data, final=is_last)
-            if is_last and text and not text.endswith("\n"):
-                text += "\n"
-            end = text.rfind("\n") + 1
-            text, rest = text[:end], text[end:]
-            if len(rest) > MAX_LINE_LENGTH:
-                raise InputError(f"a line is longer than {MAX_LINE_LENGTH:,} characters")
-            if text:
-                # Files that were joined bring their byte order marks along.
-                yield Block(line, text.removeprefix(BOM).replace("\n" + BOM, "\n"))
-                line += text.count("\n")
+
+def _decoded(stream: Any, encoding: str) -> Iterator[str]:
+    decoder = io.IncrementalNewlineDecoder(webencodings.IncrementalDecoder(encoding), True)
+    data, is_last = b"", False
+    while not is_last:
+        try:
+            data = stream.read(BLOCK_BYTES)
+        except Exception as error:  # Each decompressor has errors of its own.
+            raise InputError(str(error)) from error
+        is_last = len(data) < BLOCK_BYTES
+        yield decoder.decode(data, final=is_last)
 
 
-class _Metered(io.FileIO):
-    """A file that tells how many of its bytes each read took."""
+class _Metered(io.RawIOBase):
+    """Tells how many bytes each read took. It has no name, so xopen goes by its content."""
 
-    advance: Callable[[int], object]
+    def __init__(self, file: Any, advance: Callable[[int], object]) -> None:
+        self._file, self._advance = file, advance
+        vars(self).update(readable=file.readable, seekable=file.seekable, seek=file.seek)
 
     def readinto(self, buffer: Any) -> int:
-        size = super().readinto(buffer) or 0
-        self.advance(size)
+        self._advance(size := self._file.readinto(buffer))
         return size
 
 
 @contextmanager
 def open_source(
-    path: str, encoding: str | None, report: Report, advance: Callable[[int], object]
+    path: str, encoding: str | None, report: Report, advance: Callable[[int], object] = int
 ) -> Iterator[Source]:
     """Whatever goes wrong with the input inside the block is raised under the input's name."""
     if encoding and webencodings.lookup(encoding) is None:
@@ -112,16 +109,8 @@ def open_source(
     name = "standard input" if path == "-" else path
     try:
         with ExitStack() as stack:
-            stream: Any
-            if path == "-":
-                stream = io.BufferedReader(sys.stdin.buffer)
-                stack.callback(stream.detach)
-            else:
-                file = stack.enter_context(_Metered(path))
-                file.advance = advance
-                stream = io.BufferedReader(file)
-            if stream.peek(2).startswith(b"\x1f\x8b"):
-                stream = gzip.GzipFile(fileobj=stream)
+            file = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
+            stream = xopen(io.BufferedReader(_Metered(file, advance)), "rb", threads=0)
             yield Source(name, stream, encoding, report)
-    except (InputError, OSError, EOFError, zlib.error) as error:
+    except (InputError, OSError, EOFError) as error:
         raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from error

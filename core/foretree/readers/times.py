@@ -27,7 +27,6 @@ _ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d\d")
 _COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?")
 _DATE = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)\b(.*)")
 _LOG_TIME = re.compile(r"\[?(\d\d/[A-Za-z]{3}/\d{4}):([^\]]*)\]?")
-_LOG_FORMAT = "%d/%b/%Y:%H:%M:%S %z"
 _UNCLEAR = "day and month are unclear in {!r}: give --time-format day-first or month-first"
 
 
@@ -51,7 +50,7 @@ class TimeParser:
                     return None
                 seconds = self._from_numbers(column.cast(pa.float64()).to_numpy())
             elif _LOG_TIME.fullmatch(first):
-                seconds = pc.strptime(column, _LOG_FORMAT, "s").cast(pa.int64()).to_numpy() / 1
+                seconds = _from_log_times(column)
             else:
                 zone = "UTC" if re.search("[Z+-]", first[11:]) else None
                 seconds = column.cast(pa.timestamp("us", zone)).cast(pa.int64()).to_numpy() / 1e6
@@ -125,6 +124,15 @@ class TimeParser:
         if one != other or not re.search(r"\d{4}", text):
             raise ValueError(text)
         return one
+
+
+def _from_log_times(column: pa.Array) -> np.ndarray:
+    """HAProxy writes milliseconds and no zone, where other servers write a zone."""
+    whole = pc.replace_substring_regex(column, r"\.\d+$", " +0000")
+    fractions = pc.replace_substring_regex(column, r"^[^.]*", "0").cast(pa.float64())
+    return pc.add(
+        pc.strptime(whole, "%d/%b/%Y:%H:%M:%S %z", "s").cast(pa.int64()), fractions
+    ).to_numpy()
 
 
 def _is_unclear(date: re.Match[str]) -> bool:

@@ -17,7 +17,23 @@ from foretree.errors import InputError
 KEY_VARIABLE = "FORETREE_ADDRESS_KEY"
 MIN_KEY_LENGTH = 16
 HOUSEHOLD_BITS = 64
+PRIVATE = re.compile(
+    r"(::ffff:)?(10|127|192\.168|169\.254|172\.(1[6-9]|2\d|3[01])|100\.(6[4-9]|[7-9]\d|1[01]\d|12[0-7]))\."
+    r"|::1$|f[cd]\w\w:|fe80:|unix:|unknown$"
+)
+WITH_PORT = re.compile(r"^(?:\[(.+)\]|([\d.]+)):\d+$")
 HOST_NAME = re.compile(r"([\w-]+\.)+[A-Za-z]+")
+
+
+def client_address(peers: str, forwarded: str = "") -> str:
+    """The client of a logged request, without its port. Private addresses are the site's proxies.
+
+    `peers` is an address, or the list that was logged in its place, with the client first.
+    `forwarded` is X-Forwarded-For, of which only the end is the proxies' own word.
+    """
+    hops = [*peers.split(","), *reversed(forwarded.split(","))]
+    addresses = [WITH_PORT.sub(r"\1\2", hop.strip(" +")) for hop in hops if hop.strip()] or [""]
+    return next((each for each in addresses if not PRIVATE.match(each)), addresses[-1])
 
 
 def household(address: str) -> str:

@@ -3,19 +3,24 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
+import numpy as np
 from confluent_kafka import Message
 
 from foretree.errors import InputError
 from foretree.limits import MAX_ITEM_LENGTH
-from foretree.readers import columns
-from foretree.readers.documents import decode_json, item_of, to_rows
+from foretree.readers.documents import as_document
+from foretree.readers.fields import Chunk, item_lists
 from foretree.readers.hygiene import Interpreter
+from foretree.readers.layout import find_layout
+from foretree.readers.names import URLS
 from foretree.readers.options import Options
 from foretree.readers.report import Broken, Report
 from foretree.readers.row_filter import RowFilter
-from foretree.records import Record
+from foretree.records import ACTIONS, PURCHASE, Record
 from foretree_stream.protocol.wire import MAX_MESSAGE_BYTES
 
 KEY_FIELD = "@key"
@@ -28,7 +33,7 @@ class Translation(NamedTuple):
     clicks: list[tuple[Message, Record]]
     links: set[tuple[str, str]]
     """Each user id that was seen together with another visitor id, and that visitor id."""
-    dropped: Counter[str]
+    dropped: Counter[tuple[str, ...]]
     broken: list[tuple[Message, str]]
 
 
@@ -36,46 +41,49 @@ class Translator:
     def __init__(self, options: Options) -> None:
         if not (options.preset or (options.item and (options.visitor or options.session))):
             raise InputError("give --preset, or the fields with --item and --visitor or --session")
-        self._layout = columns.find_layout([], options, only_these=False)
-        if not options.site and columns.is_called(self._layout, "item", columns.URL_NAMES):
-            raise InputError("name your site with --site HOST: pages on other hosts are left out")
+        self._layout = find_layout({}, options)
+        if not options.site and self._layout.is_called("item", f"{URLS} amplitudepagelocation"):
+            products = self._layout.preset.products.split("|")[0]
+            raise InputError(
+                "name your site with --site HOST: pages on other hosts are left out"
+                + (products and f". For products, carts and orders give --item {products}")
+            )
         self._interpreter = Interpreter(options, infers=False)
-        self._takes_tsv = options.preset == "snowplow"
-        self._takes_key = KEY_FIELD in columns.used_columns(self._layout)
+        self._columns = self._layout.preset.column_names()
+        self._takes_key = KEY_FIELD in self._layout.columns()
 
     def describe(self) -> dict[str, str]:
         return self._interpreter.describe(self._layout)
 
     def translate(self, messages: Sequence[Message]) -> Translation:
-        documents, broken = [], []
+        documents, broken = {}, []
         for number, message in enumerate(messages):
             try:
-                documents.append((number, self._decode(message)))
+                documents[number] = self._decode(message)
             except Broken as problem:
                 broken.append((number, str(problem)))
         if not documents:
             return Translation([], set(), Counter(), [(messages[n], why) for n, why in broken])
-        sieve = RowFilter(to_rows(documents, self._layout))
-        self._interpreter.name_owners(sieve)
-        links = _links(sieve)  # From every kind of event: it is `identify` that tells of a login.
-        self._interpreter.keep_clicks(sieve)
-        problems = [(messages[n], why) for n, why in sorted(broken + sieve.broken)]
-        return Translation(_clicks(sieve, messages), links, sieve.dropped, problems)
+        rows = RowFilter(Chunk([*documents.values()], np.fromiter(documents, int)), self._layout)
+        links = {
+            (row["user"], row["visitor"]) for row in self._interpreter.name_owners(rows).to_pylist()
+        }
+        self._interpreter.keep_clicks(rows)
+        problems = [(messages[n], why) for n, why in sorted(broken + rows.broken)]
+        return Translation(_clicks(rows, messages), links, rows.dropped, problems)
 
     def _decode(self, message: Message) -> dict[str, Any]:
         value = message.value() or b""
         if len(value) > MAX_MESSAGE_BYTES:
             raise Broken(f"longer than {MAX_MESSAGE_BYTES:,} bytes")
-        document: dict[str, Any]
-        if self._takes_tsv and not value.lstrip().startswith(b"{"):
-            fields = value.decode(errors="replace").split("\t")
-            if len(fields) < columns.SNOWPLOW_WIDTH:
-                raise Broken(f"{len(fields)} fields where Snowplow has {columns.SNOWPLOW_WIDTH}")
-            document = {name: fields[at] for name, at in columns.SNOWPLOW_POSITIONS.items()}
+        text = value.decode(errors="replace")
+        if self._columns and not text.lstrip().startswith("{"):
+            if len(fields := text.split("\t")) < len(self._columns):
+                raise Broken(f"{len(fields)} fields where the preset has {len(self._columns)}")
+            document = dict(zip(self._columns, fields))
         else:
-            document = decode_json(value)
-        items = item_of(document, self._layout)
-        if isinstance(items, list) and len(items) > MAX_LISTED_ITEMS:
+            document = as_document(text)
+        if item_lists([document], self._layout)[0] > MAX_LISTED_ITEMS:
             raise Broken(f"lists more than {MAX_LISTED_ITEMS:,} items")
         if self._takes_key:
             document[KEY_FIELD] = (message.key() or b"").decode(errors="replace")
@@ -87,27 +95,35 @@ def written_at(message: Message) -> float:
     return milliseconds / 1000 if milliseconds > 0 else time.time()
 
 
-def _links(sieve: RowFilter) -> set[tuple[str, str]]:
-    pairs = zip(sieve["user"].to_pylist(), sieve["visitor"].to_pylist(), strict=True)
-    return {(user, visitor) for user, visitor in pairs if user and visitor and user != visitor}
-
-
-def _clicks(sieve: RowFilter, messages: Sequence[Message]) -> list[tuple[Message, Record]]:
+def _clicks(rows: RowFilter, messages: Sequence[Message]) -> list[tuple[Message, Record]]:
+    """A record for each item, but one for all the items of a purchase."""
     clicks = []
-    is_timed, previous, place = "time" in sieve.layout, -1, 0
-    fields = (sieve[role].to_pylist() for role in ("item", "session", "visitor", "time", "id"))
-    for number, item, session, visitor, at, id in zip(sieve.lines.tolist(), *fields, strict=True):
-        # The items that one message lists must not pass for copies of each other.
-        previous, place = number, place + 1 if number == previous else 0
-        id = f"{place}/{id}"[:MAX_ITEM_LENGTH] if id and place else id
-        at = at if is_timed else written_at(messages[number])
-        record = Record([item], session or None, visitor or None, at, id or None)
-        clicks.append((messages[number], record))
+    roles = ("item", "action", "session", "visitor", "user", "time", "id", "transaction")
+    columns = zip(rows.lines.tolist(), *(rows[role].to_pylist() for role in roles), strict=True)
+    for number, listed in groupby(columns, itemgetter(0)):
+        message, order = messages[number], None
+        for place, (_, item, action, session, visitor, user, at, id, bought) in enumerate(listed):
+            if order and action == PURCHASE:
+                order.items.append(item)
+                continue
+            # Neither the items of one message nor the lines of one order are copies of each other.
+            id = f"{item}/{id}" if bought else f"{place}/{id}" if id and place else id
+            record = Record(
+                [item],
+                session or None,
+                visitor or None,
+                at if "time" in rows.layout else written_at(message),
+                id[:MAX_ITEM_LENGTH] or None,
+                action=ACTIONS[action],
+                user=user if user and user != visitor else None,
+            )
+            order = record if action == PURCHASE else None
+            clicks.append((message, record))
     return clicks
 
 
 def account(translation: Translation, report: Report) -> None:
     report.kept += len(translation.clicks)
-    report.dropped += translation.dropped
+    report.add_dropped(translation.dropped)
     for message, problem in translation.broken:
         report.add_broken(f"partition {message.partition()}, offset {message.offset()}", problem)

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from foretree.readers.options import FORMATS, PRESETS, Options
+from foretree.readers.names import USUAL_NAMES
+from foretree.readers.options import FORMATS, Options
+from foretree.readers.presets import PRESETS
 from foretree_stream import terminal
 from foretree_stream.cli.options import Command, flags
 
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from foretree.readers.reading import Reading
     from foretree.records import Batch, Record
 
+OTHER_ROLES = [role for role in USUAL_NAMES if role not in ("item", "session", "visitor", "time")]
 PREVIEW_SESSIONS = 5
 PREVIEW_ITEMS = 12
 
@@ -33,7 +36,12 @@ def _excuse_state(context: click.Context, _option: click.Parameter, preview: boo
 
 
 FIELD_FLAGS = [
-    click.option("--preset", type=click.Choice(PRESETS), help="The tracker that wrote the events."),
+    click.option(
+        "--preset",
+        type=click.Choice(PRESETS),
+        metavar="VENDOR",
+        help=f"What wrote the events: {', '.join(PRESETS)}.",
+    ),
     click.option("--item", metavar="NAME", help="Column or dotted field path of the item."),
     click.option("--session", metavar="NAME", help="Column of the session id, or 'none'."),
     click.option("--visitor", metavar="NAME", help="Column of the visitor id, or 'none'."),
@@ -42,7 +50,7 @@ FIELD_FLAGS = [
         "--column",
         metavar="ROLE=NAME",
         multiple=True,
-        help="Column of: id, user, event, date, order, status, method, host, agent or purpose.",
+        help="Column of another role: " + ", ".join(OTHER_ROLES) + ".",
     ),
     click.option(
         "--time-format",
@@ -50,6 +58,12 @@ FIELD_FLAGS = [
         help="day-first, month-first, spreadsheet, seconds, milliseconds or a strptime pattern.",
     ),
     click.option("--event", metavar="TYPE", multiple=True, help="Keep only events of this type."),
+    click.option(
+        "--action",
+        metavar="[EVENT=]ACTION",
+        multiple=True,
+        help="view, cart or purchase: of every row, or of one event of the file (2=purchase).",
+    ),
     click.option("--site", metavar="HOST", multiple=True, help="A host of your own site."),
     click.option(
         "--keep-query", metavar="NAME", multiple=True, help="A query parameter to keep, or '*'."
@@ -64,6 +78,7 @@ FIELD_FLAGS = [
 ]
 FILE_FLAGS = [
     click.option("--format", type=click.Choice(FORMATS), help="[default: recognised]"),
+    click.option("--log-pattern", metavar="FORMAT", help="The nginx log_format of a text log."),
     click.option("--encoding", help="Of files with no byte order mark.  [default: utf-8]"),
 ]
 

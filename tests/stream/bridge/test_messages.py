@@ -42,9 +42,10 @@ def translate(values, key=None, **options):
 def test_snowplow_page_views_are_clicks_on_a_topic_and_in_a_file(form, tmp_path):
     values = [form(), form(event="page_ping"), form(page_url="https://shop.example/a.pdf"), "x"]
     records, translation = translate(values, preset="snowplow", site=["shop.example"])
-    assert records == [Record(["/shoes"], "s1", "cookie", 1706695201.5, "e1")]
+    assert records == [Record(["/shoes"], "s1", "cookie", 1706695201.5, "e1", user="ann")]
     assert translation.links == {("ann", "cookie")}
-    assert (translation.dropped, len(translation.broken)) == ({"other event": 1, "asset": 1}, 1)
+    assert translation.dropped == {("other event", "page_ping"): 1, ("asset",): 1}
+    assert len(translation.broken) == 1
     (tmp_path / "events").write_text("\n".join(values))
     assert list(read(tmp_path / "events").sessions()) == [["/shoes"]]
 

@@ -1,0 +1,183 @@
+"""The values of tables and of nested documents, by dotted path, as columns of text."""
+
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from foretree.errors import InputError
+from foretree.limits import MAX_ITEM_LENGTH
+from foretree.readers.layout import Layout, Sample
+from foretree.readers.report import Broken
+
+SAMPLE_ROWS = 1_000
+MAX_DEPTH = 8
+EXACT_FLOATS = 2**53
+NULLS = ("", '""', "NULL", "null", "\\N", "#N/A", "(not set)", "undefined")
+
+_JSON = msgspec.json.Decoder(float_hook=str)  # An id such as 1.10 stays as it is written.
+_STRING_OR_NAN = re.compile(r'("(?:[^"\\]|\\.)*+"?)|-?(?:NaN|Infinity)')
+
+
+class Chunk(NamedTuple):
+    """Rows as they are written, as a table or as documents, and the line of each."""
+
+    rows: Any
+    lines: np.ndarray
+
+
+def decode_json(text: str) -> Any:
+    """Python's own encoder writes `NaN`, which JSON lacks. It is read as null."""
+    if "NaN" in text or "Infinity" in text:
+        text = _STRING_OR_NAN.sub(lambda found: found[1] or "null", text)
+    try:
+        return _JSON.decode(text)
+    except (ValueError, RecursionError) as error:
+        raise Broken(f"not JSON ({error})") from None
+
+
+def sample_of(chunk: Chunk) -> Sample:
+    rows = chunk.rows
+    if isinstance(rows, pa.Table):  # Its columns are known, while any document may add a field.
+        rows = _documents(rows.take(np.arange(0, len(rows), len(rows) // SAMPLE_ROWS + 1)))
+    sample: Sample = {}
+    for document in rows:
+        for path, value in _leaves(document):
+            text = _spelled(value).strip()
+            sample.setdefault(path, []).append("" if text in (*NULLS, "-") else text)
+    return sample
+
+
+def item_lists(rows: Any, layout: Layout) -> list[int]:
+    """How many items each row lists, or 0 where it has a single one or none."""
+    rows = _documents(rows) if isinstance(rows, pa.Table) else rows
+    columns = [[_follow(row, name, opens=True) for row in rows] for name in layout["item"]]
+    return [max(len(v) if type(v) is list else 0 for v in row) for row in zip(*columns)]
+
+
+def to_columns(chunk: Chunk, layout: Layout) -> tuple[dict[str, pa.Array], np.ndarray]:
+    """One row for each item, and its line."""
+    (rows, lines), names = chunk, layout.columns()
+    if isinstance(rows, pa.Table):
+        roots = [c for c in rows.column_names if any(f"{n}.".startswith(f"{c}.") for n in names)]
+        if twice := [name for name in roots if roots.count(name) > 1]:
+            raise InputError(f"two columns are called {twice[0]!r}: rename one, or see --item")
+        rows = rows.select(roots)
+        if {*roots} <= {*names} and not any(item_lists(rows[:100], layout)):
+            empty = pa.repeat("", len(rows))
+            return {name: _text(rows[name]) if name in roots else empty for name in names}, lines
+        rows = _documents(rows)
+    counts = np.maximum(item_lists(rows, layout), 1).astype(int)
+    values: dict[str, Any] = {name: [_follow(row, name) for row in rows] for name in names}
+    values = {name: _spread(column, counts.tolist()) for name, column in values.items()}
+    return {name: _as_text(column) for name, column in values.items()}, np.repeat(lines, counts)
+
+
+def _opened(value: Any) -> Any:
+    """JSON in a cell as what it encodes, and a list of keys and values as a document."""
+    if type(value) is str and value.startswith(("{", "[")):
+        with suppress(Broken):
+            value = decode_json(value)
+    match value:
+        case [{"key": _, "value": _} | {"name": _, "value": _} as first, *_] if len(first) == 2:
+            pairs = (pair for pair in value if type(pair) is dict)
+            return {str(p.get("key", p.get("name"))): _untyped(p.get("value")) for p in pairs}
+    return value
+
+
+def _untyped(value: Any) -> Any:
+    """BigQuery has a field for each type, such as `int_value`, of which one is set."""
+    if type(value) is dict and all(key.lower().endswith("value") for key in value):
+        return next((each for each in value.values() if each is not None), None)
+    return value
+
+
+def _leaves(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """A list is passed through: `events.id`."""
+    value = _opened(value)
+    if depth > MAX_DEPTH or not value or type(value) not in (dict, list):
+        yield path, value
+    elif type(value) is dict:
+        for key, child in value.items():
+            yield from _leaves(child, f"{path}.{key}" if depth else key, depth + 1)
+    else:
+        for child in value[:SAMPLE_ROWS]:
+            yield from _leaves(child, path, depth + 1)
+
+
+def _follow(value: Any, path: str, opens: bool = False) -> Any:
+    """What is opened on the way stays open, for the next path."""
+    if type(value) is list:
+        return [_follow(each, path) if type(each) is dict else None for each in value]
+    key, _, rest = (path, "", "") if type(value) is dict and path in value else path.partition(".")
+    if type(value) is not dict or key not in value:
+        return None
+    if rest or opens:
+        value[key] = _opened(value[key])
+    return _follow(value[key], rest, opens) if rest else value[key]
+
+
+def _spread(column: list[Any], counts: list[int]) -> Iterator[Any]:
+    for value, count in zip(column, counts, strict=True):
+        if type(value) is list and len(value) == count:
+            yield from value
+        else:
+            # What is too long for an id stays so, without being copied whole for every item.
+            yield from [_spelled(value)[: MAX_ITEM_LENGTH + 1] if count > 1 else value] * count
+
+
+def _documents(table: pa.Table) -> list[dict[str, Any]]:
+    columns = [c.cast(_with_times_as_text(c.type)) for c in table.columns]
+    values = [column.to_pylist(maps_as_pydicts="lossy") for column in columns]
+    return [dict(zip(table.column_names, row)) for row in zip(*values)]
+
+
+def _with_times_as_text(kind: pa.DataType) -> pa.DataType:
+    """Python's datetime holds neither nanoseconds nor every year that Arrow can."""
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_with_times_as_text(field.type)) for field in kind])
+    if pa.types.is_map(kind):
+        return pa.map_(pa.string(), _with_times_as_text(kind.item_type))
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return pa.large_list(_with_times_as_text(kind.value_type))
+    return pa.string() if pa.types.is_temporal(kind) else kind
+
+
+def _text(column: pa.ChunkedArray) -> pa.Array:
+    """Arrow would round a float's digits into an exponent, and refuse bytes and UUIDs."""
+    kind = column.type
+    if pa.types.is_timestamp(kind):
+        column = column.cast(pa.timestamp(kind.unit))  # In UTC. Zones are slow to write.
+    if (
+        "string" in str(kind).partition("<")[0]
+        or pa.types.is_integer(kind)
+        or pa.types.is_temporal(kind)
+    ):
+        return column.cast(pa.string()).fill_null("").combine_chunks()
+    return _as_text(column.to_pylist())
+
+
+def _as_text(values: Any) -> pa.Array:
+    return pa.array([v if type(v) is str else _spelled(v) for v in values], pa.string())
+
+
+def _spelled(value: Any) -> str:
+    match value:
+        case [str(only)]:  # Caddy logs each header as a list.
+            return only
+        case None | bool() | dict() | list():
+            return ""
+        case bytes():
+            return value.decode(errors="replace")
+        case float() if math.isnan(value):
+            return ""
+        case float() if value.is_integer():
+            # pandas makes floats of whole ids if one is missing. One that is too large to be exact
+            # has to show it.
+            return str(int(value)) if abs(value) < EXACT_FLOATS else f"{value:.16e}"
+    return str(value)

@@ -1,0 +1,42 @@
+"""Typed tables: Parquet files, and any data frame that has Arrow's stream interface."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+
+from foretree.errors import InputError
+from foretree.readers.fields import Chunk
+from foretree.readers.source import Source
+
+CHUNK_ROWS = 1 << 17
+
+
+def read_parquet(source: Source) -> Iterator[Chunk]:
+    with tempfile.TemporaryFile() as copy:  # Parquet is read from its end, which a pipe has not.
+        if not source.stream.seekable():
+            shutil.copyfileobj(source.stream, copy)
+        file = pyarrow.parquet.ParquetFile(copy if copy.tell() else source.stream)
+        yield from _chunks(file.iter_batches(CHUNK_ROWS // 4))
+
+
+def read_frame(frame: Any) -> Iterator[Chunk]:
+    try:
+        yield from _chunks(pa.RecordBatchReader.from_stream(frame))
+    except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+        raise InputError(
+            f"this {type(frame).__name__} cannot be read through Arrow ({error}). Collect a lazy "
+            "frame first, and give each column its own name and one type"
+        ) from error
+
+
+def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[Chunk]:
+    row = 1
+    for batch in batches:
+        for start in range(0, len(batch), CHUNK_ROWS):
+            table = pa.Table.from_batches([batch[start : start + CHUNK_ROWS]])
+            yield Chunk(table, np.arange(row, row := row + len(table)))
