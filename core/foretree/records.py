@@ -1,6 +1,6 @@
 """The values that go into a model and come out of it. Importing them does not load numba."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from functools import lru_cache
 from itertools import pairwise, repeat
 from numbers import Integral
@@ -118,9 +118,20 @@ def item_name(item: object) -> str:
     return name
 
 
+def is_table(kind: type) -> bool:
+    """Whether this is a data frame. Iterating over one gives its columns, and not its rows."""
+    has_stream = hasattr(kind, "__arrow_c_stream__") and not issubclass(kind, Iterable)
+    return has_stream or hasattr(kind, "columns") or hasattr(kind, "schema")
+
+
 @lru_cache
 def check_item_list(kind: type, role: str) -> None:
     """Refuse a type that is no list of items, above all a string, which would pass for one."""
+    if is_table(kind):
+        raise InputError(
+            f"{role} must be a list of items, not a {kind.__name__}: give one of its columns, or "
+            "read its rows as clicks with foretree.readers.read(frame, ...)"
+        )
     if issubclass(kind, str | bytes | Mapping | Set) or not issubclass(kind, Collection):
         raise InputError(
             f"{role} must be a list of items, not {kind.__name__}: write ['a', 'b'] for one, "

@@ -7,7 +7,8 @@ import numpy as np
 
 from foretree.errors import InputError
 from foretree.learning.tuner import FIRST_LESSONS, OnlineTuner
-from foretree.records import Batch, Item, Record, fingerprint
+from foretree.readers import read
+from foretree.records import Batch, Item, Record, fingerprint, is_table
 from foretree.store.appends import Appends, from_batch, from_records, from_sessions
 from foretree.store.shard import Position, Shard
 from foretree.store.store import NO_ITEMS, Store
@@ -127,7 +128,9 @@ class Trainer:
 
 
 def chunks(sessions: Sessions) -> Iterator[Batch | list[Sequence[Item]]]:
-    """Batches as they are, and item lists in groups."""
+    """Batches as they are, and item lists in groups. A data frame's rows are clicks."""
+    if is_table(type(sessions)):
+        sessions = read(sessions)
     if isinstance(sessions, Batch):
         yield sessions
         return

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import NamedTuple
 
@@ -34,6 +35,10 @@ class Header(NamedTuple):
 
 def read_delimited(source: Source, options: Options) -> Iterator[Chunk]:
     header = find_header(source.head, options) or _unknown_header(source.head, options)
+    yield from read_table(source, header)
+
+
+def read_table(source: Source, header: Header) -> Iterator[Chunk]:
     for text, lines in _rows(source, header):
         table, lines = _parse(source, header, text, lines)
         blank = np.arange(len(table))
@@ -97,10 +102,17 @@ def _unknown_header(head: list[str], options: Options) -> Header:
     return header
 
 
+def split_line(line: str, delimiter: str) -> list[str]:
+    text = _tidied(line, delimiter).rstrip(f"{delimiter} ")
+    with suppress(pa.ArrowInvalid):
+        options = csv.ParseOptions(delimiter=delimiter)
+        table = csv.read_csv(pa.py_buffer(f"{text}\n".encode()), parse_options=options)
+        return [name.strip() for name in table.column_names]
+    return [text]
+
+
 def _header(head: list[str], line: int, delimiter: str) -> Header:
-    text = _tidied(head[line], delimiter).rstrip(f"{delimiter} ") + "\n"
-    table = csv.read_csv(pa.py_buffer(text.encode()), None, csv.ParseOptions(delimiter=delimiter))
-    return Header(line + 1, delimiter, [name.strip() for name in table.column_names])
+    return Header(line + 1, delimiter, split_line(head[line], delimiter))
 
 
 def _is_header(header: Header, cells: list[str], line: int) -> bool:
@@ -145,8 +157,7 @@ def _rows(source: Source, header: Header) -> Iterator[tuple[str, np.ndarray]]:
                     source.broken(first + n, "bad quoting")
                     lines[n] = ""
             text = "\n".join([*lines, ""])
-        if text:
-            yield text, first + np.flatnonzero(begins)
+        yield (text, first + np.flatnonzero(begins)) if text else ("\n", np.array([first]))
         first += len(begins)
 
 

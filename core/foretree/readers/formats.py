@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator
 
-import pyarrow as pa
-
 from foretree.errors import InputError
 from foretree.readers import access_logs, delimited, documents, frames, lines
 from foretree.readers.fields import Chunk
@@ -19,7 +17,7 @@ NOT_DATA = {
     r"\S*annex/objects/": "a git-annex pointer: fetch the file with `git annex get`",
     r"(?i)<(!doctype|html|\?xml)": "a web page or XML, not a table: did the download fail?",
     r"```": "in a Markdown code fence: remove its first and last lines",
-    r"[^ :]+::[^ :]+::\S*$": "separated by `::`: use commas or tabs, under a header",
+    r"\d+::\d+::\S*$": "separated by `::`: use commas or tabs, under a header",
 }
 """By their first lines, the files that would otherwise pass for session lines."""
 
@@ -29,9 +27,7 @@ def find_format(source: Source, options: Options) -> str:
         return "parquet"
     if not (head := [line.strip() for line in source.head if line.strip()]):
         return "lines"
-    for start, what in list(NOT_DATA.items())[: 2 if options.format else None]:
-        if re.match(start, head[0]):
-            raise InputError(f"this is {what}")
+    check_is_data(source)
     if options.format or options.log_pattern:
         return options.format or "log"
     by_name = BY_EXTENSION.get(
@@ -51,6 +47,12 @@ def find_format(source: Source, options: Options) -> str:
     return by_name or ("csv" if named_columns(options) or _looks_delimited(head) else "lines")
 
 
+def check_is_data(source: Source) -> None:
+    first = next(filter(str.strip, source.head), "").strip()
+    if what := next((what for start, what in NOT_DATA.items() if re.match(start, first)), None):
+        raise InputError(f"this is {what}")
+
+
 def read_chunks(source: Source, format: str, options: Options) -> Iterator[Chunk]:
     """The rows of an input in any format but those with a session on each line."""
     readers = {
@@ -60,10 +62,7 @@ def read_chunks(source: Source, format: str, options: Options) -> Iterator[Chunk
         "parquet": frames.read_parquet(source),
         "log": access_logs.read_log(source, options),
     }
-    try:
-        yield from (chunk for chunk in readers.get(format, readers["csv"]) if len(chunk.lines))
-    except pa.ArrowException as error:
-        raise InputError(f"cannot be read as {format}: {error}") from error
+    return (chunk for chunk in readers.get(format, readers["csv"]) if len(chunk.lines))
 
 
 def _are_lines(head: list[str]) -> bool:

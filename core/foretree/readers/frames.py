@@ -21,6 +21,7 @@ def read_parquet(source: Source) -> Iterator[Chunk]:
         if not source.stream.seekable():
             shutil.copyfileobj(source.stream, copy)
         file = pyarrow.parquet.ParquetFile(copy if copy.tell() else source.stream)
+        yield Chunk(file.schema_arrow.empty_table(), np.zeros(0, int))
         yield from _chunks(file.iter_batches(CHUNK_ROWS // 4))
 
 

@@ -9,6 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pyarrow as pa
 import webencodings
 from xopen import xopen
 
@@ -112,5 +113,5 @@ def open_source(
             file = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
             stream = xopen(io.BufferedReader(_Metered(file, advance)), "rb", threads=0)
             yield Source(name, stream, encoding, report)
-    except (InputError, OSError, EOFError) as error:
+    except (InputError, OSError, EOFError, pa.ArrowException) as error:
         raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from error

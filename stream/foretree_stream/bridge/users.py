@@ -9,7 +9,7 @@ from hashlib import sha256
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, TopicPartition
 
 from foretree.records import Record, item_name
-from foretree_stream.log.kafka import Connection, KafkaUnavailable, Sender, take
+from foretree_stream.log.kafka import Connection, Sender, take
 
 PATIENCE_SECONDS = 30
 
@@ -20,21 +20,25 @@ def link_key(user: str, visitor: str) -> bytes:
 
 def forget_user(connection: Connection, user: str) -> list[str]:
     """Erase the visitor of this id and all that the bridge saw with it, and return their ids."""
-    linked = _linked_visitors(connection, item_name(user))
-    visitors = [user, *sorted(set(linked.values()))]
+    visitors, links = [item_name(user)], {}
+    newest = set(visitors)
+    while newest:  # An alias may name an earlier user id, which has links of its own.
+        found = _links_of(connection, newest)
+        links |= found
+        newest = set(found.values()) - set(visitors)
+        visitors += sorted(newest)
     with closing(Sender(connection)) as sender:
-        sender.append([Record(forget=visitor) for visitor in visitors]).result()
-    # The links go last, so that a call that fails halfway can be repeated.
-    producer = connection.producer()
-    for partition, key in linked:
-        producer.produce(connection.topics.users, None, key, partition)
-    if producer.flush(PATIENCE_SECONDS):
-        raise KafkaUnavailable(f"cannot remove the links in {connection.topics.users}")
+        # With `user`, an erasure also reaches the visitors that imported files link to the id.
+        sender.append([Record(forget=visitor, user=visitor) for visitor in visitors]).result()
+        # The links go last, so that a call that fails halfway can be repeated.
+        tombstones = [(None, key, partition) for partition, key in links]
+        sender.deliver(connection.topics.users, tombstones).result()
     return visitors
 
 
-def _linked_visitors(connection: Connection, user: str) -> dict[tuple[int, bytes], str]:
-    topic, wanted = connection.topics.users, link_key(user, "")
+def _links_of(connection: Connection, users: set[str]) -> dict[tuple[int, bytes], str]:
+    """The visitor of each link, by its partition and key."""
+    topic, wanted = connection.topics.users, tuple(link_key(user, "") for user in users)
     unread = set(range(connection.partitions(topic)))
     linked: dict[tuple[int, bytes], bytes | None] = {}
     with (

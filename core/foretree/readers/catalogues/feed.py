@@ -19,8 +19,8 @@ from foretree.readers.catalogues.documents import is_json, read_json
 from foretree.readers.catalogues.names import attribute_names, item_columns
 from foretree.readers.catalogues.options import CatalogueOptions
 from foretree.readers.catalogues.sheet import Sheet
-from foretree.readers.formats import UNREADABLE
-from foretree.readers.parquet import open_parquet
+from foretree.readers.formats import check_is_data
+from foretree.readers.frames import read_parquet
 from foretree.readers.report import Report
 from foretree.readers.source import HAS_NUL, UNDECODABLE, WRONG_ENCODING, Source, open_source
 
@@ -78,12 +78,9 @@ class Feed:
 
     def _read(self, source: Source) -> Iterator[Part]:
         options, magic = self._options, source.stream.peek(4)[:4]
-        if magic in UNREADABLE:
-            raise InputError(f"this is {UNREADABLE[magic]}")
         if magic == b"PAR1":
             self.report.unit = "row"
-            with open_parquet(source) as file:
-                table = file.read()
+            table = pa.concat_tables(chunk.rows for chunk in read_parquet(source))
             table = table.rename_columns(attribute_names(table.column_names, options.item))
             sheet = Sheet(table, np.arange(1, len(table) + 1))
             sheet.type_columns(options, only_known=True)
@@ -93,6 +90,7 @@ class Feed:
             yield from (Part(*part) for part in read_json(source, options.item))
             return
         elif any(map(str.strip, source.head)):
+            check_is_data(source)
             sheet = self._delimited_sheet(source)
         else:
             return
@@ -111,11 +109,9 @@ class Feed:
         else:
             names = attribute_names(names, self._options.item)
         wanted = {name: position for position, name in enumerate(names) if name}
-        blocks = list(delimited.read_cells(source, header, wanted))
-        table = pa.table(
-            {name: pa.chunked_array([cells[name] for cells, _ in blocks]) for name in wanted}
-        )
-        lines = np.concatenate([lines for _, lines in blocks])
+        chunks = list(delimited.read_table(source, header))
+        table = pa.concat_tables(chunk.rows for chunk in chunks).select(list(wanted.values()))
+        table, lines = table.rename_columns([*wanted]), np.concatenate([c.lines for c in chunks])
         table, lines = _without_stray_bytes(source, table, lines)
         if is_feed:
             return self._merchant_sheet(table, lines)

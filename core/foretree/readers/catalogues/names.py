@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from foretree.catalogue.entries import FIXED_KINDS, ITEM, REMOVED
 from foretree.errors import InputError
-from foretree.readers.columns import plain
+from foretree.readers.names import plain
 from foretree.readers.report import Broken
 from foretree.web.urls import Dropped, Site, host_of, is_url
 

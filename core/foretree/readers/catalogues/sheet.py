@@ -15,9 +15,10 @@ from foretree.errors import InputError
 from foretree.readers.catalogues.names import ODD_ITEM, TEXT_ATTRIBUTES, item_of, usual_spelling
 from foretree.readers.catalogues.numbers import decimal_mark, number_of, read_number
 from foretree.readers.catalogues.options import CatalogueOptions
-from foretree.readers.columns import plain
+from foretree.readers.fields import NULLS
+from foretree.readers.names import plain
 from foretree.readers.report import Broken
-from foretree.readers.row_filter import NO_ID, NO_ITEM
+from foretree.readers.row_filter import NO_VALUE
 
 KNOWN_KINDS = {**FIXED_KINDS, REMOVED: Kind.BOOLEAN, "sale_price": Kind.NUMBER}
 TOTALS = ("total", "totals", "grandtotal")
@@ -81,7 +82,7 @@ class Sheet:
         return table.filter(good) if self.broken else table, self.lines[good]
 
     def _type_items(self) -> None:
-        items = self._blank(ITEM, NO_ITEM)
+        items = self._blank(ITEM, NULLS)
         if pc.any(pc.match_substring_regex(items, ODD_ITEM)).as_py():
             self.convert(ITEM, item_of, pa.string())
         if len(items) and plain(items[-1].as_py() or "") in TOTALS:
@@ -90,7 +91,7 @@ class Sheet:
     def _guess_kind(self, name: str) -> Kind:
         column = self.columns[name]
         if len(sample := _spread(column)) < SAMPLE_CELLS // 10:
-            sample = _spread(self._without(column, NO_ID).drop_null())
+            sample = _spread(self._without(column, NO_VALUE).drop_null())
         if not sample or any(re.match(CODE, text) for text in sample):
             return Kind.TEXT
         if sum(text.lower() in BOOLEANS for text in sample) >= MOSTLY * len(sample):
@@ -109,7 +110,7 @@ class Sheet:
         if kind is Kind.BOOLEAN:
             self.convert(name, partial(_boolean, name), pa.bool_())
             return
-        column = self._blank(name, NO_ID)
+        column = self._blank(name, NO_VALUE)
         if options.decimal == "." or (self._point_is_usual and not options.decimal):
             with suppress(pa.ArrowInvalid):
                 self.columns[name] = column.cast(pa.float64())
@@ -131,7 +132,7 @@ class Sheet:
 def _spread(column: pa.ChunkedArray) -> list[str]:
     """Cells from all over the column, but for those with no value."""
     rows = np.arange(0, len(column), max(1, len(column) // SAMPLE_CELLS))
-    return [text for text in column.take(rows).to_pylist() if text and text not in NO_ID]
+    return [text for text in column.take(rows).to_pylist() if text and text not in NO_VALUE]
 
 
 def _is_money(name: str) -> bool:
@@ -139,7 +140,7 @@ def _is_money(name: str) -> bool:
 
 
 def _boolean(name: str, text: str) -> bool | None:
-    if text in NO_ID:
+    if text in NO_VALUE:
         return None
     if (value := YES_OR_NO.get(plain(text.removesuffix(".0")))) is None or text[0] == "-":
         raise Broken(f"{name!r} is true or false, not {text!r:.60}")
