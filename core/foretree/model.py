@@ -19,7 +19,7 @@ from foretree.answering.requests import (
     Request,
     Shelf,
     Visit,
-    item_list,
+    rank_request,
     request_for,
     shelf_request,
 )
@@ -199,9 +199,7 @@ class Model(Mining):
         self, candidates: Sequence[Item], items: Sequence[Item] = (), visitor: Item | None = None
     ) -> list[Prediction]:
         """Every candidate, best first for this trail and visitor. The given order is the prior."""
-        request = checked(Request, candidates=item_list(candidates, "candidates"), visitor=visitor)
-        check_item_list(type(items), "a query")
-        return self._answer(replace(request, items=item_list(items, "a query"))).predictions
+        return self._answer(rank_request(candidates, items, visitor)).predictions
 
     def history(self, visitor: Item) -> list[Visit]:
         """The visitor's stored sessions, oldest first, with their times and actions."""

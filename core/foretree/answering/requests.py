@@ -85,6 +85,13 @@ def shelf_request(items: Collection[Item], k: Any, exclude: Any, **fields: Any) 
     return replace(checked(Request, **fields), items=plain.items, k=plain.k, exclude=plain.exclude)
 
 
+def rank_request(candidates: Collection[Item], items: Collection[Item], visitor: Any) -> Request:
+    """A request from a call of `rank`."""
+    request = checked(Request, candidates=item_list(candidates, "candidates"), visitor=visitor)
+    check_item_list(type(items), "a query")
+    return replace(request, items=item_list(items, "a query"))
+
+
 def request_for(
     items: Collection[Item], k: Any, exclude: Any, only: Any, exclude_seen: Any
 ) -> Request:

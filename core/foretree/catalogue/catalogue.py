@@ -182,8 +182,9 @@ class Catalogue:
     def _is_listed(self, item: int) -> bool:
         return 0 <= item < self._size and self._listed.item(item)
 
-    def _kinds(self) -> dict[str, Kind]:
-        in_use = {name: column.kind for name, column in self._columns.items() if column.filled}
+    def kinds(self) -> dict[str, Kind]:
+        """What each attribute holds. It takes no lock."""
+        in_use = {name: each.kind for name, each in self._columns.copy().items() if each.filled}
         return in_use | FIXED_KINDS
 
     def _update_from_table(self, table: Any, loaded: Loaded) -> None:
@@ -191,7 +192,7 @@ class Catalogue:
 
         for rows in tables.slices(table, SLICE_ROWS):
             with self._store.writing:
-                if changes := tables.from_table(rows, self._kinds()):
+                if changes := tables.from_table(rows, self.kinds()):
                     self._apply(changes)
                     loaded.items += len(rows)
                 else:
@@ -199,7 +200,7 @@ class Catalogue:
 
     def _update_from_objects(self, entries: list[object], loaded: Loaded) -> None:
         with self._store.writing:
-            for changes in from_objects(entries, self._kinds, loaded):
+            for changes in from_objects(entries, self.kinds, loaded):
                 self._apply(changes)
 
     def _apply(self, changes: Changes) -> None:

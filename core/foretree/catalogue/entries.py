@@ -69,6 +69,13 @@ class Loaded:
             name = f"{item!s:.100}".encode(errors="replace").decode()
             self.problems.append(Problem(row, None if item is None else name, str(reason)))
 
+    def add(self, part: "Loaded", rows: Any) -> None:
+        """Count in how a part went, whose entries stood in these `rows`."""
+        self.items += part.items
+        self.skipped += part.skipped - len(part.problems)
+        for row, item, reason in part.problems:
+            self.skip(int(rows[row]), {ITEM: item}, reason)
+
     def __str__(self) -> str:
         lines = [f"Loaded {self.items:,} of {self.items + self.skipped:,} entries."]
         for row, item, reason in self.problems[:MAX_SHOWN_PROBLEMS]:
@@ -78,9 +85,11 @@ class Loaded:
         return "\n".join(lines)
 
 
-def check_entries(entries: Iterable[object]) -> tuple[list[Entry], Loaded]:
+def check_entries(
+    entries: Iterable[object], known: Mapping[str, Kind] = FIXED_KINDS
+) -> tuple[list[Entry], Loaded]:
     """The good entries in plain Python types, and an account of the others."""
-    good, loaded, kinds = [], Loaded(), dict(FIXED_KINDS)
+    good, loaded, kinds = [], Loaded(), dict(known)
     check_entry_list(entries)
     for row, entry in enumerate(entries):
         try:

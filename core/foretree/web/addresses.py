@@ -4,6 +4,7 @@ import hmac
 import os
 import re
 import secrets
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from ipaddress import IPv6Address, IPv6Network, ip_address
@@ -12,7 +13,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from foretree.errors import InputError
+from foretree.errors import ForetreeError, InputError
 
 KEY_VARIABLE = "FORETREE_ADDRESS_KEY"
 MIN_KEY_LENGTH = 16
@@ -64,6 +65,22 @@ def visitor_ids(name: str) -> list[str]:
     if is_client and (KEY_VARIABLE in os.environ or _key_path().exists()):
         return [name, hash_address(name)]
     return [name]
+
+
+def not_found(addresses: Sequence[str]) -> InputError:
+    """Under the wrong key, erasing an address would seem to succeed and reach nothing."""
+    more = f" and {len(addresses) - 3:,} more" if addresses[3:] else ""
+    return InputError(
+        f"found no session of {', '.join(addresses[:3])}{more} to erase. Either there is none, or "
+        f"it is stored under another key: set {KEY_VARIABLE} to the key that the access logs "
+        "were read with, or that the service takes beacons with. Every other id was erased"
+    )
+
+
+def unchecked(error: Exception) -> ForetreeError:
+    return ForetreeError(
+        f"the erasure was sent, but it is not known whether it reaches the address: {error}"
+    )
 
 
 @cache

@@ -1,4 +1,4 @@
-"""What `predict` and `ask` share: the flags of a query, and how its answer is shown."""
+"""What the commands that ask share: the flags of a query, and how its answer is shown."""
 
 from collections.abc import Sequence
 from functools import wraps
@@ -8,35 +8,26 @@ import click
 
 from foretree.limits import MAX_K
 from foretree_stream.cli.names import expand
-from foretree_stream.cli.options import Command, flags
+from foretree_stream.cli.options import Command, Decorator, flags
 from foretree_stream.terminal import json_flag, print_json, printable
 
-NOTES = {
-    "popular": "Nothing is known to follow this, so the most popular items fill the list.",
-    "none": "There is nothing to offer.",
-}
+POPULAR = "Nothing is known to follow this, so the most popular items fill the list."
+
+items_argument = click.argument("items", metavar="[ITEM]...", nargs=-1, callback=expand)
+
+
+def items_option(flag: str, help: str) -> Decorator:
+    return click.option(flag, metavar="ITEM", multiple=True, callback=expand, help=help)
 
 
 def query_options(command: Command) -> Command:
     """Give the command `items`, `as_json`, and `filters`: the other keywords of `predict`."""
 
     @flags(
-        click.argument("items", metavar="[ITEM]...", nargs=-1, callback=expand),
+        items_argument,
         click.option("-k", type=click.IntRange(1, MAX_K), default=10, help="How many to offer."),
-        click.option(
-            "--exclude",
-            metavar="ITEM",
-            multiple=True,
-            callback=expand,
-            help="Never offer this item.",
-        ),
-        click.option(
-            "--only",
-            metavar="ITEM",
-            multiple=True,
-            callback=expand,
-            help="Offer none but these items.",
-        ),
+        items_option("--exclude", "Never offer this item."),
+        items_option("--only", "Offer none but these items."),
         click.option("--exclude-seen", is_flag=True, help="Offer none of the query's own items."),
         json_flag,
     )
@@ -60,8 +51,10 @@ def show_answer(
         click.echo(f"{prediction.score:.3f}  {printable(prediction.item)}")
         if hasattr(prediction, "evidence"):
             _show_reasons(prediction.evidence, prediction.sessions)
-    if source in NOTES:
-        click.echo(NOTES[source], err=True)
+    if source == "none":
+        click.echo("There is nothing to offer.", err=True)
+    elif source == "popular":
+        click.echo(POPULAR, err=True)
     if partial:
         click.echo("This answer is partial: a shard did not contribute.", err=True)
     return None

@@ -2,11 +2,12 @@
 
 from contextlib import closing
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from foretree_stream.cli.options import Command, flags, kafka_options
+from foretree_stream.cli.options import DURATION, Command, flags, kafka_options
 from foretree_stream.cli.states import is_set, is_typed
 
 if TYPE_CHECKING:
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
 
 KAFKA_FLAGS = "brokers", "prefix", "kafka"
 SERVICE_FLAGS = "url", *KAFKA_FLAGS
+
+timeout_option = click.option(
+    "--timeout", type=DURATION, default="10s", help="How long to wait for a service's reply."
+)
 
 
 def service_options(command: Command) -> Command:
@@ -34,14 +39,26 @@ def service_options(command: Command) -> Command:
     return connected
 
 
-def uses_state(state: object) -> bool:
-    """Whether a command that can work on `--state` or on a service is to work on the former.
+def state_or_service(command: Command) -> Command:
+    """Give the command a `state`, which is None if it is to work on a service.
 
     Settings that are shared with `serve` name both, and the service then has the newer model.
     """
-    if is_typed("state") and any(map(is_typed, SERVICE_FLAGS)):
-        raise click.UsageError("--state works without a service, so not with --brokers or --url.")
-    return bool(state) and (is_typed("state") or not any(map(is_set, SERVICE_FLAGS)))
+
+    @click.option(
+        "--state",
+        type=click.Path(file_okay=False, path_type=Path),
+        metavar="DIR",
+        help="Work on this state directory, and not on a running service.",
+    )
+    @wraps(command)
+    def chosen(state: Path | None, **rest: Any) -> Any:
+        if is_typed("state") and any(map(is_typed, SERVICE_FLAGS)):
+            raise click.UsageError("--state needs no service, so not with --brokers or --url.")
+        wants_state = is_typed("state") or not any(map(is_set, SERVICE_FLAGS))
+        return command(state=state if wants_state else None, **rest)
+
+    return chosen
 
 
 def _client(

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+from foretree.errors import InputError
+
 if TYPE_CHECKING:
     from foretree.model import Model
 
@@ -42,3 +44,12 @@ def editing(state: Path, shards: int = 1, **changes: Any) -> Iterator["Model"]:
         yield model
         with model.store.writing:
             directory.replace(model.store, model.profile())
+
+
+def require_snapshot(state: Path) -> None:
+    """`editing` would make a new model, so a mistyped directory would pass for success."""
+    from foretree.snapshots.directory import StateDirectory
+    from foretree_stream.log.local import LocalLog
+
+    if not (LocalLog.exists(state) or StateDirectory(state).shard_names()):
+        raise InputError(f"there is no snapshot in {state}")

@@ -64,8 +64,12 @@ class Client(_Connectable):
     learn_many = _blocking(FutureClient.learn_many)
     forget = _blocking(FutureClient.forget)
     set_available = _blocking(FutureClient.set_available)
+    set_items = _blocking(FutureClient.set_items)
     predict = _blocking(FutureClient.predict)
     predict_many = _blocking(FutureClient.predict_many)
+    recommend = _blocking(FutureClient.recommend)
+    rank = _blocking(FutureClient.rank)
+    history = _blocking(FutureClient.history)
     close = _blocking(FutureClient.close)
 
     def __enter__(self) -> Self:
@@ -96,8 +100,12 @@ class AsyncClient(_Connectable):
     learn_many = _awaitable(FutureClient.learn_many, "writes")
     forget = _awaitable(FutureClient.forget, "writes")
     set_available = _awaitable(FutureClient.set_available, "writes")
+    set_items = _awaitable(FutureClient.set_items, "writes")
     predict = _awaitable(FutureClient.predict, "questions")
     predict_many = _awaitable(FutureClient.predict_many, None)
+    recommend = _awaitable(FutureClient.recommend, "questions")
+    rank = _awaitable(FutureClient.rank, "questions")
+    history = _awaitable(FutureClient.history, "questions")
     close = _awaitable(FutureClient.close, "writes")
 
     @cached_property

@@ -1,16 +1,21 @@
 """Each method of the two clients, written once. The clients add only the waiting."""
 
+import warnings
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from foretree.answering.requests import Request
+from msgspec.structs import astuple
+
+from foretree.answering.requests import Request, Shelf, Visit, rank_request, shelf_request
+from foretree.catalogue.entries import AVAILABLE, FIXED_KINDS, ITEM, Entry, Loaded, check_entry
+from foretree.errors import ForetreeError, InputError
 from foretree.records import Action, Item, Prediction, Record, item_name
-from foretree.web.addresses import visitor_ids
+from foretree.web.addresses import is_address, not_found, unchecked, visitor_ids
 from foretree_stream.client import arguments
-from foretree_stream.client.transport import Transport
+from foretree_stream.client.transport import Transport, then
 from foretree_stream.protocol.bodies import MAX_PREDICTIONS, MAX_REQUESTS
 from foretree_stream.protocol.wire import Reply
 
@@ -24,7 +29,7 @@ Result = TypeVar("Result")
 class Answer(list[Prediction]):
     """Predictions, best first.
 
-    `source` is "model", "popular" or "none". `partial` says that some shard had no say in it.
+    `source` is "model", "popular" or "none". `partial` says that a shard did not contribute.
     """
 
     def __init__(self, reply: Reply) -> None:
@@ -75,7 +80,7 @@ class FutureClient:
     ) -> Future[Answer]:
         """Up to `k` items likely to follow `items`, or the named session's trail and `items`."""
         fields = {"k": k, "exclude_seen": exclude_seen, "session": session, "visitor": visitor}
-        return self._ask(arguments.request(items, exclude, only, **fields), Answer)
+        return self._ask(arguments.request(items, exclude, only, **fields))
 
     def predict_many(
         self,
@@ -90,21 +95,59 @@ class FutureClient:
         requests = (arguments.with_items(common, query) for query in queries)
         return _done(self.ask_all(requests, common.k))
 
+    def recommend(
+        self,
+        items: Collection[Item] = (),
+        k: int = 10,
+        shelf: Shelf = "next",
+        visitor: Item | None = None,
+        where: Mapping[str, Any] | None = None,
+        exclude: Collection[Item] = (),
+        boost: Sequence[Mapping[str, Any]] = (),
+        pin: Sequence[Item] = (),
+        distinct: str | None = None,
+    ) -> Future[Answer]:
+        """Fill a shelf: `k` items whenever `k` qualify, best first, and none of those given."""
+        rules = {"where": where, "boost": boost, "pin": pin, "distinct": distinct}
+        request = shelf_request(items, k, exclude, shelf=shelf, visitor=visitor, **rules)
+        return self._ask(arguments.sendable(request))
+
+    def rank(
+        self, candidates: Sequence[Item], items: Sequence[Item] = (), visitor: Item | None = None
+    ) -> Future[Answer]:
+        """Every candidate, best first for this trail and visitor. The given order is the prior."""
+        return self._ask(arguments.sendable(rank_request(candidates, items, visitor)))
+
+    def history(self, visitor: Item) -> Future[list[Visit]]:
+        """The visitor's stored sessions, oldest first, with their times and actions."""
+        return self.history_of(visitor_ids(item_name(visitor)))
+
     def forget(self, visitor: Item, *, user: bool = False) -> Future[None]:
-        """Have every replica erase the visitor or, with `user`, all visitors of that account."""
+        """Have every replica erase the visitor or, with `user`, all visitors of that account.
+
+        A visitor may be named by IP address. That raises an error if it reaches no session.
+        """
         if user:
             self.transport.forget_user(item_name(visitor))
             return _done(None)
-        return self.forget_all([item_name(visitor)])
+        return self.forget_all([visitor])
 
-    def forget_all(self, names: Sequence[str]) -> Future[None]:
-        ids = [id for name in names for id in visitor_ids(item_name(name))]
-        return self.transport.append([Record(forget=id) for id in ids])
+    def set_items(self, items: Any) -> Future[Loaded]:
+        """Add to the catalogue or update it, from objects or a table with an `item` column.
+
+        An update changes only the attributes that it names. A bad entry is skipped with a
+        warning, and the result says which and why.
+        """
+        if (loaded := self.update_items(items)).skipped:
+            warnings.warn(str(loaded), stacklevel=3)
+        return _done(loaded)
 
     def set_available(self, items: Collection[Item], available: bool) -> Future[None]:
         """Keep items out of every answer, or let them back in."""
-        names = arguments.unordered(items, "items")
-        return self.transport.set_items([{"item": n, "available": bool(available)} for n in names])
+        entries = [
+            {ITEM: name, AVAILABLE: bool(available)} for name in arguments.unordered(items, "items")
+        ]
+        return then(self.transport.set_items(entries), lambda _: None)
 
     def close(self) -> Future[None]:
         """Wait for the writes that are under way, and disconnect."""
@@ -120,18 +163,47 @@ class FutureClient:
         chunks = _chunks(requests, min(MAX_REQUESTS, MAX_PREDICTIONS // k))
         return [Answer(each) for part in _pipelined(self.transport.ask, chunks) for each in part]
 
-    def _ask(self, request: Request, convert: Callable[[Reply], Result]) -> Future[Result]:
-        converted: Future[Result] = Future()
-        converted.set_running_or_notify_cancel()
+    def history_of(self, ids: Sequence[str]) -> Future[list[Visit]]:
+        history = self.transport.history(ids)
+        return then(history, lambda found: [Visit(*astuple(each)) for each in found.sessions])
 
-        def settle(asked: Future[list[Reply]]) -> None:
-            try:
-                converted.set_result(convert(asked.result()[0]))
-            except Exception as error:
-                converted.set_exception(error)
+    def forget_all(self, visitors: Sequence[Item]) -> Future[None]:
+        names = list(map(item_name, visitors))
+        records = [Record(forget=id) for name in names for id in visitor_ids(name)]
+        if not (addresses := list(filter(is_address, names))):
+            return self.transport.append(records)
+        try:
+            missed = [address for address in addresses if not self.history(address).result()]
+        except ForetreeError as error:
+            raise unchecked(error) from None
+        finally:
+            self.send_all(records)
+        if missed:
+            raise not_found(missed)
+        return _done(None)
 
-        self.transport.ask([request]).add_done_callback(settle)
-        return converted
+    def update_items(self, items: Any) -> Loaded:
+        """`set_items` with no warning."""
+        loaded, kinds = Loaded(), dict(FIXED_KINDS)
+
+        def good_entries() -> Iterator[tuple[int, Entry]]:
+            for row, entry in enumerate(arguments.entries(items)):
+                try:
+                    yield row, check_entry(entry, kinds)
+                except InputError as error:
+                    loaded.skip(row, entry, error)
+
+        def start(chunk: list[tuple[int, Entry]]) -> Future[tuple[Loaded, Sequence[int]]]:
+            rows, entries = zip(*chunk)
+            return then(self.transport.set_items(entries), lambda sent: (sent, rows))
+
+        for sent, rows in _pipelined(start, _chunks(good_entries(), CHUNK)):
+            loaded.add(sent, rows)
+        loaded.problems.sort(key=lambda problem: problem.row)
+        return loaded
+
+    def _ask(self, request: Request) -> Future[Answer]:
+        return then(self.transport.ask([request]), lambda replies: Answer(replies[0]))
 
 
 def _chunks(work: Iterable[Work], size: int) -> Iterator[list[Work]]:

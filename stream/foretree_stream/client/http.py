@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import groupby
 from queue import SimpleQueue
-from typing import Any, NamedTuple
 
 from msgspec import Raw
 
 from foretree.answering.requests import Request
+from foretree.catalogue.entries import Entry, Loaded
 from foretree.records import Record
-from foretree_stream.client.admin import CONNECTIONS, Admin
+from foretree_stream.client.admin import CONNECTIONS, Admin, Shape
 from foretree_stream.client.transport import REPLY_SECONDS, Lazy, check_timeout
 from foretree_stream.protocol import wire
-from foretree_stream.protocol.bodies import Accepted, Replies
+from foretree_stream.protocol.bodies import Accepted, History, ItemsReport, Replies
 from foretree_stream.protocol.errors import ReplyTimeout, ServiceUnavailable
 
 WRITE_SECONDS = 60
@@ -29,19 +28,26 @@ class HttpTransport:
         self._workers = Lazy(lambda: Workers(Admin(url, token)), ServiceUnavailable)
 
     def append(self, records: Sequence[Record]) -> Future[None]:
-        return self._workers().write("records", _encoded(records))
+        return self._workers().append(_encoded(records))
 
-    def set_items(self, entries: Sequence[dict[str, Any]]) -> Future[None]:
-        return self._workers().write("items", _encoded(entries))
+    def set_items(self, entries: Sequence[Entry]) -> Future[Loaded]:
+        workers = self._workers()
+        return workers.writing.submit(workers.set_items, _encoded(entries))
 
     def forget_user(self, user: str) -> int:
         workers = self._workers()
-        erasure = workers.writing.submit(workers.post, "/v1/forget", {"user": user})
+        erasure = workers.writing.submit(workers.write, "/v1/forget", {"user": user}, Accepted)
         return erasure.result().accepted
 
     def ask(self, requests: Sequence[Request]) -> Future[list[wire.Reply]]:
         workers = self._workers()
         return workers.asking.submit(self._replies, workers.admin, _encoded(requests))
+
+    def history(self, ids: Sequence[str]) -> Future[History]:
+        workers, body = self._workers(), {"visitor": ids}
+        return workers.asking.submit(
+            workers.admin.call, "/v1/history", body, History, self._timeout
+        )
 
     def require_service(self) -> None:
         """Only a service can acknowledge a write here."""
@@ -59,13 +65,6 @@ class HttpTransport:
         ]
 
 
-class Write(NamedTuple):
-    kind: str
-    """Names both the route and the list in its body."""
-    messages: list[Raw]
-    receipt: Future[None]
-
-
 class Workers:
     """One process's threads. A single one writes, which keeps the writes in order."""
 
@@ -74,18 +73,26 @@ class Workers:
     def __init__(self, admin: Admin) -> None:
         self.admin = admin
         self.writing, self.asking = ThreadPoolExecutor(1), ThreadPoolExecutor(CONNECTIONS - 1)
-        self._waiting: SimpleQueue[Write] = SimpleQueue()
+        self._waiting: SimpleQueue[tuple[list[Raw], Future[None]]] = SimpleQueue()
 
-    def write(self, kind: str, messages: list[Raw]) -> Future[None]:
-        write = Write(kind, messages, Future())
-        write.receipt.set_running_or_notify_cancel()
-        self._waiting.put(write)
-        self.writing.submit(self._write_waiting)
-        return write.receipt
+    def append(self, records: list[Raw]) -> Future[None]:
+        receipt: Future[None] = Future()
+        receipt.set_running_or_notify_cancel()
+        self._waiting.put((records, receipt))
+        self.writing.submit(self._append_waiting)
+        return receipt
 
-    def post(self, path: str, message: object) -> Accepted:
+    def set_items(self, entries: list[Raw]) -> Loaded:
+        loaded = Loaded()
+        for part in _parts(entries):
+            report = self.write("/v1/items", {"items": part}, ItemsReport)
+            first = loaded.items + loaded.skipped
+            loaded.add(report.loaded(), range(first, first + len(part)))
+        return loaded
+
+    def write(self, path: str, message: object, shape: type[Shape]) -> Shape:
         try:
-            return self.admin.call(path, message, Accepted, WRITE_SECONDS)
+            return self.admin.call(path, message, shape, WRITE_SECONDS)
         except ReplyTimeout as error:
             raise ServiceUnavailable(str(error)) from None
 
@@ -94,20 +101,18 @@ class Workers:
         self.asking.shutdown()
         self.admin.close()
 
-    def _write_waiting(self) -> None:
-        """Writes that queued during one round trip share the next."""
+    def _append_waiting(self) -> None:
+        """Records that queued during one round trip share the next."""
         waiting = [self._waiting.get() for _ in range(self._waiting.qsize())]
-        for kind, group in groupby(waiting, lambda write: write.kind):
-            writes = list(group)
-            try:
-                for part in _parts([message for write in writes for message in write.messages]):
-                    self.post(f"/v1/{kind}", {kind: part})
-            except Exception as error:
-                for write in writes:
-                    write.receipt.set_exception(error)
-            else:
-                for write in writes:
-                    write.receipt.set_result(None)
+        try:
+            for part in _parts([record for records, _ in waiting for record in records]):
+                self.write("/v1/records", {"records": part}, Accepted)
+        except Exception as error:
+            for _, receipt in waiting:
+                receipt.set_exception(error)
+        else:
+            for _, receipt in waiting:
+                receipt.set_result(None)
 
 
 def _encoded(messages: Sequence[object]) -> list[Raw]:

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future
-from typing import Any
 
 from foretree.answering.requests import Request
+from foretree.catalogue.entries import Entry, Loaded
 from foretree.errors import InputError
 from foretree.records import Record
-from foretree_stream.client.transport import REPLY_SECONDS, Lazy, check_timeout
+from foretree_stream.client.transport import REPLY_SECONDS, Lazy, check_timeout, then
 from foretree_stream.log.kafka import Connection, KafkaUnavailable, Sender
 from foretree_stream.log.kafka.asker import Asker
+from foretree_stream.protocol.bodies import History
 from foretree_stream.protocol.wire import Reply
 
 
@@ -23,8 +24,8 @@ class KafkaTransport:
     def append(self, records: Sequence[Record]) -> Future[None]:
         return self.sender().append(records)
 
-    def set_items(self, entries: Sequence[dict[str, Any]]) -> Future[None]:
-        return self.sender().set_items(entries)
+    def set_items(self, entries: Sequence[Entry]) -> Future[Loaded]:
+        return then(self.sender().set_items(entries), lambda _: Loaded(len(entries)))
 
     def forget_user(self, user: str) -> int:
         from foretree_stream.bridge.users import forget_user
@@ -33,6 +34,9 @@ class KafkaTransport:
 
     def ask(self, requests: Sequence[Request]) -> Future[list[Reply]]:
         return self.asker().ask(requests)
+
+    def history(self, ids: Sequence[str]) -> Future[History]:
+        return then(self.ask([Request(visitor=id, history=True) for id in ids]), History.of)
 
     def require_service(self) -> None:
         # Writing creates the topics, so a mistyped prefix would pass for success.

@@ -6,16 +6,21 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from threading import Lock
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from foretree.answering.requests import Request
+from foretree.catalogue.entries import Entry, Loaded
 from foretree.errors import ForetreeError, InputError
 from foretree.records import Record
+from foretree_stream.protocol.bodies import History
 from foretree_stream.protocol.wire import Reply
 
 REPLY_SECONDS = 10.0
 """The default wait for an answer. It outlasts the handover from a replica that died."""
 RETRY_SECONDS = 1.0
+
+Value = TypeVar("Value")
+Result = TypeVar("Result")
 
 
 class Transport(Protocol):
@@ -29,12 +34,15 @@ class Transport(Protocol):
 
     def append(self, records: Sequence[Record]) -> Future[None]: ...
 
-    def set_items(self, entries: Sequence[dict[str, Any]]) -> Future[None]: ...
+    def set_items(self, entries: Sequence[Entry]) -> Future[Loaded]:
+        """Send entries that are good by themselves. The result tells of any that are refused."""
 
     def forget_user(self, user: str) -> int:
         """Erase an account. Returns how many visitor ids were sent for erasure."""
 
     def ask(self, requests: Sequence[Request]) -> Future[list[Reply]]: ...
+
+    def history(self, ids: Sequence[str]) -> Future[History]: ...
 
     def require_service(self) -> None:
         """Fail if a write would seem to succeed although no service reads it."""
@@ -45,6 +53,20 @@ class Transport(Protocol):
 def check_timeout(timeout: float) -> None:
     if not (isinstance(timeout, int | float) and 0 < timeout <= 86_400):
         raise InputError(f"timeout must be some seconds, up to a day, not {timeout!r}")
+
+
+def then(first: Future[Value], convert: Callable[[Value], Result]) -> Future[Result]:
+    converted: Future[Result] = Future()
+    converted.set_running_or_notify_cancel()
+
+    def settle(_: object) -> None:
+        try:
+            converted.set_result(convert(first.result()))
+        except Exception as error:
+            converted.set_exception(error)
+
+    first.add_done_callback(settle)
+    return converted
 
 
 class Connected(Protocol):

@@ -1,16 +1,24 @@
 """The routes that answer requests. Both listeners have them."""
 
+import asyncio
 from collections.abc import Callable
 
 from aiohttp import web
 
 from foretree.answering import privacy
-from foretree.answering.requests import Request
+from foretree.answering.requests import Answer, Request
 from foretree.errors import InputError
 from foretree_stream.http.backend import Backend
 from foretree_stream.http.batching import Batcher
-from foretree_stream.http.costs import extra_cost
-from foretree_stream.http.exchange import has_token, read_message, read_query, respond
+from foretree_stream.http.costs import extra_cost, extra_cost_of_fields
+from foretree_stream.http.exchange import (
+    encoded_response,
+    has_token,
+    read_message,
+    read_query,
+    respond,
+)
+from foretree_stream.http.shelves import Described, Ranking, ShelfRequest
 from foretree_stream.protocol import wire
 from foretree_stream.protocol.bodies import Replies, Requests
 
@@ -21,7 +29,7 @@ class Answers:
     """`charge` is told of each call that costs more than an ordinary one."""
 
     def __init__(self, backend: Backend, charge: Charge = lambda call, cost: None) -> None:
-        self._token, self._charge = backend.settings.token, charge
+        self._backend, self._token, self._charge = backend, backend.settings.token, charge
         self._batchers = {trusted: Batcher(backend, trusted) for trusted in (False, True)}
 
     def routes(self) -> list[web.RouteDef]:
@@ -29,41 +37,69 @@ class Answers:
             web.get("/v1/predict", self.predict_from_query),
             web.post("/v1/predict", self.predict),
             web.post("/v1/predict/batch", self.predict_batch),
+            web.post("/v1/recommend", self.recommend),
+            web.post("/v1/rank", self.rank),
         ]
 
     async def predict_from_query(self, call: web.Request) -> web.Response:
-        return await respond(call, await self._reply(call, read_query(call, Request)))
+        request = read_query(call, Request)
+        return encoded_response(
+            reply_or_raise(request, await self._ask(call, request)), as_json=True
+        )
 
     async def predict(self, call: web.Request) -> web.Response:
-        request = await read_message(call, Request)
-        _require_query(request)
-        return await respond(call, await self._reply(call, request))
+        request = wire.checked_request(await read_message(call, Request))
+        return await respond(call, reply_or_raise(request, await self._ask(call, request)))
 
     async def predict_batch(self, call: web.Request) -> web.Response:
         requests = (await read_message(call, Requests)).requests
         trusted = has_token(call, self._token)
         for place, request in enumerate(requests):
             try:
-                _require_query(request)
+                wire.checked_request(request)
                 if not trusted:
                     privacy.check_stranger(request)
             except InputError as error:
                 raise InputError(f"`requests[{place}]`: {error}") from None
         self._charge(call, len(requests[1:]) + sum(map(extra_cost, requests)))
         answers = await self._batchers[trusted].ask_many(requests)
-        return await respond(call, Replies(list(map(wire.reply_to, requests, answers))))
+        return await respond(call, Replies(list(map(reply_or_raise, requests, answers))))
 
-    async def _reply(self, call: web.Request, request: Request) -> wire.Reply:
+    async def recommend(self, call: web.Request) -> web.Response:
+        return await self._with_attributes(call, await read_message(call, ShelfRequest))
+
+    async def rank(self, call: web.Request) -> web.Response:
+        return await self._with_attributes(call, await read_message(call, Ranking))
+
+    async def _with_attributes(
+        self, call: web.Request, asked: ShelfRequest | Ranking
+    ) -> web.Response:
+        request, fields = asked.request(), asked.fields
+        cost = extra_cost_of_fields(request, fields)
+        self._charge(call, cost)
+        reply = reply_or_raise(request, await self._ask(call, request))
+        if fields:
+            items = [each.item for each in reply.predictions]
+            arguments = items, fields, has_token(call, self._token)
+            describe = self._backend.model.catalogue.describe
+            found = await asyncio.to_thread(describe, *arguments) if cost else describe(*arguments)
+            reply.predictions = [
+                Described(each.item, each.score, attributes)
+                for each, attributes in zip(reply.predictions, found)
+            ]
+        return await respond(call, reply)
+
+    def _ask(self, call: web.Request, request: Request) -> asyncio.Future[Answer]:
         if not (trusted := has_token(call, self._token)):
             privacy.check_stranger(request)
         if cost := extra_cost(request):
             self._charge(call, cost)
-        answer = await self._batchers[trusted].ask(request, is_heavy=cost > 0)
-        if isinstance(reply := wire.reply_to(request, answer), wire.Failure):
-            raise InputError(reply.error.message)
-        return reply
+        return self._batchers[trusted].ask(
+            request, is_heavy=cost > 0 or not request.is_prediction()
+        )
 
 
-def _require_query(request: Request) -> None:
-    if request.items is None and request.session is None and request.visitor is None:
-        raise InputError("a request needs `items`, `session` or `visitor`")
+def reply_or_raise(request: Request, answer: Answer) -> wire.Reply:
+    if isinstance(reply := wire.reply_to(request, answer), wire.Failure):
+        raise InputError(reply.error.message)
+    return reply

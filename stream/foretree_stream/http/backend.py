@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
 from threading import Event
 from typing import Any, Protocol
@@ -14,6 +13,7 @@ from foretree.answering.requests import Answer
 from foretree.errors import InputError
 from foretree.records import Record
 from foretree_stream.http.exchange import Refusal
+from foretree_stream.log import Writer
 from foretree_stream.protocol.wire import Request
 from foretree_stream.settings import Settings
 from foretree_stream.telemetry.sampler import Sampler
@@ -32,7 +32,7 @@ class Backend:
     model: Model
     """Only for reading. With `--split` it holds this process's shards alone."""
     answer: Answering
-    send: Callable[[list[Record]], Future[None]]
+    log: Writer
     forget_user: Callable[[str], int]
     """Erases an account, and returns how many visitor ids it sent for erasure."""
     sampler: Sampler
@@ -46,7 +46,7 @@ class Backend:
 
     async def write(self, records: list[Record]) -> None:
         """Return once the log has the records."""
-        await asyncio.wrap_future(await asyncio.to_thread(self.send, records))
+        await asyncio.wrap_future(await asyncio.to_thread(self.log.append, records))
 
     def require_warm(self) -> None:
         if not self.warm.is_set():

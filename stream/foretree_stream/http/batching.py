@@ -4,7 +4,6 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 from foretree.answering.requests import Answer, Request
-from foretree.errors import InputError
 from foretree_stream.http.backend import Backend
 
 Waiting = list[tuple[Request, asyncio.Future[Answer]]]
@@ -37,16 +36,10 @@ class Batcher:
         return await self._answer(requests, is_heavy=True)
 
     async def _answer_waiting(self, is_heavy: bool) -> None:
-        await self._settle(self._waiting.pop(is_heavy), is_heavy)
-
-    async def _settle(self, waiting: Waiting, is_heavy: bool) -> None:
+        waiting = self._waiting.pop(is_heavy)
         try:
             answers = await self._answer([request for request, _ in waiting], is_heavy)
         except Exception as error:
-            if isinstance(error, InputError) and len(waiting) > 1:
-                # One caller's mistake must not fail the others.
-                await asyncio.gather(*(self._settle([each], is_heavy) for each in waiting))
-                return
             for _, future in waiting:
                 if not future.done():
                     future.set_exception(error)

@@ -3,22 +3,21 @@
 import asyncio
 import hmac
 import logging
-import re
-from codecs import BOM_UTF8
+from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
 from aiohttp import web
 
 from foretree.errors import ForetreeError, InputError
-from foretree.limits import MAX_ITEM_LENGTH
+from foretree_stream.log import DiskFull
 from foretree_stream.protocol import wire
+from foretree_stream.protocol.bodies import MAX_ADMIN_BODY
 
 Shape = TypeVar("Shape", bound=msgspec.Struct)
 BODY_SECONDS = 30
-LISTS = frozenset({"items", "exclude", "only"})
-LONG_NUMBER = re.compile(rb"(?<!\d)\d{%d}" % (MAX_ITEM_LENGTH + 1))
-"""An item may be an integer, and its type cannot limit its digits."""
+LISTS = frozenset({"items", "exclude", "only", "pin", "candidates"})
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +39,10 @@ def json_response(value: object, status: int = 200) -> web.Response:
 
 async def respond(request: web.Request, value: object) -> web.Response:
     """A response in the encoding of the request's body."""
-    as_json = request.method != "POST" or wire.is_json(await request.read())
+    return encoded_response(value, wire.is_json(await request.read()))
+
+
+def encoded_response(value: object, as_json: bool) -> web.Response:
     kind = "application/json" if as_json else "application/msgpack"
     return web.Response(body=wire.encode(value, as_json), content_type=kind)
 
@@ -66,29 +68,14 @@ async def read_body(request: web.Request) -> bytes:
         raise InputError("the body did not arrive whole") from None
 
 
-async def read_json(request: web.Request, shape: type[Shape]) -> Shape:
-    """The body as `shape`, whatever its Content-Type says."""
-    return _decode(await read_body(request), shape, as_json=True)
-
-
 async def read_message(request: web.Request, shape: type[Shape]) -> Shape:
-    """Like `read_json`, for a body that may also be msgpack."""
-    body = await read_body(request)
-    return _decode(body, shape, wire.is_json(body))
+    """The body as `shape`. Its first byte tells JSON from msgpack, whatever its Content-Type."""
+    return _decoder(shape)(await read_body(request))
 
 
-def _decode(body: bytes, shape: type[Shape], as_json: bool) -> Shape:
-    if not body:
-        raise Refusal(400, "malformed", "the body is empty")
-    if as_json and len(body) > MAX_ITEM_LENGTH and LONG_NUMBER.search(body):
-        raise InputError(f"a number has at most {MAX_ITEM_LENGTH:,} digits")
-    decode = msgspec.json.decode if as_json else msgspec.msgpack.decode
-    try:
-        return decode(body.removeprefix(BOM_UTF8), type=shape)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{str(error).replace('$.', ''):.300}") from None
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise Refusal(400, "malformed", str(error)) from None
+@cache
+def _decoder(shape: type[Shape]) -> Callable[[bytes], Shape]:
+    return wire.decoder(shape, max_bytes=MAX_ADMIN_BODY)
 
 
 def read_query(request: web.Request, shape: type[Shape]) -> Shape:
@@ -124,6 +111,8 @@ def _as_refusal(request: web.Request, error: Exception) -> Refusal:
             return Refusal(400, error.code, str(error))
         case InputError():
             return Refusal(400, "invalid", str(error))
+        case DiskFull():
+            return Refusal(507, "disk_full", str(error))
         case ForetreeError():
             return Refusal(503, "unavailable", str(error))
         case web.HTTPNotFound():  # Most often the other listener was meant.

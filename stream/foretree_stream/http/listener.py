@@ -74,7 +74,8 @@ class Listener:
         connections = Connections(
             self._runner.server, access_log=None, logger=_quiet, keepalive_timeout=IDLE_SECONDS
         )
-        self._server = await self._loop.create_server(connections, self.host, self.port)
+        loop = asyncio.get_running_loop()
+        self._server = await loop.create_server(connections, self.host, self.port)
         self.port = self._server.sockets[0].getsockname()[1]
 
     async def _close(self) -> None:

@@ -12,6 +12,7 @@ from foretree_stream.http.admin.app import admin_app
 from foretree_stream.http.admin.control import control_routes
 from foretree_stream.http.admin.mining import mining_routes
 from foretree_stream.http.admin.status import status_routes
+from foretree_stream.http.admin.visitors import visitor_routes
 from foretree_stream.http.admin.writes import write_routes
 from foretree_stream.http.answers import Answers
 from foretree_stream.http.backend import Backend
@@ -55,6 +56,7 @@ def _admin_app(backend: Backend) -> web.Application:
         [
             *Answers(backend).routes(),
             *write_routes(backend),
+            *visitor_routes(backend),
             *control_routes(backend),
             *status_routes(backend),
             *mining_routes(backend),

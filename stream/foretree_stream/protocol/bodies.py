@@ -1,12 +1,17 @@
-"""The bodies of the HTTP routes that take or give many messages at once."""
+"""The HTTP bodies that both the service and the clients read or write."""
 
-from typing import Annotated
+from itertools import starmap
+from typing import Annotated, Self
 
 from msgspec import Meta, Struct
+from msgspec.structs import astuple
 
 from foretree.answering.requests import Request
+from foretree.catalogue import entries
+from foretree.catalogue.entries import Loaded
 from foretree.records import Record
-from foretree_stream.protocol.wire import Problem, Reply
+from foretree_stream.protocol.errors import ServiceUnavailable
+from foretree_stream.protocol.wire import Problem, Reply, StoredSession
 
 MAX_ADMIN_BODY = 16 << 20
 MAX_REQUESTS = 1_000
@@ -35,6 +40,40 @@ class Records(Struct, forbid_unknown_fields=True):
 
 class Accepted(Struct):
     accepted: int
+
+
+class Skipped(Struct):
+    row: int
+    item: str | None
+    reason: str
+
+
+class ItemsReport(Struct):
+    """How many catalogue entries were taken and skipped, and the first of the latter."""
+
+    items: int
+    skipped: int
+    problems: list[Skipped]
+
+    @classmethod
+    def of(cls, loaded: Loaded) -> Self:
+        return cls(loaded.items, loaded.skipped, list(starmap(Skipped, loaded.problems)))
+
+    def loaded(self) -> Loaded:
+        problems = [entries.Problem(*astuple(each)) for each in self.problems]
+        return Loaded(self.items, self.skipped, problems)
+
+
+class History(Struct):
+    sessions: list[StoredSession]
+
+    @classmethod
+    def of(cls, replies: list[Reply]) -> Self:
+        """One person's sessions, from the replies for each of their ids."""
+        if any(reply.partial for reply in replies):
+            raise ServiceUnavailable("a shard did not answer, so the history would be incomplete")
+        sessions = [session for reply in replies for session in reply.sessions or ()]
+        return cls(sorted(sessions, key=lambda session: session.time or 0))
 
 
 class Error(Struct):

@@ -17,4 +17,4 @@ class RequestFailed(ForetreeError):
 
 
 class ServiceUnavailable(ForetreeError):
-    """The service at a URL cannot be reached, or cannot do its work at the moment."""
+    """The service cannot be reached at its URL, or cannot do its work at the moment."""

@@ -88,7 +88,9 @@ class BadMessage(InputError):
         self.code, self.problem = code, Problem(code, message)
 
 
-def decoder(kind: type[Message]) -> Callable[[bytes | None], Message]:
+def decoder(
+    kind: type[Message], max_bytes: int = MAX_MESSAGE_BYTES
+) -> Callable[[bytes | None], Message]:
     """A function that reads one kind of message in either encoding, within the stated limits."""
     from_json = msgspec.json.Decoder(kind).decode
     by_first_byte: list[Callable[[Any], Message]] = [from_json] * 256
@@ -100,7 +102,7 @@ def decoder(kind: type[Message]) -> Callable[[bytes | None], Message]:
         if not value:
             raise BadMessage("malformed", "the message is empty")
         if len(value) > MAX_ITEM_LENGTH:
-            check_size(value)
+            check_size(value, max_bytes)
             if is_json(value) and LONG_NUMBER.search(value):
                 raise BadMessage("too_large", f"a number has at most {MAX_ITEM_LENGTH:,} digits")
         try:
@@ -141,9 +143,9 @@ def encode(message: object, as_json: bool = False) -> bytes:
         raise BadMessage("invalid", str(not_unicode(error))) from None
 
 
-def check_size(value: bytes | None) -> None:
-    if value and len(value) > MAX_MESSAGE_BYTES:
-        raise BadMessage("too_large", f"a message has at most {MAX_MESSAGE_BYTES:,} bytes")
+def check_size(value: bytes | None, max_bytes: int = MAX_MESSAGE_BYTES) -> None:
+    if value and len(value) > max_bytes:
+        raise BadMessage("too_large", f"a message has at most {max_bytes:,} bytes")
 
 
 def is_json(value: bytes | None) -> bool:
@@ -158,7 +160,10 @@ def decode_record(value: bytes | None) -> Record:
 
 
 def decode_request(value: bytes | None) -> Request:
-    request = _request(value)
+    return checked_request(_request(value))
+
+
+def checked_request(request: Request) -> Request:
     is_about_nothing = request.items is None and request.session is None and request.visitor is None
     if is_about_nothing and request.is_prediction():
         raise BadMessage("invalid", "a request needs `items`, `session` or `visitor`")

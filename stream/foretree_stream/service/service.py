@@ -109,7 +109,8 @@ class Service:
         incomplete = sum(answer.partial for answer in answers)
         self.metrics.answered(source, outcomes, perf_counter() - began, incomplete)
         for request, answer, time in zip(requests, answers, times):
-            if (who := request.session if request.visitor is None else request.visitor) is not None:
+            who = request.session if request.visitor is None else request.visitor
+            if who is not None and not request.history:
                 self.sampler.served(who, answer.query, answer.predictions, answer.source, time)
         return answers
 

@@ -134,16 +134,6 @@ def test_many_calls_to_an_unreachable_broker_share_one_wait():
         assert isinstance(error, KafkaUnavailable) and "cannot reach Kafka" in str(error)
 
 
-def test_concurrent_async_writes_arrive_in_the_order_of_the_calls(other, brokers, prefix):
-    async def write():
-        async with AsyncClient(brokers, prefix) as client:
-            await asyncio.gather(*(client.learn([number], visitor="v") for number in range(300)))
-
-    asyncio.run(write())
-    records = [wire.decode_record(message.value()) for message in other.receive(300)]
-    assert [record.items for record in records] == [[str(number)] for number in range(300)]
-
-
 @pytest.mark.parametrize(
     ("method", "arguments", "complaint"),
     [

@@ -16,12 +16,13 @@ def signing_key():
 
 
 @pytest.fixture(scope="module")
-def start(brokers, tmp_path_factory):
-    """`start(**settings)` gives a ready service on topics of its own, until the module ends."""
+def start(request, tmp_path_factory):
+    """`start(**settings)` gives a ready service until the module ends. Only `split` uses Kafka."""
     with ExitStack() as stack:
 
         def start(**settings):
-            prefix = stack.enter_context(unique_prefix(brokers))
+            brokers = request.getfixturevalue("brokers") if settings.get("split") else None
+            prefix = brokers and stack.enter_context(unique_prefix(brokers))
             state = tmp_path_factory.mktemp("state")
             return stack.enter_context(running(brokers, prefix, state, **settings))
 

@@ -39,7 +39,9 @@ def test_a_view_is_learned_under_its_canonical_path(service):
 
 def test_a_beacon_cannot_set_the_time_erase_or_extend_anothers_session(service):
     victim = view(service, "/mine", "192.0.2.10", session="tab").json["visitor"].split(".")[0]
-    view(service, "/theirs", "192.0.2.11", session="tab", forget=victim, time=4e9, items=["x"])
+    for field in {"forget": victim}, {"time": 4e9}, {"items": ["x"]}:
+        assert view(service, "/theirs", "192.0.2.11", session="tab", **field).status == 400
+    view(service, "/theirs", "192.0.2.11", session="tab")
     assert ["/mine"] in stored(service) and ["/theirs"] in stored(service)
     assert all((shard.newest or 0) <= time.time() for shard in service.shards().values())
 

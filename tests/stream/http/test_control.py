@@ -36,7 +36,7 @@ def test_a_batch_is_learned_and_its_visitor_can_be_forgotten(service):
     assert ["a", "1"] in stored(service) and ["b", "c"] not in stored(service)
 
 
-@pytest.mark.parametrize("bad", [[], "a", {"forget": "v1"}, [None], {"items": ["a"], "user": "v1"}])
+@pytest.mark.parametrize("bad", [[], "a", {"forget": "v1"}, [None], {"items": ["a"], "usr": "v1"}])
 def test_a_batch_with_a_bad_session_is_refused_whole(service, bad):
     response = admin(service, "sessions", {"sessions": [["refused"], bad]})
     assert response.status == 400 and "sessions[1]" in response.text

@@ -1,6 +1,5 @@
 """One caller must not hurt the rest."""
 
-import asyncio
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,9 +10,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from foretree.answering.requests import Request
-from foretree.errors import InputError
-from foretree_stream.http.batching import Batcher
 from tests.stream.http.calls import call
 from tests.support import Process, free_port
 
@@ -65,20 +61,20 @@ def test_others_are_answered_while_a_heavy_request_is(service, monkeypatch):
         assert heavy.result().status == 200
 
 
-def test_a_request_that_the_engine_refuses_fails_alone():
-    def answer(requests, trusted, onward):
-        if any(request.id == "wrong" for request in requests):
-            raise InputError("no such attribute")
-        return [request.id for request in requests]
+def test_a_request_that_the_engine_refuses_fails_alone(service):
+    def shelf(number):
+        body = {"where": {"typo": 1}} if number % 2 else {}
+        return ask(service, f"198.51.100.{number}", body, "/v1/recommend").status
 
-    async def ask_together():
-        settings = SimpleNamespace(split=False)
-        batcher = Batcher(SimpleNamespace(answer=answer, settings=settings, require_warm=int), True)
-        asked = [batcher.ask(Request(id)) for id in ("first", "wrong", "last")]
-        return await asyncio.gather(*asked, return_exceptions=True)
+    with ThreadPoolExecutor(16) as pool:
+        assert list(pool.map(shelf, range(64))) == [200, 400] * 32
 
-    first, wrong, last = asyncio.run(ask_together())
-    assert (first, type(wrong), last) == ("first", InputError, "last")
+
+def test_each_condition_of_a_shelf_is_charged(service):
+    service.model.set_items([{"item": "peg", "price": 5}])
+    body = {"where": {"price": {"gt": 1, "lt": 9}}, "boost": [{"where": {"price": 5}, "by": 2}] * 8}
+    statuses = [ask(service, "192.0.2.7", body, "/v1/recommend").status for _ in range(50)]
+    assert statuses[:9] == [200] * 9 and 429 in statuses
 
 
 LISTENERS = """

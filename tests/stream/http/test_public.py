@@ -67,7 +67,9 @@ def test_a_generic_answer_says_so(public):
     assert call(public, "/v1/predict").json["source"] == "popular"
 
 
-@pytest.mark.parametrize("split", [False, True], ids=["replica", "split"])
+@pytest.mark.parametrize(
+    "split", [False, pytest.param(True, marks=pytest.mark.slow)], ids=["whole", "split"]
+)
 def test_asking_about_one_visitors_own_page_tells_a_stranger_nothing(start, split):
     service = start(split=split, model=FROZEN)
     teach(service, ["/", "/tea"], ["/", "/pot"], ["/clinic"], times=5)

@@ -59,11 +59,7 @@ class Feed:
     def load_into(self, update: Callable[[Any], Loaded]) -> Loaded:
         """The quick way into a catalogue, with no object for each entry."""
         for rows, lines in self._parts():
-            loaded = update(rows)
-            self.report.items += loaded.items
-            self.report.skipped += loaded.skipped - len(loaded.problems)
-            for row, item, reason in loaded.problems:
-                self.report.skip(int(lines[row]), {ITEM: item}, reason)
+            self.report.add(update(rows), lines)
         return self.report
 
     def _parts(self) -> Iterator[Part]:

@@ -3,8 +3,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from foretree_stream.cli.answers import query_options, show_answer
-from foretree_stream.cli.options import DURATION
-from foretree_stream.cli.services import service_options
+from foretree_stream.cli.services import service_options, timeout_option
 
 if TYPE_CHECKING:
     from foretree_stream.client.futures import FutureClient
@@ -15,13 +14,13 @@ if TYPE_CHECKING:
 @query_options
 @click.option("--session", metavar="ID", help="The ITEMs continue this open session.")
 @click.option("--visitor", metavar="ID", help="The ITEMs continue this visitor's open session.")
-@click.option("--timeout", type=DURATION, default="10s", help="How long to wait for the reply.")
+@timeout_option
 def ask(
     items: tuple[str, ...],
     client: "FutureClient",
     filters: dict[str, Any],
     as_json: bool,
-    **whose: str | None,
+    **whose: Any,
 ) -> None:
     """Ask the running service what follows the ITEMs.
 

@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from foretree.errors import InputError
 from foretree_stream.cli.names import expand
-from foretree_stream.cli.services import service_options, uses_state
-from foretree_stream.cli.states import editing
+from foretree_stream.cli.services import service_options, state_or_service, timeout_option
+from foretree_stream.cli.states import editing, require_snapshot
 from foretree_stream.terminal import json_flag, print_json
 
 if TYPE_CHECKING:
@@ -17,15 +16,11 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("ids", metavar="VISITOR...", nargs=-1, required=True, callback=expand)
 @service_options
-@click.option(
-    "--state",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Erase from this directory, which no service may be using.",
-)
+@state_or_service
 @click.option(
     "--user", is_flag=True, help="The ids are accounts: erase each visitor that was seen with them."
 )
+@timeout_option
 @json_flag
 def forget(
     ids: tuple[str, ...], client: "FutureClient", state: Path | None, user: bool, as_json: bool
@@ -34,7 +29,7 @@ def forget(
 
     A VISITOR is an id or a client's IP address. `-` reads one on each line of standard input.
     """
-    if uses_state(state) and state:
+    if state:
         result = {"visitors": len(ids), "sessions": _erase(ids, state, user)}
         report = f"Sessions erased from {state}: {result['sessions']:,}"
     else:
@@ -46,21 +41,30 @@ def forget(
 
 
 def _erase(names: tuple[str, ...], state: Path, are_users: bool) -> int:
-    from foretree.snapshots.directory import StateDirectory
-    from foretree.web.addresses import visitor_ids
+    from foretree.records import Record, item_name
+    from foretree.web.addresses import is_address, not_found, visitor_ids
     from foretree_stream.log.local import LocalLog
 
-    is_standalone = LocalLog.exists(state)
-    if not (is_standalone or StateDirectory(state).shard_names()):
-        raise InputError(f"there is no snapshot in {state}")
+    def erasures(name: str) -> list[Record]:
+        if are_users:
+            return [Record(forget=name, user=name, time=now)]
+        return [Record(forget=id, time=now) for id in visitor_ids(name)]
+
+    require_snapshot(state)
+    now, addresses = time.time(), [] if are_users else list(filter(is_address, names))
     with editing(state) as model:
-        erased = sum(model.forget(id, time.time()) for name in names for id in visitor_ids(name))
-    if not is_standalone and any(shard.position for shard in model.store.shards.values()):
+        missed = [name for name in addresses if not any(map(model.history, visitor_ids(name)))]
+        erased = sum(
+            model.trainer.forget(each) for name in names for each in erasures(item_name(name))
+        )
+    if not LocalLog.exists(state) and any(shard.position for shard in model.store.shards.values()):
         click.echo(
             "This state follows a Kafka topic. To reach other replicas, and to outlast a replay "
             "of the topic, also run this with --brokers.",
             err=True,
         )
+    if missed:
+        raise not_found(missed)
     return erased
 
 
@@ -69,7 +73,8 @@ def _send(names: tuple[str, ...], client: "FutureClient", are_users: bool) -> in
     if are_users:
         sent = {user: client.transport.forget_user(user) for user in names}
         for user in (user for user, visitors in sent.items() if visitors == 1):
-            click.echo(f"The bridge knows no other id of the user {user!r}.", err=True)
+            note = "The service erases the visitors that it has stored with that account."
+            click.echo(f"Sent no other id of the user {user!r}. {note}", err=True)
         return sum(sent.values())
     client.forget_all(names).result()
     return len(names)

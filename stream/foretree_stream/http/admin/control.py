@@ -1,22 +1,21 @@
 """The admin routes that look into the model, or save it."""
 
 import asyncio
+from typing import Annotated
 
-import msgspec
 from aiohttp import web
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from foretree.records import Items
+from foretree.answering.requests import Request
+from foretree.errors import InputError
+from foretree.limits import MAX_K
 from foretree_stream.http.backend import Backend
-from foretree_stream.http.exchange import json_response, read_body, read_json, read_query
+from foretree_stream.http.exchange import json_response, read_body, read_message, read_query
+from foretree_stream.protocol import wire
 
 
-class Question(Struct, forbid_unknown_fields=True):
-    items: Items
-    k: int = 3
-    exclude: Items = []
-    only: Items | None = None
-    exclude_seen: bool = False
+class Question(Request):
+    k: Annotated[int, Meta(ge=1, le=MAX_K)] = 3
 
 
 class NoFields(Struct, forbid_unknown_fields=True):
@@ -27,14 +26,16 @@ def control_routes(backend: Backend) -> list[web.RouteDef]:
     async def explain(request: web.Request) -> web.Response:
         backend.require_every_shard("explain")
         backend.require_warm()
-        question = msgspec.structs.asdict(await read_json(request, Question))
-        explanations = await asyncio.to_thread(backend.model.explain, **question)
+        question = wire.checked_request(await read_message(request, Question))
+        if question.history or question.candidates is not None:
+            raise InputError("only a prediction or a shelf can be explained")
+        explanations = await asyncio.to_thread(backend.model.explain_request, question)
         return json_response({"explanations": [each._asdict() for each in explanations]})
 
     async def snapshot(request: web.Request) -> web.Response:
         backend.require_warm()
         if await read_body(request):
-            await read_json(request, NoFields)
+            await read_message(request, NoFields)
         return json_response({"bytes": await asyncio.to_thread(backend.snapshot)})
 
     async def stats(request: web.Request) -> web.Response:

@@ -1,25 +1,26 @@
-"""The admin routes that change the model. Each change goes through the log."""
+"""The admin routes that teach the model. Each change goes through the log."""
 
 import asyncio
+from typing import Any
 
 from aiohttp import web
 from msgspec import Struct
 
+from foretree.catalogue.entries import check_entries
 from foretree.errors import InputError
-from foretree.records import Item, Items, Record
+from foretree.records import Items, Record
 from foretree.web.addresses import visitor_ids
 from foretree_stream.http.backend import Backend
 from foretree_stream.http.exchange import read_message, respond
-from foretree_stream.protocol.bodies import Accepted, Records
+from foretree_stream.protocol.bodies import Accepted, ItemsReport, Records
 
 
 class Sessions(Struct, forbid_unknown_fields=True):
     sessions: list[Items | Record]
 
 
-class Erasure(Struct, forbid_unknown_fields=True):
-    visitor: Item | None = None
-    user: Item | None = None
+class Entries(Struct, forbid_unknown_fields=True):
+    items: list[Any]
 
 
 def write_routes(backend: Backend) -> list[web.RouteDef]:
@@ -41,20 +42,17 @@ def write_routes(backend: Backend) -> list[web.RouteDef]:
         await backend.write(records)
         return await respond(request, Accepted(len(given)))
 
-    async def forget(request: web.Request) -> web.Response:
-        erasure = await read_message(request, Erasure)
-        if (erasure.visitor is None) is (erasure.user is None):
-            raise InputError("an erasure names either a `visitor` or a `user`")
-        if erasure.user is not None:
-            visitors = await asyncio.to_thread(backend.forget_user, str(erasure.user))
-            return await respond(request, Accepted(visitors))
-        await backend.write(_under_each_id(Record(forget=erasure.visitor)))
-        return await respond(request, Accepted(1))
+    async def items(request: web.Request) -> web.Response:
+        given = (await read_message(request, Entries)).items
+        kinds = backend.model.catalogue.kinds()
+        entries, loaded = await asyncio.to_thread(check_entries, given, kinds)
+        await asyncio.wrap_future(await asyncio.to_thread(backend.log.set_items, entries))
+        return await respond(request, ItemsReport.of(loaded))
 
     return [
         web.post("/v1/sessions", sessions),
         web.post("/v1/records", records),
-        web.post("/v1/forget", forget),
+        web.post("/v1/items", items),
     ]
 
 

@@ -12,7 +12,7 @@ from foretree.scorers.queries import Prediction
 from foretree.web.bots import is_bot, is_prefetch
 from foretree.web.urls import Dropped, Site
 from foretree_stream.http.backend import Backend
-from foretree_stream.http.exchange import Refusal, json_response, read_json
+from foretree_stream.http.exchange import Refusal, json_response, read_message
 from foretree_stream.http.public.clients import sign, visitor_of
 from foretree_stream.http.public.gate import Gate
 from foretree_stream.http.public.messages import Beacon, Group, Receipt
@@ -39,7 +39,7 @@ class Beacons:
             raise Refusal(403, "closed", "beacons are off until --origin names a site")
         if "Origin" not in request.headers:
             raise Refusal(403, "origin", "a beacon needs the Origin header of an allowed site")
-        beacon = await read_json(request, Beacon)
+        beacon = await read_message(request, Beacon)
         visitor = visitor_of(beacon.visitor, self._gate.proxies.client(request))
         try:
             page = self._viewed_page(request, beacon)

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from foretree_stream.http.public.messages import Beacon, Plan, Receipt, Trail
+from foretree_stream.http.shelves import Described, Ranking, ShelfRequest
 from foretree_stream.protocol.bodies import Error, Replies, Requests
 from foretree_stream.protocol.wire import Reply, Request
 
@@ -14,8 +15,23 @@ REFERENCE = "#/components/schemas/{name}"
 
 
 def description() -> Json:
-    kinds = [Requests, Replies, Trail, Plan, Beacon, Receipt, Error]
+    kinds = [
+        Requests,
+        Replies,
+        ShelfRequest,
+        Ranking,
+        Described,
+        Trail,
+        Plan,
+        Beacon,
+        Receipt,
+        Error,
+    ]
     _, schemas = msgspec.json.schema_components(kinds, ref_template=REFERENCE)
+    item = {"$ref": REFERENCE.format(name="Described")}
+    schemas["Reply"]["properties"]["predictions"]["items"] = item
+    del schemas["Request"]["properties"]["history"], schemas["Reply"]["properties"]["sessions"]
+    del schemas["StoredSession"]
     predict = "The likely next items after a trail."
     rules = {"application/speculationrules+json": {"schema": {"type": "object"}}}
     paths = {
@@ -27,6 +43,12 @@ def description() -> Json:
             "post": _operation(
                 "Many requests at once.", _json(Replies), requestBody=_body(Requests)
             )
+        },
+        "/v1/recommend": {
+            "post": _operation("Fill a shelf.", _json(Reply), requestBody=_body(ShelfRequest))
+        },
+        "/v1/rank": {
+            "post": _operation("Put items in order.", _json(Reply), requestBody=_body(Ranking))
         },
         "/v1/prefetch": {
             "post": _operation(
@@ -51,7 +73,11 @@ def description() -> Json:
         "openapi": "3.1.0",
         "info": {"title": "foretree", "version": version("foretree")},
         "paths": paths,
-        "components": {"schemas": schemas},
+        "security": [{}, {"token": []}],
+        "components": {
+            "schemas": schemas,
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
     }
 
 
@@ -75,4 +101,5 @@ def _query(schema: Json) -> list[Json]:
     return [
         {"name": name, "in": "query", "required": name in schema["required"], "schema": field}
         for name, field in schema["properties"].items()
+        if name not in ("where", "boost")  # A URL has no way to write an object.
     ]

@@ -9,7 +9,7 @@ from foretree.readers.hygiene import Dropped, Site
 from foretree.web.prefetching import PrefetchPolicy, speculation_rules
 from foretree_stream.http.backend import Backend
 from foretree_stream.http.batching import Batcher
-from foretree_stream.http.exchange import json_response, read_json, read_query
+from foretree_stream.http.exchange import json_response, read_message, read_query
 from foretree_stream.http.public.beacons import page_of
 from foretree_stream.http.public.messages import CANDIDATES, Plan, Trail
 from foretree_stream.protocol import wire
@@ -21,7 +21,7 @@ class Plans:
         self._policy = PrefetchPolicy(backend.settings.keep_query, backend.settings.no_prefetch)
 
     async def prefetch(self, request: web.Request) -> web.Response:
-        return json_response(await self._plan(await read_json(request, Trail)))
+        return json_response(await self._plan(await read_message(request, Trail)))
 
     async def rules(self, request: web.Request) -> web.Response:
         plan = await self._plan(read_query(request, Trail))
