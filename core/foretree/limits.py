@@ -21,11 +21,23 @@ MAX_TIME = 2**32 - 1
 IDLE_SECONDS = 30 * 60
 """A visitor's session ends when the next click comes more than this much later."""
 
+LATE_SECONDS = 30 * 60
+"""Sessions that begin within this long of the newest are kept in the order of their arrival."""
+
+MAX_SKEW_SECONDS = 5 * 60
+"""A time that lies further ahead of the real clock is taken to be wrong."""
+
+SESSIONS_PER_VISITOR = 3
+"""How many of one visitor's sessions count for any one item."""
+
 RECENT_KEYS = 1 << 17
 """How many open sessions a shard remembers; likewise record ids, and erased visitors."""
 
 DEFAULT_MAX_EVENTS = 50_000_000
 """Events that a shard of a `Model` holds before its oldest sessions leave."""
+
+DEFAULT_BYTES_PER_EVENT, LEAST_DEFAULT_BYTES = 48, 32_000_000
+"""With no `max_bytes`, a shard may take the first for each of `max_events`, or the second."""
 
 MAX_MAX_EVENTS = 400_000_000
 """The highest `max_events`: positions within a shard are 32-bit numbers."""

@@ -2,9 +2,11 @@
 
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import timedelta
 from functools import partial
-from math import inf
+from numbers import Integral
 from os import PathLike
+from time import time as now
 from typing import Any, Self
 
 from msgspec.structs import replace
@@ -34,10 +36,20 @@ from foretree.learning.tuner import OnlineTuner
 from foretree.limits import DEFAULT_MAX_EVENTS, MAX_SHARDS
 from foretree.mining.methods import Mining
 from foretree.options import Options
-from foretree.records import Action, Item, Prediction, Record, check_item_list, checked, item_name
+from foretree.records import (
+    Action,
+    Item,
+    Moment,
+    Prediction,
+    Record,
+    check_item_list,
+    checked,
+    item_name,
+)
+from foretree.snapshots import models
 from foretree.snapshots.directory import StateDirectory
 from foretree.snapshots.format import Profile
-from foretree.store.intake import Retention
+from foretree.snapshots.restore import Generation
 from foretree.store.shard import Shard, ShardStats
 from foretree.store.store import Store
 
@@ -50,8 +62,8 @@ class Model(Mining):
     'cart'
 
     `min_visitors` is how many visitors must have seen an item before it is offered. Each shard
-    keeps its newest `max_events` events, none older than `max_age` seconds. `frozen` stops the
-    scorer's weights from learning. Other keywords are the scorer's own options.
+    keeps its newest `max_events` events, in at most `max_bytes`, and none older than `max_age`
+    seconds. `frozen` stops the scorer's weights from learning. Other keywords are the scorer's own.
     """
 
     def __init__(
@@ -61,11 +73,16 @@ class Model(Mining):
         *,
         min_visitors: int = 1,
         max_events: int = DEFAULT_MAX_EVENTS,
-        max_age: float | None = None,
+        max_age: float | timedelta | None = None,
+        max_bytes: int | None = None,
         frozen: bool = False,
         **scorer_options: Any,
     ) -> None:
-        if type(shards) is not int or not 0 <= shards <= MAX_SHARDS:
+        if (
+            isinstance(shards, bool)
+            or not isinstance(shards, Integral)
+            or not 0 <= shards <= MAX_SHARDS
+        ):
             raise InputError(f"shards must be a whole number up to {MAX_SHARDS:,}, not {shards!r}")
         self.options = options = checked(
             Options,
@@ -73,11 +90,12 @@ class Model(Mining):
             min_visitors=min_visitors,
             max_events=max_events,
             max_age=max_age,
+            max_bytes=max_bytes,
             frozen=frozen,
             scorer_options=scorer_options,
         )
         self.scorer = options.make_scorer()
-        self.store = Store(Retention(options.max_events, options.max_age or inf))
+        self.store = Store(options.retention(), now, keeps_loaded=max_bytes is None)
         self.catalogue = Catalogue(self.store)
         self.tuner = OnlineTuner(self.store, self.scorer, adapt=not options.frozen)
         self.trainer = Trainer(self.store, self.tuner)
@@ -98,7 +116,7 @@ class Model(Mining):
         items: Sequence[Item],
         session: Item | None = None,
         visitor: Item | None = None,
-        time: float | None = None,
+        time: Moment | None = None,
         id: Item | None = None,
         action: Action | list[Action] = "view",
         user: Item | None = None,
@@ -108,13 +126,27 @@ class Model(Mining):
         names = list(map(item_name, items))
         if not names:
             raise InputError("a record needs at least one item")
-        fields = {"session": session, "visitor": visitor, "time": time, "id": id}
-        self.trainer.add(checked(Record, items=names, action=action, user=user, **fields))
+        self.trainer.add(
+            checked(
+                Record,
+                items=names,
+                session=session,
+                visitor=visitor,
+                time=time,
+                id=id,
+                action=action,
+                user=user,
+            )
+        )
 
-    def forget(self, visitor: Item, time: float | None = None) -> int:
-        """Erase a visitor, and drop their clicks up to `time`. Returns how many sessions left."""
-        record = checked(Record, forget=item_name(visitor), time=time)
-        return self.trainer.forget(record)
+    def forget(self, visitor: Item, time: Moment | None = None, user: bool = False) -> int:
+        """Erase a visitor, and drop their clicks up to `time`. Returns how many sessions left.
+
+        With `user` the id is an account's, and every visitor that was seen with it is erased too.
+        """
+        name = item_name(visitor)
+        record = checked(Record, forget=name, time=time, user=name if user else None)
+        return self.trainer.forget([record])
 
     def predict(
         self,
@@ -240,7 +272,7 @@ class Model(Mining):
         return list(self.store.export().sessions())
 
     def stats(self) -> dict[str, ShardStats]:
-        return {name: shard.stats() for name, shard in self.store.shards.items()}
+        return self.store.stats(self.catalogue.nbytes)
 
     def profile(self) -> Profile:
         """What a snapshot keeps besides the sessions."""
@@ -249,17 +281,25 @@ class Model(Mining):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a snapshot to the directory `path`, in place of the model that is there."""
-        with StateDirectory(path).lock() as state, self.store.writing:
-            state.replace(self.store, self.profile())
+        with StateDirectory(path).lock() as state:
+            state.replace(self.store, self.profile(), self.catalogue)
 
     @classmethod
     def load(cls, path: str | PathLike[str], **changes: Any) -> Self:
         """Open what `save` or the service wrote. Keywords change the options it was saved with."""
-        state = StateDirectory(path)
-        profile = state.profile()
-        model = cls(shards=0, **profile.options.keywords(changes))
-        if model.options.scorer == profile.options.scorer:
-            model.scorer.restore(profile.learned)
-        for name in state.shard_names():
-            state.restore(model.store, name)
-        return model
+        return cls.__new__(cls)._restore(StateDirectory(path).read(), changes)
+
+    def __getstate__(self) -> models.Files:
+        """A pickle holds the files of a snapshot, so it opens wherever a snapshot does."""
+        return models.to_files(self.store, self.profile(), self.catalogue)
+
+    def __setstate__(self, files: models.Files) -> None:
+        self._restore(models.from_files(files), {})
+
+    def _restore(self, saved: dict[str, Generation], changes: dict[str, Any]) -> Self:
+        profile = models.profile_of(saved)
+        Model.__init__(self, shards=0, **profile.options.keywords(changes))
+        if self.options.scorer == profile.options.scorer:
+            self.scorer.restore(profile.learned)
+        models.fill(self.store, self.catalogue, saved)
+        return self

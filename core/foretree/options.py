@@ -1,6 +1,7 @@
 """A model's settings, checked once, and the scorer that they name."""
 
 import inspect
+from math import inf
 from pkgutil import resolve_name
 from typing import Annotated, Any
 
@@ -9,12 +10,15 @@ from msgspec.structs import asdict
 
 from foretree.errors import InputError
 from foretree.limits import (
+    DEFAULT_BYTES_PER_EVENT,
     DEFAULT_MAX_EVENTS,
+    LEAST_DEFAULT_BYTES,
     MAX_MAX_EVENTS,
     MAX_MIN_VISITORS,
     SCORERS,
 )
 from foretree.scorers.scorer import Scorer
+from foretree.store.eviction import Retention
 
 SCORER_CLASSES = {
     "blend": "foretree.scorers.blend:Blend",
@@ -31,6 +35,11 @@ class Options(Struct, frozen=True):
     max_age: Annotated[float, Meta(gt=0)] | None = None
     frozen: bool = False
     scorer_options: dict[str, Any] = {}
+    max_bytes: Annotated[int, Meta(ge=1, le=2**62)] | None = None
+
+    def retention(self) -> Retention:
+        default = max(DEFAULT_BYTES_PER_EVENT * self.max_events, LEAST_DEFAULT_BYTES)
+        return Retention(self.max_events, float(self.max_age or inf), self.max_bytes or default)
 
     def keywords(self, changes: dict[str, Any]) -> dict[str, Any]:
         """These options with some changed, as `Model` takes them."""

@@ -1,6 +1,7 @@
 """The values that go into a model and come out of it. Importing them does not load numba."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import pairwise, repeat
 from numbers import Integral
@@ -18,8 +19,12 @@ from foretree.limits import MAX_ITEM_LENGTH, MAX_SESSION_LENGTH, MAX_TIME
 Item = Annotated[str, Meta(min_length=1, max_length=MAX_ITEM_LENGTH)] | int
 Items = Annotated[list[Item], Meta(max_length=MAX_SESSION_LENGTH)]
 Time = Annotated[float, Meta(ge=0, le=MAX_TIME)]
+Moment = float | datetime | np.datetime64
+"""Epoch seconds, or a timestamp. One with no time zone is in UTC."""
 Action = Literal["view", "cart", "purchase"]
 Checked = TypeVar("Checked", bound=Struct)
+
+EPOCH = datetime.fromtimestamp(0, UTC)
 
 ACTIONS: tuple[Action, ...] = get_args(Action)
 """An action's code is its position here."""
@@ -141,11 +146,27 @@ def check_item_list(kind: type, role: str) -> None:
 
 def checked(kind: type[Checked], **fields: Any) -> Checked:
     """Build a struct from a caller's arguments, within the limits that its annotations state."""
-    plain = {name: v.item() if isinstance(v, np.generic) else v for name, v in fields.items()}
+    try:
+        return msgspec.convert(fields, kind)
+    except msgspec.ValidationError:
+        plain = {name: _plain(value) for name, value in fields.items()}
     try:
         return msgspec.convert(plain, kind)
     except msgspec.ValidationError as error:
         raise InputError(str(error).replace("$.", "")) from None
+
+
+def _plain(value: Any) -> Any:
+    """numpy's scalars as Python's, and moments and durations as seconds."""
+    if isinstance(value, np.datetime64):
+        value = value - np.datetime64(0, "s")
+    if isinstance(value, np.timedelta64):
+        return float(value / np.timedelta64(1, "s"))
+    if isinstance(value, datetime):
+        value = (value if value.tzinfo else value.replace(tzinfo=UTC)) - EPOCH
+    if hasattr(value, "total_seconds"):
+        return value.total_seconds()
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def not_unicode(error: UnicodeEncodeError) -> InputError:

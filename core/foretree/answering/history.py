@@ -1,19 +1,14 @@
 """A visitor's stored sessions, from whichever shards hold them."""
 
-from itertools import chain
-
-import numpy as np
+from itertools import chain, pairwise
 
 from foretree.answering.questions import Question
 from foretree.answering.requests import Visit
 from foretree.answering.shards import Shards
 from foretree.catalogue.catalogue import Catalogue
-from foretree.kernels.jit import Ints
-from foretree.records import ACTIONS, Item, fingerprint
+from foretree.records import ACTIONS, Item
 from foretree.scorers.queries import Codec
-from foretree.store.cells import ACTION_SHIFT, ITEM_MASK
 from foretree.store.store import Store
-from foretree.store.tree import gather
 
 
 class AskHistory(Question[list[Visit]]):
@@ -21,14 +16,13 @@ class AskHistory(Question[list[Visit]]):
     newest: int | None
 
     def answer(self, store: Store, catalogue: Catalogue) -> list[Visit]:
-        names = Codec(store.vocabulary).names
+        items, actions, lengths, times = store.history(self.visitor, self.newest or None)
+        names = Codec(store.vocabulary).names(items.tolist())
+        kinds = list(map(ACTIONS.__getitem__, actions.tolist()))
+        bounds = pairwise([0, *lengths.cumsum().tolist()])
         return [
-            Visit(
-                time or None,
-                names((cells & ITEM_MASK).tolist()),
-                list(map(ACTIONS.__getitem__, (cells >> ACTION_SHIFT).tolist())),
-            )
-            for time, cells in _sessions_of(store, self.visitor)[-(self.newest or 0) :]
+            Visit(float(time) or None, names[start:end], kinds[start:end])
+            for time, (start, end) in zip(times.tolist(), bounds, strict=True)
         ]
 
     def accepts(self, reply: list[Visit]) -> bool:
@@ -39,13 +33,3 @@ def history(shards: Shards, visitor: Item, newest: int | None = None) -> list[Vi
     """Oldest first: all of them, or that many of the `newest`."""
     visits = chain(*shards.gather(AskHistory(str(visitor), newest)))
     return sorted(visits, key=lambda visit: visit.time or 0)[-(newest or 0) :]
-
-
-def _sessions_of(store: Store, visitor: str) -> list[tuple[float, Ints]]:
-    return [
-        (float(shard.tree.lookup.rows[session].time), gather(shard.tree, session, session + 1))
-        for shard in store.voters()
-        for session in np.flatnonzero(
-            shard.tree.lookup.rows["visitor"] == fingerprint(visitor)
-        ).tolist()
-    ]

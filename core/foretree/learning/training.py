@@ -6,12 +6,20 @@ from itertools import chain, groupby, islice
 import numpy as np
 
 from foretree.errors import InputError
+from foretree.learning.forgetting import forget_everywhere, forget_in_log
 from foretree.learning.tuner import FIRST_LESSONS, OnlineTuner
 from foretree.readers import read
-from foretree.records import Batch, Item, Record, fingerprint, is_table
-from foretree.store.appends import Appends, from_batch, from_records, from_sessions
+from foretree.records import Batch, Item, Record, is_table
+from foretree.store.appends import (
+    NO_APPENDS,
+    Appends,
+    from_batch,
+    from_record,
+    from_records,
+    from_sessions,
+)
 from foretree.store.shard import Position, Shard
-from foretree.store.store import NO_ITEMS, Store
+from foretree.store.store import Store
 
 Sessions = Iterable[Sequence[Item]] | Iterable[Batch] | Batch
 
@@ -24,29 +32,32 @@ STUDY_ROUNDS = 8
 class Trainer:
     def __init__(self, store: Store, tuner: OnlineTuner) -> None:
         self.store, self.tuner = store, tuner
-        self._dealt = 0
+        self._turn = 0
 
     def fit(self, sessions: Sessions) -> None:
-        with self.store.writing:
-            held, taken = from_sessions(self.store.vocabulary, []), 0
-            try:
-                for chunk in chunks(sessions):
+        """No lock is held while the caller's iterator runs, since it may call the model."""
+        store, taken = self.store, 0
+        try:
+            for chunk in chunks(sessions):
+                with store.writing:
                     appends = self._encode(chunk, taken)
                     taken += len(appends.records)
-                    held = held.then(appends)
-                    older, held = held.split(max(0, len(held.records) - STUDIED_SESSIONS))
-                    self._deal(older, held)
-            except BaseException:
-                self._deal(held)
-                raise
-            self._study_and_deal(held)
+                    store.waiting = store.waiting.then(appends)
+                    self._store_waiting(keep=STUDIED_SESSIONS)
+            with store.writing:
+                self._study_waiting()
+        finally:
+            with store.writing:
+                self._store_waiting()
+        with store.writing:
+            for shard in store.own_shards():
+                if shard.meter.oldest < shard.meter.in_order:
+                    store.sort(shard)
 
     def add(self, record: Record) -> None:
         with self.store.writing:
-            with self.store.reading:
-                appends = from_records(self.store.vocabulary, [record])
-            for shard, share in self._shares(appends):
-                self._take(shard, share)
+            appends, shards = from_record(self.store.vocabulary, record), self.store.own_shards()
+            self._learn(shards[self._homes(appends, len(shards))[0] if shards[1:] else 0], appends)
 
     def learn(self, name: str, records: Sequence[Record], position: Position | None) -> None:
         """Apply a log's records to its shard, and move the shard to `position`, as one step."""
@@ -57,74 +68,71 @@ class Trainer:
             shard = self.store.shards[name]
             for are_clicks, run in runs:
                 if are_clicks:
-                    with self.store.reading:
-                        appends = from_records(self.store.vocabulary, list(run))
-                    self._take(shard, appends)
+                    appends = from_records(self.store.vocabulary, list(run), self.store.horizon())
+                    self._learn(shard, appends)
                 else:
-                    for record in run:
-                        self._forget(shard, record)
+                    forget_in_log(self.store, shard, list(run))
             shard.position = position
 
-    def forget(self, record: Record) -> int:
-        """Erase a visitor from every shard and from memory, and return how many sessions left."""
+    def forget(self, records: Sequence[Record]) -> int:
+        """Apply `forget` records to every shard, and return how many sessions left."""
         with self.store.writing:
-            erased = sum(self._forget(shard, record) for shard in self.store.shards.values())
-            self.store.scrub()
-        return erased
+            self._store_waiting()  # A `fit` in progress may be holding some of theirs back.
+            return forget_everywhere(self.store, records)
 
-    def _forget(self, shard: Shard, record: Record) -> int:
-        assert record.forget is not None
-        latest = max(shard.clock.now, shard.clock.last_seen)
-        time = latest if record.time is None else record.time
-        return self.store.forget(shard, fingerprint(record.forget), float(time))
-
-    def _take(self, shard: Shard, appends: Appends) -> None:
+    def _learn(self, shard: Shard, appends: Appends) -> None:
         self.tuner.sample(shard, appends)
         self.store.append(shard, appends)
         self.store.tidy(shard)
 
     def _encode(self, chunk: Batch | list[Sequence[Item]], taken: int) -> Appends:
-        vocabulary = self.store.vocabulary
         try:
-            with self.store.reading:
-                if isinstance(chunk, Batch):
-                    return from_batch(vocabulary, chunk)
-                return from_sessions(vocabulary, chunk)
+            if isinstance(chunk, Batch):
+                return from_batch(self.store.vocabulary, chunk, self.store.horizon())
+            return from_sessions(self.store.vocabulary, chunk)
         except InputError as error:
             if taken:
                 raise InputError(f"{error} (the first {taken:,} sessions were learned)") from None
             raise
 
-    def _study_and_deal(self, held: Appends) -> None:
-        # Lessons from a store that is nearly empty would teach the scorer to distrust it.
-        stored = sum(shard.meter.sessions for shard in self.store.voters())
-        studied = min(len(held.records), (stored + len(held.records)) // 2)
-        older, held = held.split(len(held.records) - (studied if self.tuner.adapt else 0))
-        self._deal(older, held)
-        while len(held.records):
-            older, held = held.split(-(-studied // STUDY_ROUNDS))
-            self.tuner.study(older, FIRST_LESSONS // STUDY_ROUNDS)
-            self._deal(older, held)
-
-    def _deal(self, appends: Appends, pending: Appends | None = None) -> None:
-        shares = list(self._shares(appends))
-        for shard, share in shares:
-            self.store.append(shard, share)
-        for shard, _ in shares:
-            self.store.tidy(shard, pending.items if pending else NO_ITEMS)
-
-    def _shares(self, appends: Appends) -> Iterator[tuple[Shard, Appends]]:
-        """Each shard's records: by visitor, else by session, else in turn."""
-        shards, records = self.store.own_shards(), appends.records
-        if len(shards) == 1:
-            yield shards[0], appends
+    def _study_waiting(self) -> None:
+        if not self.tuner.adapt:
             return
-        turns = np.arange(self._dealt, self._dealt + len(records), dtype=np.uint64)
-        self._dealt += len(records)
-        keys = np.where(records["visitor"], records["visitor"], records["key"])
-        homes = np.where(keys, keys, turns) % len(shards)
-        for home in np.unique(homes):
-            yield shards[home], appends.where(homes == home)
+        # Clicks put to a store that is nearly empty would teach the scorer to distrust it.
+        waiting = len(self.store.waiting.records)
+        stored = sum(shard.sessions for shard in self.store.voters())
+        studied = min(waiting, (stored + waiting) // 2)
+        self._store_waiting(keep=studied)
+        each_round = -(-studied // STUDY_ROUNDS)
+        while waiting := len(self.store.waiting.records):
+            self.tuner.study(self.store.waiting.split(each_round)[0], FIRST_LESSONS // STUDY_ROUNDS)
+            self._store_waiting(keep=max(0, waiting - each_round))
+
+    def _store_waiting(self, keep: int = 0) -> None:
+        """Store all of the waiting sessions but the `keep` newest."""
+        if (count := len(self.store.waiting.records) - keep) <= 0:
+            return
+        appends, rest = self.store.waiting.split(count)
+        self.store.waiting = rest if keep else NO_APPENDS  # An empty slice would keep its arrays.
+        shards = self.store.own_shards()
+        if len(shards) == 1:
+            self.store.append(shards[0], appends)
+        else:
+            homes = self._homes(appends, len(shards))
+            for home in np.unique(homes):
+                self.store.append(shards[home], appends.where(homes == home))
+        for shard in shards:
+            self.store.tidy(shard)
+
+    def _homes(self, appends: Appends, shards: int) -> np.ndarray:
+        """Each record's shard: by its visitor, else by its session, else in turn."""
+        records = appends.records
+        keys = np.arange(self._turn, self._turn + len(records), dtype=np.uint64)
+        self._turn += len(records)
+        # An import key is always odd.
+        for column in records["origin"] >> np.uint64(1), records["key"], records["visitor"]:
+            keys = np.where(column, column, keys)
+        return keys % np.uint64(shards)
 
 
 def chunks(sessions: Sessions) -> Iterator[Batch | list[Sequence[Item]]]:

@@ -5,6 +5,7 @@ from math import ceil
 import numpy as np
 
 from foretree.kernels.jit import Longs, kernel, lean_kernel
+from foretree.store.cells import item_of
 from foretree.store.tree import Forest, Tree, items_of, sessions_with
 
 SAMPLE = 128
@@ -40,7 +41,7 @@ def _count_visits(tree: Tree, item: int, sample: int, visits: Longs) -> None:
     for session in sessions[:: 1 + len(sessions) // sample]:
         items = items_of(tree, session)
         for place, each in enumerate(items[:LONGEST]):
-            if each == item:
+            if item_of(each) == item:
                 visits[int(place == 0), int(place + 1 < len(items))] += 1
 
 

@@ -1,4 +1,4 @@
-"""One shard's files, and who may write them.
+"""The files of one shard, or of the catalogue, and who may write them.
 
 They lie in `shard-NAME/owner-TOKEN`. A process takes the shard over by renaming that folder to a
 token of its own. Every path that the last owner knows then leads nowhere, so it can neither write
@@ -9,17 +9,29 @@ import fnmatch
 import os
 import secrets
 import shutil
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from foretree.errors import DamagedSnapshotError, SnapshotError
-from foretree.snapshots.format import Body, Manifest, part_name, unseal
+from foretree.snapshots.format import (
+    Body,
+    CatalogueManifest,
+    Manifest,
+    part_name,
+    unseal,
+    verify,
+)
 
 GENERATIONS = 3
+CATALOGUE = "catalogue"
 
 
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.kind: Any = CatalogueManifest if path.parent.name == CATALOGUE else Manifest
 
     @classmethod
     def find(cls, shard_path: Path) -> "Folder | None":
@@ -47,8 +59,8 @@ class Folder:
                 draft.rename(shard_path)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
-            _sync(shard_path.parent)
-        _sync(shard_path)
+            sync(shard_path.parent)
+        sync(shard_path)
         return cls(shard_path / owner)
 
     def manifests(self) -> list[str]:
@@ -59,43 +71,50 @@ class Folder:
             return []
         return sorted(fnmatch.filter(names, "[0-9]" * 12 + ".manifest"), reverse=True)
 
-    def read(self, name: str, kind: type[Body]) -> Body:
+    def content(self, name: str) -> bytes:
+        """A file's bytes, if they are as they were written."""
         file = self.path / name
         try:
             content = file.read_bytes()
         except FileNotFoundError:
             raise DamagedSnapshotError(f"{file} is missing") from None
-        body = unseal(content, kind, str(file))
-        if kind is not Manifest and part_name(content) != name:
+        verify(content, str(file))
+        if file.suffix == ".part" and part_name(content) != name:
             raise DamagedSnapshotError(f"{file} holds another part")
-        return body
+        return content
 
-    def write(self, name: str, content: bytes | bytearray) -> None:
-        draft = self.path / f"{name}.draft"
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self.path / name)
+    def read(self, name: str, kind: type[Body]) -> Body:
+        return unseal(self.content(name), kind, str(self.path / name))
 
-    def commit(self, manifest: bytes | bytearray) -> None:
-        """Make the parts written so far durable, and then the manifest that names them."""
-        generation = max((int(Path(name).stem) for name in self.manifests()), default=0) + 1
-        _sync(self.path)
-        self.write(f"{generation:012}.manifest", manifest)
-        _sync(self.path)
-
-    def prune(self, generations: int = GENERATIONS) -> None:
-        """Keep the newest sound generations, but none from before the last erasure."""
-        kept: dict[str, Manifest] = {}
+    def generations(self) -> Iterator[tuple[str, Any]]:
+        """The sound manifests with their names, newest first."""
         for name in self.manifests():
-            try:
-                manifest = self.read(name, Manifest)
-            except DamagedSnapshotError:
-                continue
-            if len(kept) == generations or any(
-                m.erasures != manifest.erasures for m in kept.values()
-            ):
+            with suppress(DamagedSnapshotError):
+                yield name, self.read(name, self.kind)
+
+    def write(self, name: str, content: bytes) -> None:
+        write_whole(self.path / name, content)
+
+    def commit(self, manifest: bytes) -> int:
+        """Make the parts written so far durable, and then the manifest that names them.
+
+        Returns the bytes written, which are none if the newest manifest is the same.
+        """
+        newest = self.manifests()[:1]
+        sync(self.path)
+        if newest and (self.path / newest[0]).read_bytes() == manifest:
+            return 0
+        generation = int(Path(newest[0]).stem) + 1 if newest else 1
+        self.write(f"{generation:012}.manifest", manifest)
+        sync(self.path)
+        return len(manifest)
+
+    def prune(self, must_go: Callable[["Folder", Any, Any], bool]) -> None:
+        """Keep the newest sound generations, down to the first that `must_go` after the newest."""
+        kept: dict[str, Any] = {}
+        for name, manifest in self.generations():
+            newest = next(iter(kept.values()), manifest)
+            if len(kept) == GENERATIONS or must_go(self, manifest, newest):
                 break
             kept[name] = manifest
         needed = set(kept).union(*(manifest.parts() for manifest in kept.values()))
@@ -105,7 +124,17 @@ class Folder:
                 file.unlink()
 
 
-def _sync(folder: Path) -> None:
+def write_whole(path: Path, content: bytes) -> None:
+    """Write a file so that nobody ever sees a piece of it."""
+    draft = path.with_name(f"{path.name}.draft")
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def sync(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

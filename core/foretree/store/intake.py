@@ -1,148 +1,187 @@
-"""The rules that turn records into stored sessions, and make old sessions leave.
+"""The rules that turn records into stored sessions.
 
-They run record by record and read no clock but the records' own times. So a shard is a function
-of its records, however they were batched and wherever a restart fell.
+They run record by record and go by the records' own times. So a shard is a function of its
+records, however they were batched and wherever a restart fell. The caller's clock serves only to
+tell which times lie in the future, and so cannot be true.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from foretree.kernels.arrays import row_type
-from foretree.kernels.jit import Ints, Longs, Rows, lean_kernel
-from foretree.limits import IDLE_SECONDS, MAX_SESSION_LENGTH
-from foretree.store.recent import ABSENT, Recent, empty_recent, find, put
-from foretree.store.tree import Tree, append, remove
+from foretree.kernels.jit import Ints, Rows, inlined, lean_kernel
+from foretree.limits import LATE_SECONDS, MAX_SESSION_LENGTH
+from foretree.store import late
+from foretree.store.editing import Tables, append, make_room
+from foretree.store.erasure import ACCOUNT, erased_until
+from foretree.store.eviction import Retention, evict, may_evict, tick
+from foretree.store.groups import join, newest, older
+from foretree.store.ledger import LAST_CLICK, SESSION, STAMP, Ledger, open_session, stamp
+from foretree.store.lookup import ABSENT
+from foretree.store.recent import find, put
+from foretree.store.tree import Tree, items_of
 
-LEAP_SECONDS = 24 * 60 * 60
-"""The clock takes a longer step than this only when two records in a row agree on it."""
+DONE, PAUSED, FULL, FULL_BELOW, UNSORTED = range(5)
+"""Why `take` returned. `FULL_BELOW` means that it had no room for a late session."""
 
-SESSION, LAST_CLICK = 0, 1
-"""The columns of `Intake.open`."""
+WORK_PER_TURN = 16_384
+"""`take` pauses after about this many events, to let waiting predictions run."""
+VISITOR_WORK = 4
+"""An event with a visitor can take this many times as long."""
 
-CLOCK = row_type(now="f8", began="f8", last_seen="f8")
-TALLY = row_type(records="i8", duplicates="i8", forgotten="i8", evicted="i8", removed_events="i8")
+LEAST_SORT, SORT_SHARE, ON_TIME_WEIGHT = 1_024, 4, 8
+"""A shard with late sessions is sorted once a quarter as many events as it holds have come late,
+or an eighth of that on time. Sorting then costs a fixed amount for each event."""
 
-
-class Retention(NamedTuple):
-    max_events: int
-    max_age: float
-
-
-class Intake(NamedTuple):
-    open: Recent
-    ids: Recent
-    tombstones: Recent
-    """Erased visitors, each with the time up to which their clicks are dropped."""
-    clock: Rows
-    tally: Rows
-
-
-def empty_intake() -> Intake:
-    windows = empty_recent(width=2), empty_recent(width=0), empty_recent(width=1)
-    return Intake(*windows, np.zeros(1, CLOCK), np.zeros(1, TALLY))
+SESSIONS_COMPARED = 256
+"""How many of a visitor's sessions an imported one is compared with, if its key is new."""
 
 
 @lean_kernel
-def take(tree: Tree, intake: Intake, retention: Retention, items: Ints, records: Rows) -> int:
-    """Apply records until the tree is out of room, and return how many were applied."""
-    start = 0
-    for done, record in enumerate(records):
-        if record.id and find(intake.ids, record.id) != ABSENT:
-            intake.tally[0].duplicates += 1
-        elif _is_forgotten(intake, record):
-            intake.tally[0].forgotten += 1
-        elif _store(tree, intake, items[start : start + record.length], record):
-            advance(tree, intake, retention, record.time)
-        else:
-            return done
-        start += record.length
-    return len(records)
+def take(
+    tree: Tree,
+    tables: Tables,
+    ledger: Ledger,
+    retention: Retention,
+    name_sizes: Ints,
+    cells: Ints,
+    records: Rows,
+    horizon: float,
+) -> tuple[int, int, int]:
+    """Apply records for one turn. Return why it ended, and how many records and cells it used.
+
+    A time after `horizon` is taken to be wrong. It moves no clock and dates no session.
+    """
+    meter, clock, counters = tree.lookup.meter[0], ledger.clock[0], ledger.counters[0]
+    done, start, budget = 0, 0, WORK_PER_TURN
+    while True:
+        if may_evict(tree, retention):
+            budget = evict(tree, tables, ledger, retention, name_sizes, budget)
+        if budget <= 0:
+            return PAUSED, done, start
+        if done == len(records):
+            return DONE, done, start
+        if meter.oldest == meter.in_order:
+            counters.sort_due = 0
+        elif counters.sort_due > LEAST_SORT + meter.events // SORT_SHARE:
+            return UNSORTED, done, start
+
+        record = records[done]
+        items = cells[start : start + record.length]
+        is_anonymous = not (
+            record.key or record.visitor or record.user or record.id or record.origin
+        )
+        if len(items) and (is_anonymous or _is_new(tree, tables, ledger, record, items)):
+            is_dated = 0 < record.time <= horizon
+            began = record.time if is_dated else max(clock.now, clock.newest)
+            session = _continued(tree, tables, ledger, record) if record.key else ABSENT
+            is_new = session == ABSENT
+            if is_new:
+                is_late = began + LATE_SECONDS < clock.newest and meter.sessions > 0
+                session = meter.oldest - 1 if is_late else meter.end
+            is_late = session < meter.in_order
+            if not make_room(tree, session, items) or (is_late and not late.has_room(tables.late)):
+                return (FULL_BELOW if is_late else FULL), done, start
+            if is_new:
+                tree.lookup.rows[session].time = began
+                clock.newest = max(clock.newest, began)
+                if is_late:
+                    late.push(tables.late, session, tree.lookup.rows[session].time)
+            if not is_anonymous:
+                _register(tree, tables, ledger, record, session, is_new)
+            append(tree, tables.visitors, name_sizes, session, items)
+            if is_dated:
+                tick(clock, record.time)
+            counters.records += 1
+            counters.sort_due += len(items) * (1 if is_late else ON_TIME_WEIGHT)
+        budget -= 1 + len(items) * (VISITOR_WORK if record.visitor else 1)
+        done, start = done + 1, start + len(items)
 
 
 @lean_kernel
-def open_session(tree: Tree, intake: Intake, key: np.uint64, named: bool, time: float) -> int:
-    """The session that a click with this key continues, or `ABSENT`."""
-    place = find(intake.open, key) if key else ABSENT
-    if place == ABSENT:
-        return ABSENT
-    meter, last_click = tree.lookup.meter[0], intake.open.values[place, LAST_CLICK]
-    session = int(intake.open.values[place, SESSION]) - meter.dropped
-    is_live = meter.oldest <= session < meter.end and tree.lookup.rows[session].length > 0
-    is_idle = not named and last_click > 0 and time - last_click > IDLE_SECONDS
-    return session if is_live and not is_idle else ABSENT
-
-
-@lean_kernel
-def advance(tree: Tree, intake: Intake, retention: Retention, time: float) -> None:
-    """Move the clock towards `time`, unless that is NaN, and evict what is past the limits."""
-    clock, meter = intake.clock[0], tree.lookup.meter[0]
-    if not np.isnan(time):
-        is_leap = time > clock.now + LEAP_SECONDS
-        clock.now = max(clock.now, min(time, clock.last_seen) if is_leap else time)
-        clock.began = clock.began or clock.now
-        clock.last_seen = time
-    while meter.events > retention.max_events or _oldest_has_expired(tree, intake, retention):
-        intake.tally[0].evicted += 1
-        _remove(tree, intake, meter.oldest)
-
-
-@lean_kernel
-def erase(tree: Tree, intake: Intake, sessions: Longs) -> None:
-    for session in sessions:
-        _remove(tree, intake, session)
-
-
-@lean_kernel
-def bury(intake: Intake, visitor: np.uint64, time: float) -> None:
-    """Drop the visitor's clicks up to `time` from now on."""
-    earlier = find(intake.tombstones, visitor)
-    if earlier != ABSENT:
-        time = max(time, intake.tombstones.values[earlier, 0])
-    intake.tombstones.values[put(intake.tombstones, visitor), 0] = time
-
-
-@lean_kernel
-def _is_forgotten(intake: Intake, record: Any) -> bool:
-    place = find(intake.tombstones, record.visitor) if record.visitor else ABSENT
-    return place != ABSENT and record.time <= intake.tombstones.values[place, 0]
-
-
-@lean_kernel
-def _store(tree: Tree, intake: Intake, items: Ints, record: Any) -> bool:
-    time = intake.clock[0].now if np.isnan(record.time) else record.time
-    session = open_session(tree, intake, record.key, record.named, time)
-    is_new = session == ABSENT or tree.lookup.rows[session].length + len(items) > MAX_SESSION_LENGTH
-    if is_new:
-        session = tree.lookup.meter[0].end
-    if not append(tree, session, items):
+def _is_new(tree: Tree, tables: Tables, ledger: Ledger, record: Any, items: Ints) -> bool:
+    """False for a record that is there already or whose visitor was erased, which is counted."""
+    if (record.id and find(ledger.ids, record.id) != ABSENT) or (
+        record.origin and _is_stored(tree, tables, record, items)
+    ):
+        ledger.counters[0].duplicates += 1
         return False
-    if is_new:
-        tree.lookup.rows[session].visitor = record.visitor or record.key
-        tree.lookup.rows[session].time = time
-    if record.key:
-        place = put(intake.open, record.key) if is_new else find(intake.open, record.key)
-        entry = intake.open.values[place]
-        entry[SESSION] = tree.lookup.meter[0].dropped + session
-        entry[LAST_CLICK] = time if is_new else max(time, entry[LAST_CLICK])
-    if record.id:
-        put(intake.ids, record.id)
-    intake.tally[0].records += 1
+    until = erased_until(ledger.tombstones, record.visitor)
+    if record.user:
+        until = max(until, erased_until(ledger.tombstones, record.user ^ ACCOUNT))
+    if record.time <= until:
+        ledger.counters[0].forgotten += 1
+        return False
     return True
 
 
 @lean_kernel
-def _oldest_has_expired(tree: Tree, intake: Intake, retention: Retention) -> bool:
-    clock, meter = intake.clock[0], tree.lookup.meter[0]
-    if retention.max_age == np.inf or meter.sessions == 0 or clock.now == 0:
-        return False
-    began = tree.lookup.rows[meter.oldest].time or clock.began
-    # A session dated far ahead would otherwise shield all those behind it.
-    is_misdated = began > clock.now + LEAP_SECONDS and meter.sessions > 1
-    return began + retention.max_age < np.floor(clock.now) or is_misdated
+def _is_stored(tree: Tree, tables: Tables, record: Any, items: Ints) -> bool:
+    """Whether an imported session is there: from an import, or because it was learned live."""
+    if newest(tables.imports, record.origin) != ABSENT:
+        return True
+    session = newest(tables.visitors, record.visitor) if record.time > 0 else ABSENT
+    for _ in range(SESSIONS_COMPARED):
+        if session == ABSENT:
+            break
+        row = tree.lookup.rows[session]
+        if row.time + LATE_SECONDS < record.time and session >= tree.lookup.meter[0].in_order:
+            break
+        is_candidate = row.time == int(record.time) and not tables.imports.keys[session]
+        if is_candidate and _are_equal(items_of(tree, session), items):
+            return True
+        session = older(tables.visitors, session)
+    return False
 
 
 @lean_kernel
-def _remove(tree: Tree, intake: Intake, session: int) -> None:
-    intake.tally[0].removed_events += tree.lookup.rows[session].length
-    remove(tree, session)
+def _continued(tree: Tree, tables: Tables, ledger: Ledger, record: Any) -> int:
+    """The open session that the record extends, or `ABSENT`."""
+    time = _click_time(ledger, record)
+    session = open_session(tree.lookup, ledger.open, record.key, record.named, time)
+    if session == ABSENT or tree.lookup.rows[session].length + record.length > MAX_SESSION_LENGTH:
+        return ABSENT
+    # A session has one account, so that erasing either of two reaches its own.
+    account = tables.accounts.keys[session]
+    return ABSENT if record.user and account and account != record.user else session
+
+
+@lean_kernel
+def _register(
+    tree: Tree, tables: Tables, ledger: Ledger, record: Any, session: int, is_new: bool
+) -> None:
+    """Enter the session under the record's keys."""
+    account, visitor = record.user, record.visitor or record.key or record.user
+    if is_new and visitor:
+        # The link to an account must outlast the session in which it was seen.
+        previous = newest(tables.visitors, visitor)
+        if not account and previous != ABSENT:
+            account = tables.accounts.keys[previous]
+        join(tables.visitors, session, visitor)
+    if account and not tables.accounts.keys[session]:
+        join(tables.accounts, session, account)
+    if record.origin:
+        join(tables.imports, session, record.origin)
+    if record.id:
+        put(ledger.ids, record.id)
+    if record.key:
+        place = put(ledger.open, record.key) if is_new else find(ledger.open, record.key)
+        entry, time = ledger.open.values[place], _click_time(ledger, record)
+        entry[SESSION] = tree.lookup.meter[0].dropped + session
+        entry[LAST_CLICK] = time if is_new else max(time, entry[LAST_CLICK])
+        entry[STAMP] = stamp(tree.lookup.rows[session])
+
+
+@inlined
+def _click_time(ledger: Ledger, record: Any) -> float:
+    return ledger.clock[0].now if np.isnan(record.time) else record.time
+
+
+@lean_kernel
+def _are_equal(cells: Ints, others: Ints) -> bool:
+    if len(cells) != len(others):
+        return False
+    for place, cell in enumerate(cells):  # noqa: SIM110
+        if cell != others[place]:
+            return False
+    return True

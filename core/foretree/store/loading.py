@@ -1,63 +1,61 @@
-"""Builds a tree from stored sessions. With all of them at hand, the index is laid out only once."""
-
-import numpy as np
+"""Builds a tree from sessions that are all at hand, so that the index is laid out only once."""
 
 from foretree.kernels.arrays import zeros
-from foretree.kernels.jit import Ints, Rows, lean_kernel
-from foretree.store import index, trie
+from foretree.kernels.jit import Flags, Ints, Rows, lean_kernel
+from foretree.store import index, influence, trie
+from foretree.store.cells import item_of
+from foretree.store.groups import Groups
 from foretree.store.index import ENTRY, Index
-from foretree.store.lookup import SEGMENT_SESSIONS, SESSION, Lookup, empty_lookup, set_length
 from foretree.store.tree import Tree, items_of
-
-
-def tree_for(events: int, sessions: int, segments: int) -> Tree:
-    """An empty tree that `plant` can put that much into."""
-    rows, revisions = zeros(segments * SEGMENT_SESSIONS, SESSION), zeros(segments, np.int64)
-    lookup = Lookup(rows, revisions, empty_lookup().meter)
-    return Tree(trie.empty_trie(events, sessions), lookup, index.empty_index())
+from foretree.store.trie import Trie
 
 
 @lean_kernel
-def plant(tree: Tree, items: Ints, records: Rows) -> None:
-    """Add whole sessions to the trie and the lookup table. One of length 0 keeps its number."""
+def plant(into: Trie, rows: Rows, cells: Ints) -> None:
+    """Put sessions into the trie, and note their places in their rows, which have their lengths."""
     start = 0
-    for record in records:
-        session = tree.lookup.meter[0].end
-        row = tree.lookup.rows[session]
-        row.start = trie.insert(tree.trie, items[start : start + record.length])
-        row.visitor, row.time = record.visitor, record.time
-        set_length(tree.lookup, session, record.length)
-        start += record.length
+    for row in rows:
+        row.start = trie.insert(into, cells[start : start + row.length])
+        start += row.length
 
 
-def indexed(tree: Tree, vocabulary_size: int) -> Tree:
-    """The tree with an index of all that was planted."""
-    entries = zeros(vocabulary_size, ENTRY)
-    _count(tree, entries)
-    inverted = index.laid_out(entries)
-    _fill(tree, inverted, zeros(vocabulary_size, np.int32))
+def indexed(tree: Tree, visitors: Groups, name_sizes: Ints) -> Tree:
+    """The tree with a new index of all its sessions. `name_sizes` covers every item id."""
+    unposted = influence.unposted_events(tree, visitors, len(name_sizes))
+    entries = zeros(len(name_sizes), ENTRY)
+    _count(tree, unposted, entries)
+    inverted = index.laid_out(entries, name_sizes[entries["events"] > 0].sum(), False)
+    _fill(tree, unposted, inverted)
     return tree._replace(inverted=inverted)
 
 
 @lean_kernel
-def _count(tree: Tree, entries: Rows) -> None:
-    for session in range(tree.lookup.meter[0].end):
-        for item in items_of(tree, session):
-            # Until it is laid out, an entry's `start` is one past the last session that it counted.
-            entry = entries[item]
-            entry.events += 1
-            entry.sessions += entry.start <= session
-            entry.start = session + 1
+def _count(tree: Tree, unposted: Flags, entries: Rows) -> None:
+    event = 0
+    for session in range(tree.lookup.meter[0].oldest, tree.lookup.meter[0].end):
+        for cell in items_of(tree, session):
+            if not unposted[event]:
+                # For now, `start` is one past the last session that the entry has counted.
+                entry = entries[item_of(cell)]
+                entry.events += 1
+                entry.sessions += entry.start <= session
+                entry.start = session + 1
+            event += 1
 
 
 @lean_kernel
-def _fill(tree: Tree, inverted: Index, latest: Ints) -> None:
+def _fill(tree: Tree, unposted: Flags, inverted: Index) -> None:
     for entry in inverted.entries:
-        entry.sessions = 0
-    for session in range(tree.lookup.meter[0].end):
-        for item in items_of(tree, session):
-            # No branch and no read of the pool, so that the cache misses overlap.
-            entry = inverted.entries[item]
-            inverted.pool[entry.start + entry.sessions] = session
-            entry.sessions += latest[item] <= session
-            latest[item] = session + 1
+        if entry.sessions:
+            entry.sessions = 0
+    event = 0
+    for session in range(tree.lookup.meter[0].oldest, tree.lookup.meter[0].end):
+        for cell in items_of(tree, session):
+            if not unposted[event]:
+                # `revision` tells the last session posted, so that the pool is never read and
+                # its cache misses overlap.
+                entry = inverted.entries[item_of(cell)]
+                inverted.pool[entry.start + entry.sessions] = session
+                entry.sessions += entry.revision <= session
+                entry.revision = session + 1
+            event += 1

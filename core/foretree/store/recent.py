@@ -4,6 +4,7 @@ The keys lie in a ring. Each links to the key before it in the same hash bucket,
 number, so a walk down a bucket stops by itself where the ring has been overwritten.
 """
 
+from mmap import PAGESIZE
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,7 @@ import numpy as np
 from foretree.kernels.arrays import zeros
 from foretree.kernels.jit import Floats, Hashes, Longs, lean_kernel
 from foretree.limits import RECENT_KEYS
-
-ABSENT = -1
+from foretree.store.lookup import ABSENT
 
 
 class Recent(NamedTuple):
@@ -36,6 +36,12 @@ def contents(recent: Recent) -> tuple[Hashes, Floats]:
     total = recent.total[0]
     places = np.arange(max(0, total - RECENT_KEYS) + 1, total + 1) % RECENT_KEYS
     return recent.keys[places], recent.values[places]
+
+
+def nbytes(recent: Recent) -> int:
+    total = min(int(recent.total[0]), RECENT_KEYS)
+    ring = sum(array[:total].nbytes for array in (recent.keys, recent.values, recent.older))
+    return ring + min(recent.newest.nbytes, PAGESIZE * total)
 
 
 @lean_kernel

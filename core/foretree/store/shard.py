@@ -1,19 +1,18 @@
-"""A shard: one tree, the state of its intake, and the place in the log that both reflect."""
+"""A shard: one tree, what it remembers of its records, and its place in the log."""
 
 from array import array
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from pyroaring import FrozenBitMap
 
-from foretree.kernels.jit import Hashes, Ints
-from foretree.records import Batch
-from foretree.store import index, intake, recent, tree
-from foretree.store.appends import Appends
-from foretree.store.intake import Retention
-from foretree.store.lookup import SEGMENT_SESSIONS
-from foretree.store.recent import ABSENT
+from foretree.kernels.arrays import zeros
+from foretree.kernels.jit import Hashes, Ints, Longs
+from foretree.store import erasure, ledger, recent, tree
+from foretree.store.editing import tables_of
+from foretree.store.eviction import Retention
+from foretree.store.groups import group_bytes
+from foretree.store.lookup import ABSENT, SEGMENT_SESSIONS, in_time_order
 
 LEAST_WASTE = 1 << 16
 """Cells of the trie that may lie unused before compaction is worth considering."""
@@ -39,20 +38,26 @@ class ShardStats(NamedTuple):
 
 
 class Shard:
-    """Not safe across threads by itself: `Store` holds the locks."""
+    """Not safe across threads by itself: `Store` holds the locks, and makes every change."""
 
     def __init__(self, position: Position | None = None) -> None:
         self.tree = tree.empty_tree()
-        self.intake = intake.empty_intake()
+        no_keys = (zeros(SEGMENT_SESSIONS, np.uint64) for _ in range(2))
+        self.tables = tables_of(self.tree.lookup, *no_keys)
+        self.ledger = ledger.empty_ledger()
         self.position = position
         """None for a shard that is tied to no log."""
+        self.retention = Retention(0)
+        """Set when a store attaches the shard."""
         self.voting = True
+        """Whether answers use it. One that is still catching up with its log is left out."""
         self.erasures = 0
-        """How many visitors it was told to forget. Snapshots with a lower count are deleted."""
-        self.holds_erased = False
-        self.saved: dict[str, tuple[int, str]] = {}
+        """How many tombstones it was ever given."""
+        self.erased_events = 0
+        """How many events of erased sessions still have their cells in the trie."""
+        self.removed_when_compacted = 0
+        self.saved: dict[tuple[str, int | str], tuple[int, str]] = {}
         """For each part of the last snapshot, its revision then and its file."""
-        self._removed_when_compacted = 0
 
     @property
     def meter(self) -> Any:
@@ -65,48 +70,50 @@ class Shard:
 
     @property
     def clock(self) -> Any:
-        return self.intake.clock[0]
+        return self.ledger.clock[0]
 
-    def append(self, appends: Appends, vocabulary_size: int, retention: Retention) -> None:
-        inverted = index.covering(self.tree.inverted, vocabulary_size)
-        if inverted is not self.tree.inverted:
-            self.tree = self.tree._replace(inverted=inverted)
-        while (done := intake.take(self.tree, self.intake, retention, *appends)) < len(appends[1]):
-            self.tree = tree.grown(self.tree)
-            _, appends = appends.split(done)
+    @property
+    def counters(self) -> Any:
+        return self.ledger.counters[0]
 
-    def advance(self, time: float, retention: Retention) -> None:
-        intake.advance(self.tree, self.intake, retention, time)
-
-    def erase(self, visitors: Hashes) -> int:
-        """Remove the visitors' sessions, and return how many there were."""
-        stored = self.tree.lookup.rows["visitor"][: self.meter.end]
-        sessions = np.flatnonzero(np.isin(stored, visitors))
-        intake.erase(self.tree, self.intake, sessions)
-        self.holds_erased |= len(sessions) > 0
-        return len(sessions)
+    @property
+    def latest(self) -> float:
+        """No stored click is known to be later than this."""
+        return max(self.ledger.clock.item())
 
     def trail(self, key: np.uint64, named: bool, time: float) -> Ints:
         """The items of the session that a click at `time` would continue."""
         time = self.clock.now if np.isnan(time) else time
-        session = intake.open_session(self.tree, self.intake, key, named, time)
+        session = ledger.open_session(self.tree.lookup, self.ledger.open, key, named, time)
         return tree.gather(self.tree, session, session if session == ABSENT else session + 1)
 
     def last_click(self, key: np.uint64) -> float:
         """The time of the newest click in a `trail` that is not empty."""
-        opened = self.intake.open
-        return float(opened.values[recent.find(opened, key), intake.LAST_CLICK])
+        opened = self.ledger.open
+        return float(opened.values[recent.find(opened, key), ledger.LAST_CLICK])
+
+    def sessions_of(self, visitors: Hashes) -> Longs:
+        """The numbers of some visitors' sessions, each visitor's from the highest down."""
+        return erasure.members(self.tables.visitors, visitors)[0]
+
+    def erased_until(self, visitor: int) -> float | None:
+        """The time up to which the clicks of the visitor with this fingerprint are dropped."""
+        until = erasure.erased_until(self.ledger.tombstones, np.uint64(visitor))
+        return None if until == erasure.NEVER else until
+
+    def in_order(self) -> Longs:
+        """The numbers of all live sessions, oldest first."""
+        meter, lookup = self.meter, self.tree.lookup
+        if meter.oldest < meter.in_order:
+            return in_time_order(lookup)
+        return meter.oldest + np.flatnonzero(lookup.rows["length"][meter.oldest : meter.end])
 
     def is_wasteful(self) -> bool:
         """Whether loose runs and removed sessions take up enough room to compact."""
-        meter = self.meter
-        loose = self.tree.trie.meter[0].cells - meter.events - meter.sessions
-        removed = self.intake.tally[0].removed_events - self._removed_when_compacted
-        return max(loose, removed) > meter.events // 2 + LEAST_WASTE
-
-    def adopt(self, compacted: tree.Tree) -> None:
-        self.tree, self.holds_erased = compacted, False
-        self._removed_when_compacted = self.intake.tally[0].removed_events
+        *_, sessions, events, _ = self.tree.lookup.meter.item()
+        cells, _ = self.tree.trie.meter.item()
+        removed = self.ledger.counters["removed_events"].item() - self.removed_when_compacted
+        return max(cells - events - sessions, removed) > events // 2 + LEAST_WASTE
 
     def bitmap(self, item: int) -> FrozenBitMap:
         """The sessions that hold `item`. Their numbers stand until the shard next changes."""
@@ -120,25 +127,24 @@ class Shard:
         """The segments from the oldest live session on."""
         return range(self.meter.oldest // SEGMENT_SESSIONS, -(-self.meter.end // SEGMENT_SESSIONS))
 
-    def copy(self, names: Sequence[str], segments: range) -> Batch:
-        """The sessions of some segments. Those that were removed have length 0."""
-        first = segments.start * SEGMENT_SESSIONS
-        end = min(segments.stop * SEGMENT_SESSIONS, int(self.meter.end))
-        rows = self.tree.lookup.rows[first:end]
-        times = np.where(rows["time"], rows["time"], np.nan)
-        lengths, visitors = rows["length"].astype(np.int32), rows["visitor"].copy()
-        return Batch(names, tree.gather(self.tree, first, end), lengths, visitors, times)
+    def stats(self, shared_bytes: int = 0) -> ShardStats:
+        """`shared_bytes` is the shard's part of what all shards use, such as the names."""
+        meter, counters = self.meter, self.counters
+        counts = counters.records, counters.duplicates, counters.forgotten, counters.evicted
+        size = self._bytes() + shared_bytes
+        return ShardStats(*map(int, (meter.sessions, meter.events, size, *counts)))
 
-    def stats(self) -> ShardStats:
+    def _bytes(self) -> int:
+        """Arrays take memory only where they were written."""
         trie, lookup, inverted = self.tree
-        meter, tally = lookup.meter[0], self.intake.tally[0]
-        used = (
+        meter = self.meter
+        used = [
             trie.items[: trie.meter[0].cells],
             trie.forks,
-            lookup.rows[: meter.end],
+            lookup.rows[meter.oldest : meter.end],
             inverted.entries,
-            inverted.pool[: inverted.used[0]],
-        )
-        size = sum(part.nbytes for part in used)
-        counts = tally.records, tally.duplicates, tally.forgotten, tally.evicted
-        return ShardStats(*map(int, (meter.sessions, meter.events, size, *counts)))
+            inverted.pool[: inverted.meter[0].used],
+        ]
+        groups = (group_bytes(each, meter.oldest, meter.end) for each in self.tables[:3])
+        windows = map(recent.nbytes, self.ledger[:3])
+        return sum(part.nbytes for part in used) + sum(groups) + sum(windows)

@@ -1,115 +1,201 @@
-"""All the shards of one process, with their vocabulary and the two locks that guard them."""
+"""All the shards of one process, with their vocabulary and the locks that guard them."""
 
-from threading import Lock, RLock
+from collections.abc import Callable
+from math import inf
+from operator import attrgetter
+from threading import Lock
+from typing import Any
 
 import numpy as np
 
-from foretree.kernels.jit import Ints, Longs
-from foretree.records import Batch
-from foretree.store import intake, recent, tree
-from foretree.store.appends import Appends
-from foretree.store.intake import Retention
-from foretree.store.shard import Shard
-from foretree.store.tree import Forest
-from foretree.store.vocabulary import Vocabulary
+from foretree.kernels.jit import Floats, Hashes, Ints, Longs
+from foretree.limits import MAX_SKEW_SECONDS
+from foretree.records import Batch, Item
+from foretree.store import erasure, index, intake, ledger, rebuilding, recent, tree
+from foretree.store.appends import NO_APPENDS, Appends
+from foretree.store.cells import ITEM_MASK
+from foretree.store.editing import Tables
+from foretree.store.eviction import Retention, charged_bytes
+from foretree.store.export import History, everything, history
+from foretree.store.locks import ReadWriteLock
+from foretree.store.lookup import in_time_order
+from foretree.store.shard import Shard, ShardStats
+from foretree.store.tree import Forest, Tree
+from foretree.store.vocabulary import CHANGES_PER_TURN, Vocabulary
 
 LEAST_SWEEP = 1 << 12
+ERASURES_PER_TURN = 16
 NO_ITEMS = np.zeros(0, np.int32)
 
 
 class Store:
-    """Hold `writing` for any change, or to keep changes away. Hold `reading` to predict.
+    """Three locks guard it.
 
-    A writer also takes `reading`, but only for the moments in which it alters what predictions
-    see. So compaction and snapshots hold up learning, and never an answer.
+    - Hold `reading` to predict. Any number of threads can.
+    - Hold `writing` for any change, or to keep changes away. It holds up no prediction.
+    - Hold `changing` as well to alter what predictions see, for a millisecond or two at a time.
+
+    So growth, compaction and snapshots hold up learning, and never an answer.
     """
 
-    def __init__(self, retention: Retention) -> None:
-        self.retention = retention
-        self.vocabulary = Vocabulary()
+    reading: Any = property(attrgetter("changing.thread.lock"))
+
+    def __init__(
+        self,
+        retention: Retention,
+        now: Callable[[], float] = lambda: inf,
+        keeps_loaded: bool = False,
+    ) -> None:
+        """`now` is the real time, which serves only to tell what is dated in the future.
+
+        With `keeps_loaded`, a shard that comes with more than `max_bytes` may stay so large.
+        """
+        self.retention, self._now, self._keeps_loaded = retention, now, keeps_loaded
+        self.changing = ReadWriteLock()
+        self.writing = self.changing.writing
+        self.vocabulary = Vocabulary(self.changing)
         self.shards: dict[str, Shard] = {}
-        self.writing, self.reading = RLock(), Lock()
-        self.changing = self.reading
-        """Hold this, inside `writing`, to alter what predictions see."""
+        self.waiting = NO_APPENDS
+        """Sessions that are yet to be stored, and whose items must keep their ids until then."""
         self.era = 0
         """Rises when item ids may have changed their meaning, or the voting shards changed."""
         self._forest: Forest | None = None
+        self._planting = Lock()
         self._sweep_at = LEAST_SWEEP
+
+    def horizon(self) -> float:
+        """A later time than this cannot be true."""
+        return self._now() + MAX_SKEW_SECONDS
 
     def voters(self) -> list[Shard]:
         return [shard for shard in self.shards.values() if shard.voting]
 
+    def untied(self) -> list[Shard]:
+        """The shards that follow no log."""
+        return [shard for shard in self.shards.values() if shard.position is None]
+
     def own_shards(self) -> list[Shard]:
         """The shards that `fit` and `add` fill. A log's shard takes nothing but its log."""
-        if not self._untied():
-            self.attach("0", Shard())
-        return self._untied()
+        if not (shards := self.untied()):
+            self.attach("0", shard := Shard())
+            return [shard]
+        return shards
 
     @property
     def forest(self) -> Forest:
         """The voting shards' trees, for a kernel. Valid while `reading` is held."""
         if self._forest is None:
-            self._forest = tree.forest_of([shard.tree for shard in self.voters()])
+            with self._planting:
+                if self._forest is None:
+                    self._forest = tree.forest_of([shard.tree for shard in self.voters()])
         return self._forest
 
     def attach(self, name: str, shard: Shard) -> None:
-        with self.writing, self.reading:
+        with self.writing:
+            held = charged_bytes(shard.tree) if self._keeps_loaded and shard.sessions else 0
+            shard.retention = self.retention._replace(max_bytes=max(self.retention.max_bytes, held))
+            if shard.sessions:
+                self._take(shard, NO_APPENDS)  # The limits may be lower than when it was saved.
             shards = {**self.shards, name: shard}
-            self.shards = {key: shards[key] for key in sorted(shards, key=lambda n: (len(n), n))}
             # A crash may have fallen between the snapshot of a log's shard, which had read a
             # `forget`, and the snapshot of a shard that has no log to read it from again.
-            for untied in self._untied():
-                for tied in self.shards.values():
-                    if tied.position and shard in (tied, untied):
-                        buried, _ = recent.contents(tied.intake.tombstones)
-                        untied.erasures += bool(len(buried) and untied.erase(buried))
-            self._regroup()
+            for tied in (each for each in shards.values() if each.position and each.erasures):
+                for untied in (each for each in shards.values() if not each.position):
+                    if shard in (tied, untied):
+                        keys, times = recent.contents(tied.ledger.tombstones)
+                        self.erase_news(untied, keys, times[:, 0].copy())
+            self._regroup({key: shards[key] for key in sorted(shards, key=lambda n: (len(n), n))})
 
     def detach(self, name: str) -> None:
-        with self.writing, self.reading:
-            self.shards = {key: shard for key, shard in self.shards.items() if key != name}
-            self._regroup()
+        with self.writing:
+            self._regroup({key: shard for key, shard in self.shards.items() if key != name})
 
     def set_voting(self, name: str, voting: bool) -> None:
-        with self.reading:
-            self.shards[name].voting = voting
-            self._regroup()
+        with self.changing:
+            self._forest, self.shards[name].voting, self.era = None, voting, self.era + 1
 
     def append(self, shard: Shard, appends: Appends) -> None:
         """Store records. The caller holds `writing`, and has since it encoded them."""
-        appends = appends.where(appends.records["length"] > 0)
-        with self.reading:
-            before = shard.tree
-            shard.append(appends, len(self.vocabulary.names), self.retention)
-            if shard.tree is not before:
-                self._forest = None
-            if shard.position and self.retention.max_age < np.inf:
-                for untied in self._untied():
-                    untied.advance(shard.clock.now, self.retention)
+        if len(self.vocabulary.names) > len(shard.tree.inverted.entries):
+            inverted = index.covering(shard.tree.inverted, len(self.vocabulary.names))
+            self._adopt(shard, shard.tree._replace(inverted=inverted), shard.tables)
+        self._take(shard, appends)
+        if shard.position and self.retention.max_age < inf and (now := shard.clock.now):
+            for untied in self.untied():
+                untied.clock.now = max(untied.clock.now, now)
+                untied.clock.began = untied.clock.began or now
+                self._take(untied, NO_APPENDS)
 
-    def forget(self, shard: Shard, visitor: int, time: float) -> int:
-        """Erase a visitor from `shard`, and return how many sessions that took."""
-        shards = [shard, *self._untied()] if shard.position else [shard]
-        with self.writing, self.reading:
-            intake.bury(shard.intake, np.uint64(visitor), time)
-            for each in shards:
-                each.erasures += 1
-            return sum(each.erase(np.array([visitor], np.uint64)) for each in shards)
+    def sort(self, shard: Shard) -> None:
+        """Give the shard's late sessions their places in event time. The caller holds `writing`."""
+        lookup, sizes = shard.tree.lookup, self.vocabulary.sizes[: len(self.vocabulary.names)]
+        order = in_time_order(lookup)
+        renumbered = ledger.renumbered(shard.ledger, lookup, order)
+        new_tree, tables = rebuilding.reordered(shard.tree, shard.tables, order, sizes)
+        old = shard.tree, shard.tables  # noqa: F841
+        with self.changing:
+            self._forest, shard.tree, shard.tables, shard.ledger = (
+                None,
+                new_tree,
+                tables,
+                renumbered,
+            )
 
-    def tidy(self, shard: Shard, pending: Ints = NO_ITEMS) -> None:
-        """Give back memory when enough is to be had. `pending` items are yet to be stored."""
+    def erase(self, shard: Shard, keys: Hashes, times: Floats) -> Ints:
+        """Erase visitors, by their tombstones' keys, and return the items of their sessions."""
+        removed = [NO_ITEMS]
+        for start in range(0, len(keys), ERASURES_PER_TURN):
+            turn = slice(start, start + ERASURES_PER_TURN)
+            if start:
+                self.changing.let_readers_in()
+            shard.erasures += len(keys[turn])
+            if len(sessions := shard.sessions_of(keys[turn])):
+                removed.append(tree.cells_of(shard.tree, sessions) & ITEM_MASK)
+                shard.erased_events += len(removed[-1])
+            parts = shard.tree, shard.tables, shard.ledger, self.vocabulary.sizes
+            with self.changing:
+                erasure.erase(*parts, keys[turn], times[turn])
+        return np.concatenate(removed)
+
+    def erase_news(self, shard: Shard, keys: Hashes, times: Floats) -> None:
+        """Pass a log's erasures on to another shard, unless it has had them."""
+        news = erasure.are_news(shard.ledger.tombstones, keys, times)
+        self.erase(shard, *with_visitors([shard], keys[news], times[news]))
+
+    def tidy(self, shard: Shard) -> None:
+        """Give back memory when enough is to be had."""
         if shard.is_wasteful():
-            self._compact(shard)
+            self.compact(shard)
         if len(self.vocabulary) > self._sweep_at:
-            self._sweep(pending)
+            self._sweep()
 
     def scrub(self) -> None:
         """Clear memory of what erased sessions left behind: their cells and their items' names."""
         with self.writing:
             for shard in self.shards.values():
-                if shard.holds_erased:
-                    self._compact(shard)
-            self._sweep(NO_ITEMS)
+                if shard.erased_events:
+                    self.compact(shard)
+            self._sweep()
+
+    def compact(self, shard: Shard) -> None:
+        self._adopt(shard, *rebuilding.compacted(shard.tree, shard.tables))
+        shard.erased_events, shard.removed_when_compacted = 0, shard.counters.removed_events
+
+    def release(self, items: Ints) -> None:
+        """Forget the names of those of these distinct items that no session holds."""
+        for shard in self.shards.values():
+            events = shard.tree.inverted.entries["events"]
+            if len(events) and len(items):
+                items = items[(items >= len(events)) | (events.take(items, mode="clip") == 0)]
+        if len(items) and len(self.waiting.items):
+            items = np.setdiff1d(items, self.waiting.items)
+        items = items[(self.vocabulary.sizes[items] > 0) & ~self.vocabulary.pinned[items]]
+        for start in range(0, len(items), CHANGES_PER_TURN):
+            if start:
+                self.changing.let_readers_in()
+            with self.changing:
+                self.era += 1
+                self.vocabulary.release(items[start : start + CHANGES_PER_TURN])
 
     def counts(self, shards: list[Shard]) -> Longs:
         """How often each item id occurs in those shards."""
@@ -122,31 +208,57 @@ class Store:
     def export(self) -> Batch:
         """A copy of every voting shard's sessions, shard after shard, each oldest first."""
         with self.writing:
-            names = list(self.vocabulary.names)
-            copies = [shard.copy(names, shard.segments()) for shard in self.voters() or [Shard()]]
-        _, *columns = zip(*copies, strict=True)
-        codes, lengths, visitors, times = map(np.concatenate, columns[:4])
-        live = lengths > 0
-        return Batch(names, codes, lengths[live], visitors[live], times[live]).pruned()
+            return everything(self.voters(), self.vocabulary.names)
 
-    def _untied(self) -> list[Shard]:
-        return [shard for shard in self.shards.values() if shard.position is None]
+    def history(self, visitor: Item, most: int | None = None) -> History:
+        """A visitor's sessions in the voting shards, or the `most` newest. Hold `reading`."""
+        return history(self.voters(), visitor, most)
 
-    def _regroup(self) -> None:
-        self._forest = None
-        self.era += 1
+    def stats(self, other_bytes: int = 0) -> dict[str, ShardStats]:
+        """The shards share the bytes of the names, and `other_bytes`, by the names they hold."""
+        shards = self.shards
+        held = {name: int(s.tree.inverted.meter[0].name_bytes) + 1 for name, s in shards.items()}
+        shared, total = self.vocabulary.nbytes + other_bytes, sum(held.values())
+        return {name: shard.stats(shared * held[name] // total) for name, shard in shards.items()}
 
-    def _compact(self, shard: Shard) -> None:
-        compacted = tree.compacted(shard.tree)
-        with self.reading:
-            shard.adopt(compacted)
-            self._forest = None
+    def _take(self, shard: Shard, appends: Appends) -> None:
+        cells, records, sizes = appends.cells(), appends.records, self.vocabulary.sizes
+        while True:
+            parts = shard.tree, shard.tables, shard.ledger, shard.retention, sizes
+            with self.changing:
+                outcome, done, used = intake.take(*parts, cells, records, self.horizon())
+            if outcome == intake.DONE:
+                return
+            cells, records = cells[used:], records[done:]
+            if outcome == intake.PAUSED:
+                self.changing.let_readers_in()
+            elif outcome == intake.UNSORTED:
+                self.sort(shard)
+            else:
+                is_late = outcome == intake.FULL_BELOW
+                self._adopt(shard, *rebuilding.grown(shard.tree, shard.tables, is_late))
 
-    def _sweep(self, pending: Ints) -> None:
-        held = self.counts(list(self.shards.values())) > 0
-        held[pending] = True
-        if np.count_nonzero(held) < len(self.vocabulary):
-            with self.reading:
-                self.vocabulary.keep_only(held)
-                self.era += 1
+    def _adopt(self, shard: Shard, new_tree: Tree, tables: Tables) -> None:
+        # Giving large arrays back to the system takes a while, so they outlive the lock.
+        old = shard.tree, shard.tables  # noqa: F841
+        with self.changing:
+            self._forest, shard.tree, shard.tables = None, new_tree, tables
+
+    def _regroup(self, shards: dict[str, Shard]) -> None:
+        with self.changing:
+            self._forest, self.shards, self.era = None, shards, self.era + 1
+
+    def _sweep(self) -> None:
+        self.release(np.flatnonzero(self.counts(list(self.shards.values())) == 0).astype(np.int32))
         self._sweep_at = len(self.vocabulary) * 5 // 4 + LEAST_SWEEP
+
+
+def with_visitors(shards: list[Shard], keys: Hashes, times: Floats) -> tuple[Hashes, Floats]:
+    """The erasures, and one for each visitor that those shards link to an erased account."""
+    all_keys, all_times = [keys], [times]
+    for shard in shards:
+        sessions, counts = erasure.members(shard.tables.accounts, keys ^ erasure.ACCOUNT)
+        visitors, first = np.unique(shard.tables.visitors.keys[sessions], return_index=True)
+        all_keys.append(visitors)
+        all_times.append(times.repeat(counts)[first])
+    return np.concatenate(all_keys), np.concatenate(all_times)

@@ -1,73 +1,60 @@
 """Item names and the small integers that stand for them, shared by all shards of a process."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import chain, compress, islice, repeat
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from foretree.errors import InputError
 from foretree.kernels.arrays import resized
 from foretree.kernels.jit import Flags, Hashes, Ints
-from foretree.records import Item, fingerprint, item_name
-from foretree.store import spellings
+from foretree.limits import MAX_ITEM_LENGTH
+from foretree.records import fingerprints, item_name
+from foretree.store.cells import ITEM_MASK
+from foretree.store.locks import ReadWriteLock
 
-FREE = ""
-FIRST_ROOM = 1024
+FREE, UNKNOWN = "", -1
+LOOKUPS_PER_TURN, CHANGES_PER_TURN = 16_384, 4_096
+"""Loops in C keep the GIL, and changes keep the lock, so both are cut into short turns."""
+
+OBJECT_BYTES = 88
+"""What Python needs for a string and an integer, besides the characters."""
+NAME_BYTES = OBJECT_BYTES + 100
+"""That, and a name's usual share of the dictionary, the arrays and a shard's index."""
 
 
-class Vocabulary(dict[Item, int]):
-    """Maps a name to its id, and gives a new name the lowest id that is free."""
+class Vocabulary(dict[Any, int]):
+    """Maps a name to its id. Only one thread may change it, and it takes `changing` to do so."""
 
-    def __init__(self) -> None:
+    def __init__(self, changing: ReadWriteLock | None = None) -> None:
         self.names: list[str] = []
-        """By id."""
+        """By id, like the arrays, which may be longer."""
         self.fingerprints: Hashes = np.zeros(0, np.uint64)
-        """By id. Ties break on these, since ids depend on the order in which names arrived."""
-        self.unavailable: Flags = np.zeros(0, np.bool_)
-        """By id."""
-        self.unavailable_names: set[str] = set()
+        """Ties break on these, since ids depend on the order in which names arrived."""
+        self.sizes: Ints = np.zeros(0, np.int32)
+        """What `max_bytes` charges for each name. An id that is free has 0."""
         self.pinned: Flags = np.zeros(0, np.bool_)
-        """By id. A pinned name keeps its id even when no session holds it."""
+        """A pinned name keeps its id even when no session holds it."""
         self._free: list[int] = []
-        self._spellings: spellings.Spellings | None = None
+        self._characters = 0
+        self._changing = changing or ReadWriteLock()
 
-    def __missing__(self, item: Item) -> int:
-        name = item_name(item)
-        if name in self:
-            return self[name]
-        hashed = fingerprint(name)
-        self[name] = number = self._free.pop() if self._free else self._extend()
-        self.names[number] = name
-        self.fingerprints[number] = hashed
-        self.unavailable[number] = name in self.unavailable_names
-        return number
+    @property
+    def nbytes(self) -> int:
+        containers = sys.getsizeof(self) + sys.getsizeof(self.names) + 40 * len(self._free)
+        by_id = self.fingerprints.itemsize + self.sizes.itemsize + self.pinned.itemsize
+        return containers + by_id * len(self.names) + OBJECT_BYTES * len(self) + self._characters
 
-    def encode(self, lists: Sequence[Any], items: int) -> Ints:
-        """The ids of the `items` items in those lists, end to end."""
-        with suppress(TypeError, ValueError, OverflowError, RecursionError):
-            return self.encode_packed(msgspec.msgpack.encode(lists), items)
-        # Some item is of an unusual type, or is at fault. This way is slow, and tells which.
-        return np.array([self[item_name(item)] for each in lists for item in each], np.int32)
-
-    def encode_packed(self, packed: bytes, items: int) -> Ints:
-        """The same for lists that msgspec has packed."""
-        # The cache is put back only on success, as a failure leaves entries without their ids.
-        cache, self._spellings = self._spellings, None
-        if cache is None or not spellings.has_room(cache, items, len(packed)):
-            known, words = cache.used.tolist() if cache else (0, 0)
-            cache = spellings.empty_spellings(4 * known + 2 * items, 32 * words + 2 * len(packed))
-        found = spellings.find(cache, packed, items)
-        if found is None:
-            raise InputError("an item is a string or an integer")
-        if len(found.new):
-            places, starts, ends = found.new.T.tolist()
-            names = map(msgspec.msgpack.decode, map(packed.__getitem__, map(slice, starts, ends)))
-            cache.entries[places] = list(map(self.__getitem__, names))
-        self._spellings = cache
-        spellings.replace_with_ids(cache, found.places)
-        return found.places
+    def encode(self, lists: Iterable[Iterable[Any]], count: int) -> Ints:
+        """The ids of the `count` items in those lists, end to end. New names are added."""
+        ids, items = np.empty(count, np.int32), chain.from_iterable(lists)
+        for start in range(0, count, LOOKUPS_PER_TURN):
+            turn = ids[start : start + LOOKUPS_PER_TURN]
+            turn[:] = self._encode(list(islice(items, len(turn))))
+        return ids
 
     def pin(self, names: Sequence[str]) -> Ints:
         ids = self.encode([names], len(names))
@@ -77,29 +64,90 @@ class Vocabulary(dict[Item, int]):
     def unpin(self, ids: Ints) -> None:
         self.pinned[ids] = False
 
-    def set_available(self, name: str, available: bool) -> None:
-        if available:
-            self.unavailable_names.discard(name)
-        else:
-            self.unavailable_names.add(name)
-        if name in self:
-            self.unavailable[self[name]] = not available
+    def restore(self, names: list[str], saved_ids: Ints) -> Ints:
+        """`encode` distinct names, and give the new ones the ids that they were saved with if free.
 
-    def keep_only(self, held: Flags) -> None:
-        """Forget every name but those whose ids are `held`."""
-        self._free = np.flatnonzero(~(held | self.pinned[: len(held)]))[::-1].tolist()
-        self._spellings = None
-        self.fingerprints[self._free] = 0
-        for number in self._free:
-            self.pop(self.names[number], None)
+        A snapshot whose names all get their ids back needs no translation, and no rewriting.
+        """
+        ids = self._look_up(names)
+        self._extend(int(saved_ids.max(initial=-1)) + 1)
+        fits = (ids == UNKNOWN) & (self.sizes[saved_ids] == 0)
+        if fits.any():
+            self._add(list(compress(names, fits.tolist())), saved_ids[fits])
+            ids[fits] = saved_ids[fits]
+        self._free = np.flatnonzero(self.sizes[: len(self.names)] == 0)[::-1].tolist()
+        if (unknown := ids == UNKNOWN).any():
+            ids[unknown] = self._encode(list(compress(names, unknown.tolist())))
+        return ids
+
+    def release(self, ids: Ints) -> None:
+        """Forget those names, unless they are pinned. The caller holds `changing`."""
+        ids = ids[(self.sizes[ids] > 0) & ~self.pinned[ids]]
+        for number in ids.tolist():
+            if self.get(self.names[number]) == number:
+                del self[self.names[number]]
             self.names[number] = FREE
+        self._characters -= int(self.sizes[ids].sum()) - NAME_BYTES * len(ids)
+        self.fingerprints[ids] = self.sizes[ids] = 0
+        self._free += ids[::-1].tolist()
 
-    def _extend(self) -> int:
-        number = len(self.names)
-        self.names.append(FREE)
-        if number == len(self.fingerprints):
-            room = max(2 * number, FIRST_ROOM)
-            self.fingerprints = resized(self.fingerprints, room)
-            self.unavailable = resized(self.unavailable, room)
-            self.pinned = resized(self.pinned, room)
-        return number
+    def _encode(self, items: list[Any]) -> Ints:
+        ids = self._look_up(items)
+        if len(places := (ids == UNKNOWN).nonzero()[0]):
+            missing = list(map(items.__getitem__, places.tolist()))
+            ids[places] = np.fromiter(self._encode_missing(missing), np.int32, len(missing))
+        return ids
+
+    def _look_up(self, items: list[Any]) -> Ints:
+        with suppress(TypeError):  # What cannot be hashed is no item, and `item_name` will say so.
+            return np.fromiter(map(self.get, items, repeat(UNKNOWN)), np.int32, len(items))
+        return np.full(len(items), UNKNOWN, np.int32)
+
+    def _encode_missing(self, items: list[Any]) -> Iterable[int]:
+        """For new names, and for integers, which stand for their digits."""
+        kinds = set(map(type, items))
+        if kinds == {str}:
+            self._add(list(dict.fromkeys(items)))
+            return map(self.__getitem__, items)
+        # True and 1.0 are equal to 1, so other types are checked one by one.
+        are_plain = all(kind in (str, int) or issubclass(kind, np.integer) for kind in kinds)
+        items = items if are_plain else list(map(item_name, items))
+        distinct = dict.fromkeys(items)
+        ids = self._encode(list(map(str, distinct))).tolist()
+        return map(dict(zip(distinct, ids, strict=True)).__getitem__, items)
+
+    def _allot(self, count: int) -> Ints:
+        ids = [self._free.pop() for _ in range(min(count, len(self._free)))]
+        first = len(self.names)
+        self._extend(first + count - len(ids))
+        return np.array([*ids, *range(first, len(self.names))], np.int32)
+
+    def _extend(self, length: int) -> None:
+        if length <= len(self.names):
+            return
+        if length > ITEM_MASK:
+            raise InputError(f"a model has at most {ITEM_MASK:,} distinct items")
+        arrays = self.fingerprints, self.sizes, self.pinned
+        if length > len(self.sizes):
+            room = max(2 * length, 1024)
+            arrays = resized(arrays[0], room), resized(arrays[1], room), resized(arrays[2], room)
+        with self._changing:
+            self.fingerprints, self.sizes, self.pinned = arrays
+            self.names += repeat(FREE, length - len(self.names))
+
+    def _add(self, names: list[str], ids: Ints | None = None) -> None:
+        if not 0 < min(map(len, names)) <= max(map(len, names)) <= MAX_ITEM_LENGTH:
+            for name in names:
+                item_name(name)  # Raises, and says why.
+        hashes = fingerprints(names)
+        lengths = np.fromiter(map(len, map(str.encode, names)), np.int32, len(names))
+        ids = self._allot(len(names)) if ids is None else ids
+        self._characters += int(lengths.sum())
+        self.fingerprints[ids], self.sizes[ids] = hashes, lengths + NAME_BYTES
+        for start in range(0, len(names), CHANGES_PER_TURN):
+            turn = slice(start, start + CHANGES_PER_TURN)
+            numbers = ids[turn].tolist()
+            with self._changing:
+                # The dictionary comes last, so that Ctrl-C leaves no name with half an entry.
+                any(map(self.names.__setitem__, numbers, names[turn]))
+                self.update(zip(names[turn], numbers, strict=True))

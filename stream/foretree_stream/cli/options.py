@@ -124,6 +124,11 @@ def model_options(min_visitors: int = 1, max_events: int = DEFAULT_MAX_EVENTS) -
             default=max_events,
             help="Events in each shard, past which its oldest sessions leave.",
         ),
+        click.option(
+            "--max-bytes",
+            type=click.IntRange(min=1),
+            help="Memory for each shard, names included. By default 48 for each of --max-events.",
+        ),
         click.option("--max-age", type=DURATION, help="Sessions leave at this age, such as 30d."),
         click.option("--frozen", is_flag=True, help="Stop the scorer's weights from learning."),
     )
@@ -132,7 +137,7 @@ def model_options(min_visitors: int = 1, max_events: int = DEFAULT_MAX_EVENTS) -
         @options
         @wraps(command)
         def configured(scorer_option: Any, **others: Any) -> Any:
-            names = "scorer", "min_visitors", "max_events", "max_age", "frozen"
+            names = "scorer", "min_visitors", "max_events", "max_bytes", "max_age", "frozen"
             own = {
                 key: typed(text) for key, text in _merged("scorer_option", scorer_option).items()
             }

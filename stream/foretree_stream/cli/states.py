@@ -43,7 +43,7 @@ def editing(state: Path, shards: int = 1, **changes: Any) -> Iterator["Model"]:
             after_saving.enter_context(log_applied(model, directory))
         yield model
         with model.store.writing:
-            directory.replace(model.store, model.profile())
+            directory.replace(model.store, model.profile(), model.catalogue)
 
 
 def require_snapshot(state: Path) -> None:

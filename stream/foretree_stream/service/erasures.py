@@ -9,7 +9,7 @@ class Tombstones:
     """A copy of a shard's erased visitors. Make it while nothing else changes the shard."""
 
     def __init__(self, shard: Shard) -> None:
-        visitors, times = recent.contents(shard.intake.tombstones)
+        visitors, times = recent.contents(shard.ledger.tombstones)
         self._until = dict(zip(visitors.tolist(), times.ravel().tolist()))
 
     def __bool__(self) -> bool:

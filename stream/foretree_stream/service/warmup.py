@@ -10,7 +10,6 @@ from foretree.records import Record
 from foretree.scorers.blend import Blend
 from foretree.scorers.blend.split.ballots import cast_ballot, take_census
 from foretree.scorers.blend.split.tally import Tally
-from foretree.store import tree
 from foretree.store.shard import Position, Shard
 
 RECORDS = 2_000
@@ -23,7 +22,8 @@ def warm_up(like: Model, is_split: bool) -> None:
     records = [
         Record([n % 7, n % 97, n], visitor=n % 500, time=1.0 + n, id=n) for n in range(RECORDS)
     ]
-    for batch in records[:10], records[10:20], records[20:], [Record(forget=499)]:
+    records.append(Record([1], visitor=1, user=1, time=1.0, imported=True))
+    for batch in records[:10], records[10:20], records[20:], [Record(forget=499, user=1)]:
         model.trainer.learn("p0", batch, Position(0))
     model.store.scrub()
     model.store.attach("p1", Shard(Position(0)))
@@ -31,7 +31,7 @@ def warm_up(like: Model, is_split: bool) -> None:
     with suppress(OSError, SnapshotError), TemporaryDirectory() as folder:
         model.save(folder)
         Model.load(folder)
-    tree.grown(shard.tree)
+    model.store.sort(shard)
     model.trail(visitor=498)
     for ask in model.predict, model.popular, model.explain, model.chance_of_going_on:
         ask([1, 2, "unknown"])

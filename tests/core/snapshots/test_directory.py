@@ -1,7 +1,6 @@
 import errno
 import os
 import shutil
-from contextlib import suppress
 from random import Random
 
 import pytest
@@ -62,7 +61,7 @@ def test_a_damaged_generation_gives_way_to_the_one_before(suffix, harm, tmp_path
     model.save(tmp_path)
     before = {file.name for file in files(tmp_path)}
     model.fit([["new"]]).save(tmp_path)
-    (victim,) = (file for file in files(tmp_path, f"*{suffix}") if file.name not in before)
+    victim = next(file for file in files(tmp_path, f"*{suffix}") if file.name not in before)
     harm(victim)
     recovered = Model.load(tmp_path)
     assert recovered.sessions() == [["old"]]
@@ -99,7 +98,7 @@ def test_an_empty_directory_or_a_file_is_no_snapshot(tmp_path):
         Model().save(tmp_path / "file")
 
 
-@pytest.mark.parametrize("files_that_fit", range(3))
+@pytest.mark.parametrize("files_that_fit", range(6))
 def test_a_full_disk_keeps_the_last_snapshot_and_no_litter(files_that_fit, tmp_path, monkeypatch):
     model = Model().fit([["old"]])
     model.save(tmp_path)
@@ -150,16 +149,16 @@ def test_a_process_that_lost_a_shard_cannot_touch_its_snapshots(tmp_path):
     assert Model.load(tmp_path).sessions() == [["current"]]
 
 
-@pytest.mark.parametrize("step", ["manifests", "read"])
+@pytest.mark.parametrize("step", ["manifests", "content"])
 def test_a_shard_that_is_taken_away_amid_a_takeover_is_neither_empty_nor_damaged(
     step, tmp_path, monkeypatch
 ):
     Model().fit([["a"]]).save(tmp_path)
     strike_before(monkeypatch, step, lambda: claimed(tmp_path))
     store = Model(shards=0).store
-    with suppress(FencedError):
-        assert StateDirectory(tmp_path).take_over(store, "0").stats().sessions == 1
-    assert len(store.shards) == (step == "manifests")
+    with pytest.raises(FencedError):
+        StateDirectory(tmp_path).take_over(store, "0")
+    assert not store.shards
 
 
 def test_a_shard_that_changes_hands_just_then_is_listed(tmp_path, monkeypatch):

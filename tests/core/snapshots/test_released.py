@@ -27,6 +27,10 @@ LOGS = {
         Record(["socks"], session="till", visitor="cy", time=NOON + 5),
     ],
 }
+IMPORTED = Record(
+    ["old", "old"], "s1", "dee", NOON - 86_400, action=["cart", "purchase"], user=7, imported=True
+)
+"""From format 2 on, the shard p1 ends with this, and there is a catalogue."""
 STORED = [*TRAINED, ["home", "hats"], ["home", "faq"], ["socks"]]
 
 
@@ -36,6 +40,8 @@ def write_release():
     for name, records in LOGS.items():
         model.store.attach(name, Shard(Position(0, LOG)))
         model.trainer.learn(name, records, Position(len(records), LOG))
+    model.set_items([{"item": "hats", "category": "Wear/Head", "price": 9.5, "available": False}])
+    model.trainer.learn("p1", [IMPORTED], Position(2, LOG))
     model.save(RELEASED / str(VERSION))
     (RELEASED / str(VERSION) / "lock").unlink()
 
@@ -45,8 +51,26 @@ def state(request, tmp_path):
     return shutil.copytree(RELEASED / str(request.param), tmp_path / "state")
 
 
-def test_a_released_snapshot_opens_whole(state):
+def load(state):
+    """Without what the first format could not hold."""
     model = Model.load(state)
+    model.forget("dee")
+    return model
+
+
+def test_a_released_snapshot_keeps_actions_accounts_imports_and_the_catalogue():
+    model = Model.load(RELEASED / "2")
+    assert model.history("dee") == [(NOON - 86_400, ["old", "old"], ["cart", "purchase"])]
+    assert model.catalogue.describe(["hats"]) == [
+        {"category": "Wear/Head", "price": 9.5, "available": False}
+    ]
+    model.trainer.learn("p1", [IMPORTED], Position(3, LOG))
+    assert model.stats()["p1"].duplicates == 1
+    assert model.forget(7, user=True) == 1
+
+
+def test_a_released_snapshot_opens_whole(state):
+    model = load(state)
     assert model.sessions() == STORED
     assert (model.options.min_visitors, model.options.max_events) == (2, 1_000)
     positions = {name: shard.position for name, shard in model.store.shards.items()}
@@ -56,7 +80,7 @@ def test_a_released_snapshot_opens_whole(state):
 
 
 def test_a_released_snapshot_goes_on_learning_where_it_stopped(state):
-    model = Model.load(state)
+    model = load(state)
     resent = Record(["hats"], visitor="ann", time=NOON + 2, id="click-2")
     before_the_erasure = Record(["late"], visitor="bob", time=NOON + 2)
     after_the_erasure = Record(["back"], visitor="bob", time=NOON + 4)

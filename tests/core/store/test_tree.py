@@ -1,9 +1,11 @@
 from collections import Counter
 from random import Random
 
+import numpy as np
 import pytest
 
 from foretree import Model
+from foretree.limits import SESSIONS_PER_VISITOR
 from foretree.records import Record
 from foretree.store import tree
 from foretree.store.shard import Position, Shard
@@ -18,34 +20,46 @@ def log_model(**options):
 
 def assert_index_matches_sessions(model):
     shard, ids = model.store.shards["p0"], model.store.vocabulary
-    stored = {
-        number: tree.gather(shard.tree, number, number + 1).tolist()
-        for number in range(shard.meter.end)
-    }
-    counts = Counter(item for items in stored.values() for item in items)
+    numbers, visitors = (
+        range(shard.meter.oldest, shard.meter.end),
+        shard.tree.lookup.rows["visitor"],
+    )
+    stored = {number: tree.gather(shard.tree, number, number + 1).tolist() for number in numbers}
     for item in ids.values():
-        holders = [number for number, items in stored.items() if item in items]
-        assert tree.sessions_with(shard.tree, item).tolist() == holders
-        assert list(shard.bitmap(item)) == holders
-        assert tree.count_of(shard.tree, item) == counts[item]
+        posted, seen = [], Counter()
+        for number in (number for number in reversed(numbers) if item in stored[number]):
+            seen[visitor := visitors[number]] += 1
+            if not visitor or seen[visitor] <= SESSIONS_PER_VISITOR:
+                posted.insert(0, number)
+        assert tree.sessions_with(shard.tree, item).tolist() == list(shard.bitmap(item)) == posted
+        assert tree.count_of(shard.tree, item) == sum(stored[n].count(item) for n in posted)
+    for visitor in set(visitors[numbers]) - {0}:
+        own = [number for number in reversed(numbers) if visitors[number] == visitor]
+        assert shard.sessions_of(np.array([visitor])).tolist() == own
+    held = list({item for items in stored.values() for item in items})
+    assert shard.tree.inverted.meter[0].name_bytes == ids.sizes[held].sum()
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_a_shard_follows_the_plain_rules_through_batches_compaction_and_restarts(seed, tmp_path):
     random = Random(seed)
-    limits = {"max_events": random.choice([60, 400, 10**6]), "max_age": random.choice([None, 9000])}
+    limits = {"max_events": [60, 400, 10**6][seed % 3], "max_age": random.choice([None, 9000])}
     model, plain = log_model(**limits), PlainShard(**limits)
-    for batch in in_batches(random, random_records(random, 600)):
+    for batch in in_batches(random, random_records(random, 600, items=random.choice([4, 30]))):
         model.trainer.learn("p0", batch, Position(0))
         for record in batch:
             plain.take(record)
         if random.random() < 0.2:
+            assert_index_matches_sessions(model)
+            model.store.compact(model.store.shards["p0"])
             model.store.scrub()
         if random.random() < 0.1:
             model.save(tmp_path)
             model = Model.load(tmp_path)
         assert model.sessions() == plain.sessions()
+        assert model.store.export().actions.tolist() == plain.actions()
     assert_index_matches_sessions(model)
+    assert plain.sorts or limits["max_events"] == 60
 
 
 def test_repeats_and_prefixes_of_a_session_take_no_room_in_the_trie():

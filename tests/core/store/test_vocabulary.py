@@ -1,6 +1,6 @@
 from random import Random
 
-import msgspec
+import numpy as np
 import pytest
 
 from foretree.store.vocabulary import Vocabulary
@@ -14,11 +14,12 @@ def random_item(random):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_packed_items_get_the_ids_of_their_names(seed):
+def test_items_get_the_ids_of_their_names_while_others_are_released(seed):
     random, vocabulary = Random(seed), Vocabulary()
     for _ in range(30):
         lengths = random.choices([0, 1, 15, 16, 40], k=random.choice([0, 1, 20]))
         lists = [[random_item(random) for _ in range(length)] for length in lengths]
-        ids = vocabulary.encode_packed(msgspec.msgpack.encode(lists), sum(lengths))
+        ids = vocabulary.encode(lists, sum(lengths))
         assert [vocabulary.names[id] for id in ids] == [str(x) for each in lists for x in each]
-    assert len(set(vocabulary.names)) == len(vocabulary.names)
+        vocabulary.release(np.unique(ids[::3]))
+    assert {name: id for id, name in enumerate(vocabulary.names) if name} == vocabulary

@@ -22,6 +22,7 @@ from foretree.scorers.blend.table import (
     row_of,
 )
 from foretree.scorers.blend.windows import REACH, prefetch_newest, window_in
+from foretree.store.cells import item_of
 from foretree.store.tree import Tree, sessions_with
 
 READS = (400, 150, 100, 100, 50, 50, 50, 50)
@@ -51,7 +52,7 @@ def vote_on_neighbours(
             unread -= 1
             window, centre, cost = window_in(tree, sessions[unread], item)
             for place in range(len(window)):
-                rows[place] = row_of(table, window[place])
+                rows[place] = row_of(table, item_of(window[place]))
             voter = next_voter(table)
             table.voters[voter] = sessions[unread]
             _vote_on_window(table, rows[: len(window)], centre, weights, voter)

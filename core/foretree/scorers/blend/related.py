@@ -21,6 +21,7 @@ from foretree.scorers.blend.table import (
     slot_of,
 )
 from foretree.scorers.blend.windows import REACH, prefetch_newest, window_in
+from foretree.store.cells import item_of
 from foretree.store.tree import Forest, Tree, sessions_with
 
 SEEDS = 10
@@ -76,7 +77,8 @@ def _vote_around(table: Table, tree: Tree, seeds: Ints, reads: int, amounts: Lon
             unread -= 1
             window, _, cost = window_in(tree, sessions[unread], seed)
             amount, voter = int(UNIT / sqrt(len(window))), next_voter(table)
-            for item in window:
+            for cell in window:
+                item = item_of(cell)
                 # An empty slot holds 0, and row -1, unsigned, is past every other row.
                 row = np.uint64(table.slots[slot_of(table, item)] - 1)
                 row = min(row, np.uint64(len(amounts) - 1))

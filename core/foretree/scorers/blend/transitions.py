@@ -22,6 +22,7 @@ from foretree.scorers.blend.table import (
     row_of,
 )
 from foretree.scorers.blend.windows import prefetch_newest
+from foretree.store.cells import item_of
 from foretree.store.index import bisect
 from foretree.store.tree import Tree, items_of, sessions_with
 
@@ -112,11 +113,11 @@ def _read(
         items, before = items_of(tree, sessions[unread]), found
         table.voters[next_voter(table)] = sessions[unread]
         for place in range(len(items)):
-            item = items[place]
+            item = item_of(items[place])
             tape[np.uint64(end)], visits[np.uint64(found)] = item, end
             found += item == last
             end += 1
-        found = min(found - (items[-1] == last), before + MOST_VISITS)
+        found = min(found - (item_of(items[-1]) == last), before + MOST_VISITS)
         tape[np.uint64(end)] = START
         end += 1
         budget -= max(1, (found - before - 1) // TYPICAL_VISITS + 1, len(items) // TYPICAL_LENGTH)

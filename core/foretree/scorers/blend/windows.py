@@ -4,6 +4,7 @@ import numpy as np
 
 from foretree.kernels.cache_hints import prefetch
 from foretree.kernels.jit import Ints, inlined, lean_kernel
+from foretree.store.cells import item_of
 from foretree.store.tree import Tree, items_of, sessions_with
 
 REACH = 6
@@ -25,7 +26,7 @@ def count_waiting(tree: Tree, item: int, budget: int) -> int:
     while waiting + max(budget, PROBE) <= len(sessions):
         end, went_on = len(sessions) - waiting - max(0, budget - PROBE) // 2, 0
         for session in sessions[end - PROBE : end]:
-            went_on += items_of(tree, session)[-1] != item
+            went_on += item_of(items_of(tree, session)[-1]) != item
         if went_on >= QUORUM:
             return waiting
         waiting = max(budget, PROBE, LEAP * waiting)
@@ -37,7 +38,7 @@ def window_in(tree: Tree, session: int, item: int) -> tuple[Ints, int, int]:
     """The window around an item's last occurrence, its place in that, and the cost in reads."""
     items = items_of(tree, session)
     position = len(items) - 1
-    while items[np.uint64(position)] != item:
+    while item_of(items[np.uint64(position)]) != item:
         position -= 1
     first = max(0, position - REACH)
     window = items[first : position + REACH + 1]

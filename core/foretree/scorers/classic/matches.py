@@ -8,6 +8,7 @@ from foretree.kernels.arrays import row_type
 from foretree.kernels.cache_hints import prefetch
 from foretree.kernels.jit import Hashes, Ints, Longs, Rows, inlined, kernel, lean_kernel
 from foretree.scorers.classic.bounds import SUPPORT_SAMPLE
+from foretree.store.cells import item_of
 from foretree.store.tree import Forest, Tree, sessions_with
 
 MATCH = row_type(shard="i4", session="i4", first="u4", start="u4", end="u4")
@@ -74,7 +75,7 @@ def consequents(forest: Forest, matches: Rows) -> Ints:
         if match.shard != shard:
             shard, cells = match.shard, forest[match.shard].trie.items
         for position in range(match.start, match.end):
-            items[filled] = cells[position]
+            items[filled] = item_of(cells[position])
             filled += 1
     return items
 
@@ -101,7 +102,7 @@ def place_in_tail(tree: Tree, session: int, item: int, split_length: int) -> int
     """Where the part of a session that counts first has `item`, or -1."""
     start, end = tail_of(tree, session, split_length)
     for position in range(start, end):
-        if tree.trie.items[position] == item:
+        if item_of(tree.trie.items[position]) == item:
             return position - start
     return -1
 
@@ -150,7 +151,7 @@ def _keep_holders(cells: Ints, items: Ints, bits: Hashes, matches: Rows) -> int:
         prefetch(cells[np.uint64(coming.end - 1) :])
         position, held = np.uint64(match.first), np.uint64(0)
         while held != wanted and position < match.end:
-            held |= bits[np.uint32(cells[position])]
+            held |= bits[np.uint32(item_of(cells[position]))]
             position += np.uint64(1)
         matches[np.uint64(kept)] = match
         matches[np.uint64(kept)].start = max(match.start, position)
@@ -164,5 +165,5 @@ def _keep_holders(cells: Ints, items: Ints, bits: Hashes, matches: Rows) -> int:
 def _start_after_last(cells: Ints, anchor: int, matches: Rows) -> None:
     for match in matches:
         match.start = match.end
-        while cells[match.start - 1] != anchor:
+        while item_of(cells[match.start - 1]) != anchor:
             match.start -= 1

@@ -39,12 +39,12 @@ class SessionSets:
     def refresh(self) -> None:
         """Drop everything if any shard has changed. The caller holds `store.reading`."""
         lookups = [shard.tree.lookup for shard in self.store.voters()]
-        changes = [(each.meter[0].dropped, each.revisions.sum()) for each in lookups]
+        changes = [(each.meter[0].dropped, each.meter[0].changes) for each in lookups]
         if (self.store.era, changes) != self._revision:
             self._clear()
             self.sessions = sum(int(each.meter[0].sessions) for each in lookups)
             self.end = max((int(each.meter[0].end) for each in lookups), default=0)
-            # Erasing a visitor replaces the tree. Their traces must not wait here for a query.
+            # Compaction replaces the tree. Traces of the erased must not wait here for a query.
             self._watches = [weakref.ref(each.meter, self._clear) for each in lookups]
             self._revision = self.store.era, changes
 

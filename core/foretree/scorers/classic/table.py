@@ -9,9 +9,12 @@ from foretree.limits import MAX_SESSION_LENGTH
 from foretree.scorers.classic.bounds import MAX_READ
 from foretree.scorers.classic.matches import place_in_tail, tail_of
 from foretree.scorers.filters import Filters, select
+from foretree.store.cells import item_of
 from foretree.store.tree import Forest, Tree, sessions_with
 
 NEVER = 2**63 - 1
+FIRST_ARRIVAL = 2**61
+"""Late sessions have negative numbers, and arrivals are unsigned."""
 
 
 class CountTable(NamedTuple):
@@ -82,7 +85,7 @@ def _add_shard(cells: Ints, shard: int, matches: Rows, amounts: Floats, table: C
             return done
         start = np.uint64(match.start)
         for position in range(start, np.uint64(match.end)):
-            add_vote(table, cells[position], amounts[position - start])
+            add_vote(table, item_of(cells[position]), amounts[position - start])
     return len(matches)
 
 
@@ -99,5 +102,6 @@ def _find_arrivals(
             place = place_in_tail(tree, session, item, split_length) if allowance > 0 else 0
             if place >= 0:
                 turn = (tree.lookup.meter[0].dropped + session) * shards + shard
-                arrivals[item] = min(arrivals[item], np.uint64(turn * MAX_SESSION_LENGTH + place))
+                arrival = FIRST_ARRIVAL + turn * MAX_SESSION_LENGTH + place
+                arrivals[item] = min(arrivals[item], np.uint64(arrival))
                 break

@@ -33,9 +33,10 @@ def inspect(state: Path, sessions: bool, as_json: bool) -> None:
 
 
 def _describe(model: "Model") -> dict[str, Any]:
+    stats = model.stats()
     shards: list[dict[str, Any]] = [
         {"shard": name}
-        | {size: getattr(shard.stats(), size) for size in SIZES}
+        | {size: getattr(stats[name], size) for size in SIZES}
         | {"offset": shard.position.offset if shard.position else None}
         for name, shard in model.store.shards.items()
     ]
