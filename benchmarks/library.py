@@ -31,7 +31,7 @@ def storing(name, repeats):
         fits = (partial(make().fit, sessions(name)) for _ in range(repeats))
         return min(best_of(fit, 1, time.process_time) for fit in fits)
 
-    (stats,) = Model().fit(sessions(name)).stats().values()
+    stats = Model().fit(sessions(name)).store.shards["0"].stats()  # Without the names.
     ours, learning, theirs = map(fit_seconds, (partial(Model, frozen=True), Model, Cpt))
     rates = stats.events / ours / 1e6, PEER, stats.events / theirs / 1e6
     yield Row(f"Store {name}", "library", "M events/s", *rates, at_least=2)
