@@ -116,7 +116,7 @@ def test_forget_erases_the_visitor_from_every_file_and_from_a_repeated_import(ru
     assert json.loads(run("forget ann nobody --state s --json").stdout)["sessions"] == 1
     assert not any(b"secret" in file.read_bytes() for file in tmp_path.glob("s/*/*/*"))
     run("train - --state s", CLICKS)
-    assert Model.load("s").sessions() == [["home", "shoes"]] * 2
+    assert Model.load("s").sessions() == [["home", "shoes"]]
 
 
 def test_forget_goes_through_kafka_when_shared_settings_name_both_places(run):
