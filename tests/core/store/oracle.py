@@ -76,7 +76,7 @@ def began(session):
 
 
 def random_records(random, count, items=30):
-    """Whole sessions, clicks, resent records and erasures, some out of order and some hours late."""
+    """Whole sessions, clicks, resent records and erasures, some of them hours late."""
     time = 1_700_000_000.0
     records = [Record(["first"], time=time), Record(["second"], time=time)]
     while len(records) < count:
