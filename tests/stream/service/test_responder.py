@@ -10,7 +10,7 @@ from foretree_stream.protocol import wire
 from foretree_stream.service import Service
 from foretree_stream.settings import Settings
 from tests.stream.service.topics import read, wait_until_holding, write
-from tests.support import needs
+from tests.support import needs, wait_for
 
 SESSIONS = [["home", "shoes", "cart"]] * 3
 
@@ -96,3 +96,41 @@ def test_an_eager_assignment_strategy_among_the_settings_is_overruled(
     with Service(eager, Settings(state, partitions=1, split=split)) as service:
         service.wait_until_ready()
         assert client.predict([]).source == "none"
+
+
+def test_a_request_that_the_engine_fails_on_gets_an_error_and_its_neighbours_answers(
+    start, connection, monkeypatch
+):
+    service = start()
+    answer = service.engine.answer
+
+    def failing(requests, *options):
+        assert all(request.id != "unlucky" for request in requests)
+        return answer(requests, *options)
+
+    monkeypatch.setattr(service.engine, "answer", failing)
+    requests = ({"id": id, "items": []} for id in ("before", "unlucky", "after"))
+    write(connection, connection.topics.requests, *requests)
+    replies = {id: json.loads(each.value()) for id, each in replies_by_id(connection, 3).items()}
+    assert replies["unlucky"]["error"]["code"] == "internal"
+    assert replies["before"]["source"] == replies["after"]["source"] == "none"
+
+
+def test_a_request_may_ask_for_a_shelf_a_ranking_or_a_history(start, connection, client):
+    service = start()
+    client.learn(["home", "shoes"], visitor="ann")
+    client.set_items([{"item": "tent", "price": 199}, {"item": "peg", "price": 2}])
+    wait_until_holding(service, [["home", "shoes"]])
+    wait_for(lambda: len(service.model.catalogue) == 2)
+    requests = [
+        {"id": "shelf", "shelf": "trending", "where": {"price": {"lt": 50}}},
+        {"id": "bad shelf", "where": {"colour": "red"}},
+        {"id": "ranking", "candidates": ["peg", "tent"]},
+        {"id": "history", "history": True, "visitor": "ann"},
+    ]
+    write(connection, connection.topics.requests, *requests)
+    replies = {id: json.loads(each.value()) for id, each in replies_by_id(connection, 4).items()}
+    assert [each["item"] for each in replies["shelf"]["predictions"]] == ["peg"]
+    assert "colour" in replies["bad shelf"]["error"]["message"]
+    assert {each["item"] for each in replies["ranking"]["predictions"]} == {"peg", "tent"}
+    assert replies["history"]["sessions"][0]["items"] == ["home", "shoes"]

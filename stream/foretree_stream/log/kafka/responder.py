@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 
-from foretree.answering.requests import Answer
+from foretree.answering.requests import Answer, Request
 from foretree_stream.log.kafka.connection import TIMEOUT_SECONDS, Connection
 from foretree_stream.log.kafka.consumers import leave, place, take
 from foretree_stream.log.kafka.sender import ANY_PARTITION
@@ -98,9 +98,19 @@ class Responder:
                     Failure(wire.request_id(value), error.problem), route, wire.is_json(value)
                 )
         if requests:
-            answers = self._answer(requests, times=times)
-            for request, answer, (route, as_json) in zip(requests, answers, pending):
-                self._send(wire.reply_to(request, answer), route, as_json)
+            for reply, (route, as_json) in zip(self._replies(requests, times), pending):
+                self._send(reply, route, as_json)
+
+    def _replies(self, requests: list[Request], times: list[float]) -> list[Reply | Failure]:
+        """A request that ended the process would be read again, and end every replica in turn."""
+        try:
+            return list(map(wire.reply_to, requests, self._answer(requests, times=times)))
+        except Exception:
+            if len(requests) > 1:
+                return [self._replies([each], [at])[0] for each, at in zip(requests, times)]
+            log.exception("a request failed")
+            problem = Problem("internal", "the service failed: its log says why")
+            return [Failure(requests[0].id, problem)]
 
     def _redirected(self, route: Route, headers: dict[str, Any]) -> Route:
         topic, partition = route.topic, route.partition
