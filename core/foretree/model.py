@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from foretree.answering.engine import Engine
 from foretree.answering.local import LocalShards
-from foretree.answering.onward import chances_of_going_on
+from foretree.answering.onward import add_onward
 from foretree.answering.popular import popular
 from foretree.answering.requests import (
     Answer,
@@ -246,7 +246,8 @@ class Model(Mining):
     def chance_of_going_on(self, items: Sequence[Item]) -> float:
         """That another click follows at all. Times a score, it is the chance that an item does."""
         check_item_list(type(items), "a query")
-        return chances_of_going_on(self._shards(), [items])[0]
+        add_onward(self._shards(), [answer := Answer([], "none", list(items))])
+        return answer.onward
 
     def trail(self, session: Item | None = None, visitor: Item | None = None) -> list[str]:
         """The items so far of the open session that `add` would extend."""

@@ -34,6 +34,7 @@ class HttpService(Service):
             settings=self.settings,
             registry=self.metrics.registry,
             model=self.model,
+            engine=self.engine,
             answer=self._answer_now,
             log=self.log,
             forget_user=self._forget_user,

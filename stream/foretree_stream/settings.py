@@ -29,5 +29,6 @@ class Settings:
     origin: Sequence[str] = ()
     keep_query: Sequence[str] = ()
     no_prefetch: Sequence[str] = ()
+    allow_prefetch: Sequence[str] = ()
     proxy: Sequence[str] = ("127.0.0.0/8", "::1")
     rate_limit: float = 20.0

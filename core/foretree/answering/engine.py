@@ -6,7 +6,7 @@ from itertools import compress
 from foretree.answering import privacy
 from foretree.answering.history import history
 from foretree.answering.item_stats import item_stats
-from foretree.answering.onward import chances_of_going_on
+from foretree.answering.onward import add_onward
 from foretree.answering.popular import popular
 from foretree.answering.requests import Answer, Request, check_purpose
 from foretree.answering.shards import Shards
@@ -55,9 +55,7 @@ class Engine:
                 for request, is_plain in zip(requests, plain)
             ]
         if onward:
-            chances = chances_of_going_on(shards, [answer.query for answer in answers])
-            for answer, chance in zip(answers, chances):
-                answer.onward = chance
+            add_onward(shards, answers)
 
         for answer, names in zip(answers, aliases):
             privacy.restore_names(answer, names)

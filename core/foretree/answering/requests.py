@@ -130,6 +130,8 @@ class Answer(Struct, gc=False):
     """The history, if that was asked for."""
     error: str | None = None
     """Why the request was refused. One such request does not fail the others of its batch."""
+    steps: list[list[int]] | None = None
+    """Comes with `onward`: where sessions went from the last item, as `scorers.exits` counts it."""
 
 
 class Explanation(NamedTuple):

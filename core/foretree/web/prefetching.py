@@ -1,73 +1,121 @@
-"""Which pages are safe to fetch before anyone clicks, and the Speculation Rules that say so."""
+"""Which pages are safe to fetch before anyone clicks, and when each is fetched."""
 
-import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from urllib.parse import unquote
+from functools import lru_cache
+from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
+from foretree.errors import InputError
+from foretree.records import Prediction
+from foretree.web.actions import decoded, is_action_url
 from foretree.web.urls import Dropped, Site
 
-# Fetching these may act. A page that is wrongly denied only loads at its usual speed.
-ACTIONS_ANYWHERE = r"""
-    log.?(out|off) sign.?(out|off) check.?out unsubscribe opt.?out delete destroy nonce
-    (to|my|shopping|view|add|empty|clear)(cart|basket) (\bto|\bmy|shopping).?bag wishlist
-    abmelden ausloggen warenkorb d[eé]connexion panier cerrar.?sesi[oó]n carrito
-"""
-ACTION_WORDS = r"""
-    carts? baskets? admin\w* login signin auth oauth sso remove cancel confirm verify activate
-    deactivate reset approve decline revoke toggle vote upvote downvote unlike unfollow subscribe
-"""
-LEADING_WORDS = "accept add api bag buy clear download export follow like pay"
-"""These are common in names, as in `/sleeping-bag`, and count only where a segment starts."""
-UNWANTED_LINKS = (
-    "[rel~=nofollow i],[download],[data-method],[data-turbo-method],[role=button],"
-    "[data-no-prefetch],[data-no-prefetch] *"
-)
+THRESHOLD = 0.1
+BUDGET = 3
+REMEMBERED_PAGES = 20_000
 
-_ANYWHERE, _WORD, _LEADING = (
-    "|".join(words.split()) for words in (ACTIONS_ANYWHERE, ACTION_WORDS, LEADING_WORDS)
-)
-_ACTION = re.compile(rf"{_ANYWHERE}|\b({_WORD})\b|[/?&=]({_LEADING})\b", re.I)
-_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[_\d]")
-_PATTERN_SYNTAX = re.compile(r"[\\:*?+(){}]")
+Objection = Literal["not a page", "query", "denied", "action"]
+Reason = Objection | Literal["unlikely", "budget"]
+
+
+class Page(Struct, omit_defaults=True):
+    """`score` is the chance that the page is opened next, if it is among the likely ones.
+
+    `reason` says why it is not fetched at once. `named` means that the site's owner allowed this
+    very path, so a link's label does not count against it.
+    """
+
+    item: str
+    score: float | None = None
+    reason: Reason | None = None
+    prerender: bool = False
+    named: bool = False
+
+
+class Tiers(NamedTuple):
+    pages: list[Page]
+    """To fetch at once."""
+    hover: list[Page]
+    """To fetch when a link to them is hovered over or touched."""
+    left_out: list[Page]
 
 
 class PrefetchPolicy:
-    """Allows canonical paths that are no action. `denied` adds the site's own, as globs."""
+    """Allows canonical paths that are no action.
 
-    def __init__(self, keep_query: Iterable[str] = (), denied: Iterable[str] = ()) -> None:
+    `denied` and `allowed` are the site's own globs. A path that both match is denied.
+    """
+
+    def __init__(
+        self,
+        keep_query: Iterable[str] = (),
+        denied: Iterable[str] = (),
+        allowed: Iterable[str] = (),
+    ) -> None:
         # Only a parameter that was allowed by name is known to be harmless.
         self._site = Site(keep_query=set(keep_query) - {"*"})
-        self._denied = [_decoded(glob).lower() for glob in denied]
+        self._denied, self._allowed = list(map(_glob, denied)), list(map(_glob, allowed))
+        self.objection = lru_cache(REMEMBERED_PAGES)(self._objection)
 
     def allows(self, item: str) -> bool:
+        return self.objection(item) is None
+
+    def tiers(
+        self,
+        likely: Iterable[Prediction],
+        known: Iterable[str] = (),
+        threshold: float = THRESHOLD,
+        budget: int = BUDGET,
+        prerender: float | None = None,
+    ) -> Tiers:
+        """Sort pages into tiers. The `likely` ones come likeliest first, each with its chance."""
+        tiers = Tiers([], [], [])
+        chances: dict[str, float | None] = dict(likely)
+        chances |= {item: None for item in known if item not in chances and self.allows(item)}
+        for item, chance in chances.items():
+            if objection := self.objection(item):
+                tiers.left_out.append(Page(item, chance, objection))
+                continue
+            page = Page(item, chance, named=any(each in self._allowed for each in _spellings(item)))
+            if chance is None:
+                tiers.hover.append(page)
+            elif chance < threshold or len(tiers.pages) == budget:
+                page.reason = "unlikely" if chance < threshold else "budget"
+                tiers.hover.append(page)
+            else:
+                page.prerender = not tiers.pages and prerender is not None and chance >= prerender
+                tiers.pages.append(page)
+        return tiers
+
+    def _objection(self, item: str) -> Objection | None:
         try:
-            if self._site.page(item) != item:
-                return False
+            page = self._site.page(item)
         except Dropped:
-            return False
-        text = _decoded(item)
-        if _ACTION.search(text) or _ACTION.search(_WORD_BREAK.sub(" ", text)):
-            return False
-        return not any(fnmatchcase(text.lower(), glob) for glob in self._denied)
+            return "not a page"
+        if page != item:
+            return "query" if page.split("?")[0] == item.split("?")[0] else "not a page"
+        if _matches(item, self._denied):
+            return "denied"
+        return "action" if is_action_url(item) and not _matches(item, self._allowed) else None
 
 
-def speculation_rules(pages: list[str]) -> dict[str, list[object]]:
-    """Rules that fetch those of `pages` to which the visitor's document links."""
-    if not pages:
-        return {"prefetch": []}
-    wanted = {"href_matches": list(map(_url_pattern, pages)), "relative_to": "document"}
-    where = {"and": [wanted, {"not": {"selector_matches": UNWANTED_LINKS}}]}
-    return {"prefetch": [{"where": where, "eagerness": "immediate"}]}
+def other_spelling(page: str) -> str:
+    """`/dir` for `/dir/` and the reverse. Servers redirect from one to the other."""
+    path, mark, query = page.partition("?")
+    return (path[:-1] if path.endswith("/") else f"{path}/") + mark + query
 
 
-def _url_pattern(page: str) -> dict[str, str]:
-    """A pattern that left out `search` would also match `?add-to-cart=1` on the same path."""
-    path, _, query = page.partition("?")
-    escaped = (_PATTERN_SYNTAX.sub(r"\\\g<0>", part) for part in (path, query))
-    return dict(zip(("pathname", "search"), escaped))
+def _spellings(item: str) -> tuple[str, str]:
+    return (text := decoded(item).lower()), other_spelling(text)
 
 
-def _decoded(text: str) -> str:
-    """Twice, as a proxy and the application behind it may each decode once."""
-    return unquote(unquote(text))
+def _matches(item: str, globs: list[str]) -> bool:
+    return any(fnmatchcase(text, glob) for text in _spellings(item) for glob in globs)
+
+
+def _glob(text: str) -> str:
+    if not text.startswith(("/", "*")):
+        raise InputError(f"{text!r} can match no path: write it like '/account/*'")
+    return decoded(text).lower()

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from prometheus_client import CollectorRegistry
 
 from foretree import Model
+from foretree.answering.engine import Engine
 from foretree.answering.requests import Answer
 from foretree.errors import InputError
 from foretree.records import Record
@@ -31,7 +32,9 @@ class Backend:
     registry: CollectorRegistry
     model: Model
     """Only for reading. With `--split` it holds this process's shards alone."""
+    engine: Engine
     answer: Answering
+    """The engine's answers, counted in the metrics."""
     log: Writer
     forget_user: Callable[[str], int]
     """Erases an account, and returns how many visitor ids it sent for erasure."""

@@ -118,3 +118,30 @@ def test_a_beacon_that_kafka_did_not_take_is_not_acknowledged(service, monkeypat
     refusal.set_exception(KafkaUnavailable("Kafka did not take a record"))
     monkeypatch.setattr(service.log, "append", lambda records: refusal)
     assert view(service, "/tea").status == 503
+
+
+def test_an_order_counts_once_and_nobody_can_make_anothers_pass_for_a_repeat(service):
+    def buy(address, *products):
+        view(
+            service, "/thanks", address, session="s", products=products, action="purchase", order=7
+        )
+
+    buy("192.0.2.31", "kettle")
+    buy("192.0.2.32", "teapot", f"{SHOP}/cups?token=abc")
+    buy("192.0.2.32", "teapot", "/cups")
+    assert ["kettle"] in stored(service) and ["teapot", "/cups"] in stored(service)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"action": "cart"}, {"products": ["a"], "action": "refund"}, {"products": ["a"] * 101}],
+    ids=["no products", "no such action", "too many"],
+)
+def test_a_beacon_about_products_is_refused_beyond_its_limits(service, fields):
+    assert view(service, "/tea", **fields).status == 400
+
+
+def test_a_bots_order_is_dropped(service):
+    bot = {"user_agent": "Googlebot/2.1"}
+    receipt = view(service, "/thanks", headers=bot, products=["a"], action="purchase").json
+    assert receipt == {"dropped": "bot"}

@@ -134,7 +134,7 @@ def test_requests_that_arrive_together_each_get_their_own_answer(public):
         ("/v1/predict", b" " * (MAX_BODY + 1), 413, "size"),
         ("/v1/prefetch", b'{"x":' + b"[" * 50_000, 400, ""),
         ("/v1/speculation-rules?items=/&threshold=20", None, 400, "threshold"),
-        ("/v1/explain", {"items": ["/"]}, 404, "only /foretree.js, /openapi.json, /v1/"),
+        ("/v1/explain", {"items": ["/"]}, 404, "/openapi.json, /v1/"),
         ("/v1/events", None, 405, "Not Allowed"),
     ],
     ids=lambda value: str(value)[:30],

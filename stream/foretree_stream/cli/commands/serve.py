@@ -68,6 +68,12 @@ def setting(flag: str, help: str, **details: Any) -> options.Decorator:
     multiple=True,
     metavar="GLOB",
 )
+@setting(
+    "--allow-prefetch",
+    "Paths that only look like actions, such as '/blog/*'.",
+    multiple=True,
+    metavar="GLOB",
+)
 @setting("--proxy", "A proxy whose X-Forwarded-For is believed.", multiple=True, metavar="CIDR")
 @setting(
     "--rate-limit",

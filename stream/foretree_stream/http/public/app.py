@@ -6,21 +6,25 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from foretree.web.actions import ACTION_LABEL, MARKED_LINKS
 from foretree.web.urls import Site
 from foretree_stream.http.answers import Answers
 from foretree_stream.http.backend import Backend
 from foretree_stream.http.public.beacons import Beacons
 from foretree_stream.http.public.gate import Gate
 from foretree_stream.http.public.openapi import description
+from foretree_stream.http.public.pages import Pages
 from foretree_stream.http.public.plans import Plans
+from foretree_stream.http.public.visits import Visits
 
 MAX_BODY = 128 << 10
 
 
 def public_app(backend: Backend) -> web.Application:
     gate = Gate(backend.settings, backend.registry)
-    site = Site(gate.origins, backend.settings.keep_query)
-    plans = Plans(backend, site)
+    pages, visits = Pages(Site(gate.origins, backend.settings.keep_query)), Visits()
+    plans = Plans(backend, pages, visits)
+    link_rules = msgspec.json.encode({"label": ACTION_LABEL, "marked": MARKED_LINKS})
     script = files(__package__).joinpath("foretree.js").read_bytes()
     app = web.Application(middlewares=[gate.admit], client_max_size=MAX_BODY)
     app.add_routes(
@@ -28,8 +32,9 @@ def public_app(backend: Backend) -> web.Application:
             *Answers(backend, gate.charge).routes(),
             web.post("/v1/prefetch", plans.prefetch),
             web.get("/v1/speculation-rules", plans.rules),
-            web.post("/v1/events", Beacons(backend, site, gate).receive),
+            web.post("/v1/events", Beacons(backend, gate, pages, visits).receive),
             web.get("/foretree.js", _fixed(script, "text/javascript")),
+            web.get("/link-rules.json", _fixed(link_rules, "application/json")),
             web.get(
                 "/openapi.json", _fixed(msgspec.json.encode(description()), "application/json")
             ),

@@ -1,38 +1,34 @@
-"""Page views from browsers, on their way to the sessions topic."""
+"""Page views, carts and orders from browsers, on their way to the log."""
 
 import time
-from typing import get_args
 
 from aiohttp import web
-from prometheus_client import CollectorRegistry, Counter, Histogram
 
-from foretree.limits import MAX_ITEM_LENGTH
-from foretree.records import Record
-from foretree.scorers.queries import Prediction
+from foretree.errors import InputError
+from foretree.records import Item, Prediction, Record
 from foretree.web.bots import is_bot, is_prefetch
-from foretree.web.urls import Dropped, Site
+from foretree.web.urls import Dropped, is_url
 from foretree_stream.http.backend import Backend
 from foretree_stream.http.exchange import Refusal, json_response, read_message
+from foretree_stream.http.public.beacon_metrics import BeaconMetrics
 from foretree_stream.http.public.clients import sign, visitor_of
 from foretree_stream.http.public.gate import Gate
-from foretree_stream.http.public.messages import Beacon, Group, Receipt
+from foretree_stream.http.public.messages import Beacon, Receipt
+from foretree_stream.http.public.pages import Pages
+from foretree_stream.http.public.visits import Step, Visits
 
 PURPOSE_HEADERS = ("Sec-Purpose", "Purpose", "X-Moz")
-WAIT_BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4)
-LONGEST_WAIT = 60
-
-
-def page_of(site: Site, url: str) -> str:
-    page = site.page(url)
-    if len(page) > MAX_ITEM_LENGTH:
-        raise Dropped("invalid URL")
-    return page
 
 
 class Beacons:
-    def __init__(self, backend: Backend, site: Site, gate: Gate) -> None:
-        self._backend, self._site, self._gate = backend, site, gate
-        self._tally = Tally(backend.registry)
+    """A beacon sets no time, and the visitor's id is part of its session's and its order's.
+
+    So nobody can extend another's session, or have another's order taken for a repeat.
+    """
+
+    def __init__(self, backend: Backend, gate: Gate, pages: Pages, visits: Visits) -> None:
+        self._backend, self._gate, self._pages, self._visits = backend, gate, pages, visits
+        self._metrics = BeaconMetrics(backend.registry)
 
     async def receive(self, request: web.Request) -> web.Response:
         if not self._gate.origins:
@@ -40,29 +36,48 @@ class Beacons:
         if "Origin" not in request.headers:
             raise Refusal(403, "origin", "a beacon needs the Origin header of an allowed site")
         beacon = await read_message(request, Beacon)
+        if beacon.action != "view" and not beacon.products:
+            raise InputError(f"the action `{beacon.action}` needs `products`")
         visitor = visitor_of(beacon.visitor, self._gate.proxies.client(request))
         try:
-            page = self._viewed_page(request, beacon)
+            _check_person(request)
+            page = self._pages.name(beacon.page)
+            if beacon.products:
+                await self._learn_products(visitor, beacon.products, beacon)
+            else:
+                await self._learn_view(visitor, page, beacon)
         except Dropped as reason:
-            self._tally.beacons.labels(str(reason)).inc()
+            self._metrics.beacons.labels(str(reason)).inc()
             return json_response(Receipt(dropped=str(reason)))
-        # The visitor's id is part of the session's, so nobody can extend another's session.
-        session = beacon.session and f"{visitor}:{beacon.session}"
-        await self._backend.write([Record([page], session, visitor)])
-        self._tally.count(beacon)
-        self._tell_monitor(visitor, page, beacon)
+        self._metrics.beacons.labels("learned").inc()
         return json_response(Receipt(sign(visitor)))
 
-    def _viewed_page(self, request: web.Request, beacon: Beacon) -> str:
-        if any(is_prefetch(request.headers.get(name, "")) for name in PURPOSE_HEADERS):
-            raise Dropped("prefetch")
-        if is_bot(request.headers.get("User-Agent", "")[:512]):
-            raise Dropped("bot")
-        return page_of(self._site, beacon.page)
+    async def _learn_view(self, visitor: str, page: str, beacon: Beacon) -> None:
+        earlier = self._pages.trail(beacon.trail or [])
+        if earlier[-1:] == [page] and not beacon.branch:
+            raise Dropped("same page")  # Only a part of the URL that is not kept has changed.
+        trail = earlier if earlier[-1:] == [page] else [*earlier, page]
+        if beacon.session is None and beacon.trail is not None:
+            step = self._visits.step_without_storage(visitor, trail)
+        else:
+            step = Step(trail[-2:] if beacon.branch else [page], beacon.session)
+        session = step.session and f"{visitor}:{step.session}"
+        await self._backend.write([Record([*step.pages], session, visitor)])
+        if beacon.trail is not None:
+            self._visits.learn(visitor, trail, beacon.branch)
+        self._metrics.count_view(beacon)
+        self._tell_monitor(visitor, page, beacon)
+
+    async def _learn_products(self, visitor: str, items: list[Item], beacon: Beacon) -> None:
+        """Products get a session of their own, so that they do not stand between the pages."""
+        items = [self._pages.name(str(item)) if is_url(str(item)) else item for item in items]
+        session = beacon.session and f"{visitor}:{beacon.session}:products"
+        order = None if beacon.order is None else f"{visitor}:{beacon.order}"
+        await self._backend.write([Record(items, session, visitor, id=order, action=beacon.action)])
 
     def _tell_monitor(self, visitor: str, page: str, beacon: Beacon) -> None:
         sampler = self._backend.sampler
-        if beacon.used:
+        if beacon.used and not beacon.hovered:
             sampler.prefetch_used(visitor, beacon.group)
         if beacon.source:
             served = [Prediction(p.item, min(max(p.score, 0), 1)) for p in beacon.predictions]
@@ -71,31 +86,8 @@ class Beacons:
             sampler.served(visitor, [page], served, beacon.source, now, beacon.group, fetched)
 
 
-class Tally:
-    def __init__(self, registry: CollectorRegistry) -> None:
-        def counter(name: str, text: str, *labels: str) -> Counter:
-            return Counter(name, text, labels, "foretree", registry=registry)
-
-        self.beacons = counter("beacons", "Beacons, by what became of them.", "outcome")
-        self._views = counter("page_views", "Page views that were learned.", "group")
-        self._chosen = counter("prefetches", "Pages chosen. Only `live` fetches them.", "group")
-        self._used = counter("prefetches_used", "Page views that came from a prefetch.")
-        self._waits = Histogram(
-            "foretree_page_wait_seconds",
-            "Time from the start of a navigation to the page's first byte.",
-            ["group"],
-            buckets=WAIT_BOUNDS,
-            registry=registry,
-        )
-        self.beacons.labels("learned")
-        for group in get_args(Group):
-            for metric in (self._views, self._chosen, self._waits):
-                metric.labels(group)
-
-    def count(self, beacon: Beacon) -> None:
-        self.beacons.labels("learned").inc()
-        self._views.labels(beacon.group).inc()
-        self._chosen.labels(beacon.group).inc(beacon.chosen)
-        self._used.inc(beacon.used)
-        if beacon.wait is not None:
-            self._waits.labels(beacon.group).observe(min(beacon.wait / 1000, LONGEST_WAIT))
+def _check_person(request: web.Request) -> None:
+    if any(is_prefetch(request.headers.get(name, "")) for name in PURPOSE_HEADERS):
+        raise Dropped("prefetch")
+    if is_bot(request.headers.get("User-Agent", "")[:512]):
+        raise Dropped("bot")

@@ -67,6 +67,9 @@ def description() -> Json:
                 requestBody=_body(Beacon),
             )
         },
+        "/link-rules.json": {
+            "get": _operation("How the script tells action links.", {"application/json": {}})
+        },
         "/foretree.js": {"get": _operation("The browser script.", {"text/javascript": {}})},
     }
     return {

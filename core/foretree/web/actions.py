@@ -1,0 +1,102 @@
+"""Whether following a link may change something, judged by its URL, its labels and its markup.
+
+A page that is wrongly taken for an action only loads at its usual speed, so a doubtful one is.
+"""
+
+import re
+import tomllib
+import unicodedata
+from importlib.resources import files
+from urllib.parse import unquote
+
+_WORDS = {
+    kind: [entry.strip() for entry in entries.split(",")]
+    for kind, entries in tomllib.loads(
+        files(__package__).joinpath("action_words.toml").read_text("utf-8")
+    ).items()
+}
+
+
+def plain_words(text: str, keep: str = "") -> str:
+    """Small letters without accents, and one space for all else. The script does the same."""
+    letters = (c for c in unicodedata.normalize("NFKD", text) if unicodedata.category(c)[0] != "M")
+    words = "".join(c if c.isalpha() or c in keep else " " for c in letters).split()
+    return " ".join(words).lower()
+
+
+def decoded(url: str) -> str:
+    """Twice, as a proxy and the application behind it may each decode once."""
+    return unquote(unquote(url))
+
+
+def _any(*kinds: str, space: str = " ?", shortest: int = 1) -> str:
+    entries = dict.fromkeys(plain_words(entry) for kind in kinds for entry in _WORDS[kind])
+    choices = "|".join(entry for entry in entries if len(entry) >= shortest)
+    return f"(?:{choices.replace(' ', space)})"
+
+
+_FILLER, _COMMAND = _any("fillers"), _any("commands", "label_commands", "carts", "bags")
+ACTION_LABEL = "|".join(
+    [
+        _any("unspaced"),
+        f"(?:^| ){_any('phrases')}(?: |$)",
+        f"^{_any('verbs')}(?: |$)",
+        f" {_any('verbs')}$",
+        f"^(?:{_FILLER} )*(?:{_COMMAND}(?: |$)(?:{_FILLER}(?: |$))*){{1,3}}$",
+    ]
+)
+"""Matches the `plain_words` of a label. Python and JavaScript read it alike."""
+
+# URLs run words together, as in "showcart". Short fillers would match "cartel" and "silla" too.
+_JOINED = f"(?:my|to|{_any('fillers', shortest=3)})"
+_PADDING = rf"(?:{_JOINED} ?|\b{_FILLER} ){{0,3}}"
+# "catalogoutlet" and "blogoffers" hold "logout" and "logoff" by accident.
+_ACCIDENTS = "door|let|line|look|fit|put|reach|side|er|ic|road|shore"
+_ENDING, _SESSION = _any("endings"), _any("sessions")
+_ACTION_URL = re.compile(
+    "|".join(
+        [
+            _any("unspaced"),
+            rf"{_any('phrases', space='')}(?!{_ACCIDENTS})|delete|checkout",
+            rf"\b{_any('phrases', 'verbs', 'path_words', space='[ /]*')}\b",
+            rf"\b{_any('verbs', 'commands')}{_JOINED}{{1,2}}\b",
+            rf"{_any('carts')}(?:{_any('commands', 'verbs')}|{_JOINED})?\b",
+            rf"/ {_any('path_starts')}\b",
+            rf"/ {_PADDING}(?:{_any('commands', 'bags')} ?{_PADDING}){{1,2}} ?/",
+            r"\b(?:to|my|your|shopping) ?bag\b",
+            rf"\b{_ENDING}[ /]*{_JOINED}? ?{_SESSION}\b|{_SESSION}[ /]*{_ENDING}\b",
+        ]
+    )
+)
+_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_SEGMENT_BREAK = re.compile(r"[/?&=;.]")
+
+_ICONS = ",".join(
+    f"[class*={name} i]" for name in ("logout", "log-out", "signout", "sign-out", "trash")
+)
+MARKED_LINKS = (
+    "[rel~=nofollow i],[download],[role=button],[data-no-prefetch],[data-no-prefetch] *,"
+    "[data-method],[data-turbo-method],[data-confirm],[data-turbo-confirm],[onclick*=confirm],"
+    f"[hx-post],[hx-put],[hx-patch],[hx-delete],:is({_ICONS},:has({_ICONS}))"
+)
+"""A CSS selector for links whose markup says that they are no plain navigation."""
+
+
+def _having(*attributes: str) -> str:
+    tests = [("*=", "attribute_parts"), ("~=", "attribute_words"), ("=", "attribute_values")]
+    return ",".join(
+        f'[{name}{test}"{entry}"i]'
+        for name in attributes
+        for test, kind in tests
+        for entry in _WORDS[kind]
+    )
+
+
+LABELLED_LINKS = f":is({_having('aria-label', 'title')},:has({_having('alt')}))"
+"""A CSS selector for the commonest action labels. It sees attributes, but never a link's text."""
+
+
+def is_action_url(url: str) -> bool:
+    text = f" / {_SEGMENT_BREAK.sub(' / ', decoded(url))} / "
+    spellings = {text, _CAMEL_CASE.sub(" ", text)}
+    return any(_ACTION_URL.search(plain_words(each, keep="/")) for each in spellings)

@@ -1,0 +1,67 @@
+// A page that was fetched before a sign-in or an add-to-cart would show the old state. So
+// prefetches are dropped whenever something may have changed.
+import { cached, refresh, removeHints } from "./hints.js";
+import { announce, attempt, isOwn, on, parse } from "./page.js";
+import { changes, choose, safePage, view } from "./view.js";
+import { saveVisit, visit } from "./visit.js";
+
+function drop() {
+  if (!Object.keys(visit.fetched).length) return;
+  removeHints();
+  saveVisit({ fetched: {} });
+  announce("dropped");
+}
+
+// A change may follow at any time, so from now on this page fetches only on hover.
+export function touch() {
+  view.touched = true;
+  drop();
+}
+
+export function changed() {
+  drop();
+  refresh(cached);
+  if (!view.touched && view.plan.pages) choose();
+}
+
+// Call it as the page makes a request, and call what it returns once that has ended. After a
+// click, a request of any kind may be the one that changes something.
+function watch(method, url) {
+  const isWrite = !/^(get|head|)$/i.test(method || "") && isOwn(parse(url));
+  changes.writes += isWrite;
+  if (isWrite) drop();
+  return () => {
+    changes.writes -= isWrite;
+    if (isWrite || view.touched) attempt(changed);
+  };
+}
+
+export function watchChanges() {
+  on("click", ({ target }) => {
+    const isControl =
+      target.closest?.("a,button,input,[role=button],[onclick]") ||
+      attempt(() => getComputedStyle(target).cursor) == "pointer";
+    if (isControl && !safePage(target)) touch();
+  });
+  on("change", touch);
+  on("submit", () => {
+    touch();
+    saveVisit({ stale: cached }); // The form may leave this page, so the next one sees to them.
+  });
+  // The visitor may have signed in, or filled the cart, in another tab.
+  on("visibilitychange", () => document.hidden && visit.open && touch());
+
+  const original = fetch;
+  window.fetch = (...given) => {
+    const [input, init] = given;
+    return original(...given).finally(watch(init?.method || input?.method, input?.url || input));
+  };
+
+  const { prototype } = XMLHttpRequest;
+  const { open } = prototype;
+  prototype.open = function (...given) {
+    const once = (name, listener) => this.addEventListener(name, listener, { once: true });
+    open.apply(this, given);
+    once("loadstart", () => once("loadend", watch(...given)));
+  };
+}

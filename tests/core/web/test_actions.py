@@ -1,0 +1,84 @@
+# ruff: noqa: RUF001
+import re
+
+import pytest
+
+from foretree.web.actions import _WORDS, ACTION_LABEL, is_action_url, plain_words
+
+ACTION_URLS = """
+    /logout /Log-Out /account/sign_out /users/signOut /logoff.php /%6Cogout /%256Cogout /log/out
+    /userlogout /dologout.do /weblogout /logoutuser /index.php?do=logout /abmelden /uitloggen
+    /d%C3%A9connexion /cerrar-sesion /conta/sair /wyloguj /ログアウト /выход
+    /sessions/close /kill_session /oidc/EndSession /terminatesession.aspx /session-destroy
+    /cart /cart/add/7 /addToCart/7 /addtocart/7 /add-to-cart/7 /displaycart.jsp /ajaxcart /cartitems
+    /cartupdate.php /cart2 /carts/7 /viewbasket /basketview /my_trolley /panier /winkelwagen
+    /bag /bag/add /mybag /showbag.php /shopping-bag /shop/add-to-bag /de/warenkorb /koszyk
+    /checkout/pay /onestepcheckout /posts/7/delete /deletepost/7 /item/7/removeItem /removeitem/7
+    /unsubscribe/7 /admin /wp-admin/ /administrator /reset/7 /users/7/follow /addItem/7 /buy_now/7
+    /orders/7/cancel /cancelorder/7 /beitrag/7/löschen /articles/7/supprimer
+"""
+PAGE_URLS = """
+    / /cartoons /cartography /ink-cartridges /cartier /descartes /a-la-carte /carta /cartagena
+    /basketball /gift-baskets /sleeping-bag /bags /baggage /handbag /tote-bag /bagels /badminton/7
+    /address /administration /annonces /destroyer /weekend-session /sessions/endurance /exit.html
+    /blog/outreach /blog-offers /catalogoutlet /design-office /design/outdoor /dialog/offline
+    /adopt-outdoors /removals /caf%C3%A9 /archive /authors /payload /user/7 /account /carton /carte
+    /shop /view/7 /product/7 /post/7 /page/2 /article/7 /articles /shop/all /de/artikel/7 /silk
+    /silla /addis-ababa /cartel
+"""
+ACTION_LABELS = """
+    Sign out | LOG OUT | Logout (ada) | Ada Byron · Sign-out | Log me out | Exit | End session
+    Delete | Delete comment on “A long title” | Remove Ridge tent from your order | Cancel order
+    Cancel my subscription | Unsubscribe from these emails | Mark all as read | Close account
+    Cart | Cart (2) | Your basket: 3 items, €20.00 | Bag | My bag 0 | Shopping bag | 🛒 View cart
+    Proceed to checkout | Check out | Add to cart | Add to bag – $20 | Buy now | Empty basket
+    shopping_cart | Like | Abmelden | Konto löschen | Warenkorb (1) | Se déconnecter | Mon panier
+    Supprimer l'article | Cerrar sesión | Salir | Eliminar | Sair | Esci | Uitloggen | Logga ut
+    Wyloguj się | Çıkış yap | ÇIKIŞ | Выйти | Удалить запись | Корзина | ログアウトする | 退出登录
+    删除 | 로그아웃 | تسجيل الخروج | Đăng xuất
+"""
+PAGE_LABELS = """
+    Sleeping bag | Bags | Golf cart | Gift basket ideas | Cartoons | Check out our new range
+    How to delete Facebook | Admin guide | Blog: outdoors | Catalog offers | Design office | Next
+    Cancel culture, explained | Like a rolling stone | Clear skies ahead | Exit polls | Pay scales
+    Buy guides | End of season sale | Archive | My account | View all | Shop now | See details
+    Removals | Basketball | À la carte | Salir de fiesta | Schlafsack | Выходные | スカート | 2 | ›
+"""
+
+
+def labels(text):
+    return [label.strip() for label in re.split(r"[|\n]", text.strip())]
+
+
+def is_action_label(label):
+    return re.search(ACTION_LABEL, plain_words(label)) is not None
+
+
+def test_urls_that_may_act_are_actions():
+    assert [url for url in ACTION_URLS.split() if not is_action_url(url)] == []
+
+
+def test_urls_that_only_hold_the_letters_of_an_action_are_pages():
+    assert list(filter(is_action_url, PAGE_URLS.split())) == []
+
+
+def test_labels_that_name_an_action_are_actions():
+    assert [label for label in labels(ACTION_LABELS) if not is_action_label(label)] == []
+
+
+def test_titles_that_only_hold_the_word_of_an_action_are_pages():
+    assert list(filter(is_action_label, labels(PAGE_LABELS))) == []
+
+
+def test_the_rules_test_no_label_that_the_script_would_let_through():
+    entries = _WORDS["attribute_words"] + _WORDS["attribute_values"]
+    assert all(map(is_action_label, entries))
+
+
+@pytest.mark.timeout(20)
+@pytest.mark.parametrize(
+    "word", ["a ", "cart ", "add to ", "shop", "in", "cart a ", "checkout ", "/a"]
+)
+def test_long_runs_of_the_words_do_not_make_the_patterns_backtrack_for_ever(word):
+    assert not is_action_label(word * 300 + " zebra")
+    is_action_url("/" + word * 300 + "zebra")
