@@ -42,9 +42,8 @@ def sending(client: Client, connection: Connection, visits: list[list[str]]) -> 
         producer.flush()
 
     ours = len(visits) / best_of(lambda: client.learn_many(visits))
-    return Row(
-        "`Client.learn_many`", "Kafka", "sessions/s", ours, BARE, len(visits) / best_of(bare)
-    )
+    theirs = len(visits) / best_of(bare)
+    return Row("`Client.learn_many`", "Kafka", "sessions/s", ours, BARE, theirs, at_least=0.4)
 
 
 def asking(client: Client, connection: Connection, queries: list[list[str]]) -> Row:
