@@ -87,6 +87,12 @@ def test_ask_reaches_a_service_at_its_url(command, tmp_path):
         assert offered(command(f"ask tent -k 1 {where}")) == ["peg"]
 
 
+def test_the_catalogue_of_a_served_directory_is_changed_only_through_the_service(command, tmp_path):
+    with running(None, None, tmp_path / "s"):
+        pass
+    assert "--url" in command("catalogue unavailable peg --state s", fails=True).stderr
+
+
 def test_a_history_shows_times_and_actions_and_a_shelf_its_evidence(command):
     model = Model()
     model.add(["tent"], visitor="ann", time=1_700_000_000)

@@ -90,9 +90,16 @@ def _load(
 
 @contextmanager
 def _catalogue_of(state: Path | None, client: "FutureClient") -> Iterator[Update]:
+    from foretree_stream.log.local import LocalLog
+
     if state:
         require_snapshot(state)
         with editing(state) as model:
+            if LocalLog.exists(state) or any(each.position for each in model.store.shards.values()):
+                raise InputError(
+                    f"a service has used {state}, and would replay its own catalogue over this "
+                    "change: send it to the running service, with --url or --brokers"
+                )
             yield model.catalogue.update
     else:
         client.transport.require_service()
