@@ -1,5 +1,7 @@
 """The decorators behind every compiled function, and the array types that they take."""
 
+import re
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -7,9 +9,11 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.core import event
+from numba.core.registry import CPUDispatcher
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
-from xxhash import xxh3_64
+from xxhash import xxh3_64_digest, xxh3_64_hexdigest
 
 Flags = NDArray[np.bool_]
 Ints = NDArray[np.int32]
@@ -21,7 +25,8 @@ Rows = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 PACKAGE = Path(__file__).parents[1]
-SHARED = PACKAGE / "kernels", PACKAGE / "store"
+NOTICE = "foretree is compiling its kernels, once. `foretree compile` does that ahead of time."
+IMPORT = re.compile(r"^from (foretree[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 
 def kernel(function: Function) -> Function:
@@ -44,15 +49,49 @@ def inlined(function: Function) -> Function:
     return paste(function)
 
 
+class _Notice(event.Listener):
+    """Tells somebody at a terminal why nothing seems to happen. Loading the cache sets off none."""
+
+    is_due = True
+
+    def on_start(self, compiling: Any) -> None:
+        if self.is_due and isinstance(compiling.data["dispatcher"], _Kernel):
+            self.is_due = False
+            if sys.stderr and sys.stderr.isatty():
+                print(NOTICE, file=sys.stderr)
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
+
+
+class _Kernel(CPUDispatcher):
+    """Called from another kernel, it is compiled without the code that unpacks Python's arguments.
+
+    For a named tuple of arrays, that code takes longer to compile than most functions do.
+    """
+
+    inner: CPUDispatcher
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.inner._numba_type_
+
+
 def _compile(function: Function, **options: Any) -> Any:
-    jit = numba.njit(nogil=True, error_model="numpy", **options)
-    compiled: Any = jit(function)
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return function
+    options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled: Any = _Kernel(function, targetoptions=options)
+    compiled.inner = CPUDispatcher(function, targetoptions=options | {"no_cpython_wrapper": True})
     # numba notices a change only in a kernel's own file, not in the kernels that it calls.
     # A cache folder named after all of those files keeps stale machine code from running.
     config: Any = numba.config
     configured = config.CACHE_DIR
     root = Path(configured) if configured else user_cache_path("foretree")
-    config.CACHE_DIR = str(root / _digest(Path(function.__code__.co_filename).parent))
+    config.CACHE_DIR = str(root / _digest(function.__module__))
     try:
         compiled.enable_caching()
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
@@ -63,11 +102,25 @@ def _compile(function: Function, **options: Any) -> Any:
 
 
 @cache
-def _digest(folder: Path) -> str:
-    """Hash the sources that kernels in `folder` can call: theirs, their parents', the store's."""
-    parents = [parent for parent in folder.parents if PACKAGE in parent.parents]
-    files = [file for each in (folder, *parents, *SHARED) for file in each.glob("*.py")]
-    digest = xxh3_64()
-    for file in sorted({*files, PACKAGE / "limits.py"}):
-        digest.update(file.read_bytes())
-    return digest.hexdigest()
+def _digest(module: str) -> str:
+    """Hash a module's source, and that of all of foretree that it imports."""
+    seen, waiting = set(), [module]
+    while waiting:
+        if (name := waiting.pop()) not in seen:
+            seen.add(name)
+            waiting += _source(name)[1]
+    return xxh3_64_hexdigest(b"".join(_source(name)[0] for name in sorted(seen)))
+
+
+@cache
+def _source(module: str) -> tuple[bytes, list[str]]:
+    """A module's hash, and the names that its imports may stand for. Other names have neither."""
+    file = PACKAGE.parent.joinpath(*module.split(".")).with_suffix(".py")
+    text = file.read_text("utf-8") if file.is_file() else ""
+    imported = []
+    for package, names in IMPORT.findall(text):
+        is_folder = PACKAGE.parent.joinpath(*package.split(".")).is_dir()
+        imported += (
+            [f"{package}.{each}" for each in re.findall(r"\w+", names)] if is_folder else [package]
+        )
+    return xxh3_64_digest(text.encode()), imported
