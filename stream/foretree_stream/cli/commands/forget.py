@@ -54,9 +54,7 @@ def _erase(names: tuple[str, ...], state: Path, are_users: bool) -> int:
     now, addresses = time.time(), [] if are_users else list(filter(is_address, names))
     with editing(state) as model:
         missed = [name for name in addresses if not any(map(model.history, visitor_ids(name)))]
-        erased = sum(
-            model.trainer.forget(each) for name in names for each in erasures(item_name(name))
-        )
+        erased = model.trainer.forget([each for n in names for each in erasures(item_name(n))])
     if not LocalLog.exists(state) and any(shard.position for shard in model.store.shards.values()):
         click.echo(
             "This state follows a Kafka topic. To reach other replicas, and to outlast a replay "
