@@ -63,6 +63,12 @@ def sessions(name: str) -> list[list[str]]:
     return [line.split() for line in data_path(f"sessions/{name}.txt").read_text().splitlines()]
 
 
+def categories(name: str) -> list[dict[str, str]]:
+    """The catalogue of a shop, such as `tmall`, as `Model.set_items` takes it."""
+    _, *lines = data_path(f"shop/{name}-items.csv").read_text().splitlines()
+    return [dict(zip(("item", "category"), line.split(","), strict=True)) for line in lines]
+
+
 def best_of(
     work: Callable[[], object], repeats: int = 3, clock: Callable[[], float] = time.perf_counter
 ) -> float:

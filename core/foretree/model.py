@@ -97,6 +97,7 @@ class Model(Mining):
         self.scorer = options.make_scorer()
         self.store = Store(options.retention(), now, keeps_loaded=max_bytes is None)
         self.catalogue = Catalogue(self.store)
+        self.scorer.use(self.catalogue)
         self.tuner = OnlineTuner(self.store, self.scorer, adapt=not options.frozen)
         self.trainer = Trainer(self.store, self.tuner)
         self._shards = partial(

@@ -52,6 +52,14 @@ class OnlineTuner:
         """Study up to `lessons` random clicks. `shard` holds the sessions that they continue."""
         clicks = self._random.choice(len(appends.items), min(lessons, len(appends.items)), False)
         ends = appends.records["length"].cumsum()
+        if shard is None:
+            starts = (ends - appends.records["length"])[ends.searchsorted(clicks, "right")]
+            starts, clicks = starts[starts < clicks], clicks[starts < clicks]
+            starts = np.maximum(starts, clicks - 50)
+            bounds = np.append(0, np.cumsum(clicks - starts))
+            places = np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], clicks - starts)
+            self._record(Queries(appends.items[places], bounds), appends.items[clicks])
+            return
         queries, targets = [], []
         for click, number in zip(clicks.tolist(), ends.searchsorted(clicks, "right").tolist()):
             trail = self._trail(shard, appends, number) if shard else NO_ITEMS
@@ -74,7 +82,7 @@ class OnlineTuner:
 
     def _record(self, queries: Queries, targets: Ints) -> None:
         with self.store.reading:
-            places = self.scorer.study(self.store, queries, targets, self.adapt).tolist()
+            places = self.scorer.train(self.store, queries, targets, self.adapt).tolist()
         self.accuracy.samples += len(places)
         self.accuracy.hits += sum(place > 0 for place in places)
         self.accuracy.reciprocal_ranks += sum(1 / place for place in places if place)

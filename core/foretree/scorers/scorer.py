@@ -1,10 +1,11 @@
-"""What every scorer does. A scorer reads the store and keeps nothing that derives from sessions."""
+"""What every scorer does. Its answers depend on the stored sessions and its weights alone."""
 
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from foretree.catalogue.catalogue import Catalogue
 from foretree.kernels.jit import Ints, Longs
 from foretree.scorers.filters import Filters, make_filters
 from foretree.scorers.queries import Codec, Queries, Ranking
@@ -30,6 +31,17 @@ class Scorer(ABC):
     adapts: ClassVar[bool] = False
     """Whether it has weights to learn."""
 
+    @property
+    def nbytes(self) -> int:
+        """Of what it has worked out from the sessions, and keeps to answer faster."""
+        return 0
+
+    def use(self, catalogue: Catalogue) -> None:  # noqa: B027
+        """Take the items' categories as evidence from now on."""
+
+    def prepare(self, store: Store) -> None:  # noqa: B027
+        """Do ahead of time what the first queries would have to. No answer changes."""
+
     @abstractmethod
     def rank(self, store: Store, queries: Queries, filters: Filters, k: int) -> Ranking:
         """Score each query's candidates, and cut them to `k` with `filters.select`."""
@@ -38,7 +50,7 @@ class Scorer(ABC):
     def explain(self, store: Store, query: Ints, filters: Filters, items: Ints) -> list[Evidence]:
         """What lies behind each of `items`, which `rank` gave for this query."""
 
-    def study(self, store: Store, queries: Queries, targets: Ints, adapt: bool) -> Longs:
+    def train(self, store: Store, queries: Queries, targets: Ints, adapt: bool) -> Longs:
         """Each target's place among the `TOP` predictions, from 1, or 0. Learn too, if `adapt`."""
         ranking = self.rank(store, queries, make_filters(Codec(store.vocabulary)), TOP)
         hits = (ranking.items == targets[:, None]) & (np.arange(TOP) < ranking.counts[:, None])
@@ -49,4 +61,4 @@ class Scorer(ABC):
         return {}
 
     def restore(self, learned: dict[str, Any]) -> None:  # noqa: B027
-        """Take over what `learned` gave. Weights of another shape are passed over."""
+        """Take over what `learned` gave. Another network's weights are passed over."""

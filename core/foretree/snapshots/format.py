@@ -137,7 +137,7 @@ def unseal(content: bytes, kind: type[Body], source: str) -> Body:
 
 def _are_weights(value: Any) -> bool:
     try:
-        array = np.array(value)
+        array = np.array(list(value.values()) if isinstance(value, dict) else value)
     except ValueError:
         return False
     return array.dtype == np.float64 and bool((abs(array) < MAX_WEIGHT).all())

@@ -5,12 +5,13 @@ from tempfile import TemporaryDirectory
 from typing import get_args
 
 from foretree import Model, SnapshotError
-from foretree.answering.requests import Shelf
+from foretree.answering.requests import Request, Shelf
+from foretree.limits import MAX_K
 from foretree.records import Record
 from foretree.scorers.blend import Blend
-from foretree.scorers.blend.split.ballots import cast_ballot, take_census
-from foretree.scorers.blend.split.tally import Tally
+from foretree.scorers.blend.split.report import Wanted
 from foretree.store.shard import Position, Shard
+from foretree_stream.service.split.prediction import AskReport, predict
 
 RECORDS = 2_000
 
@@ -39,12 +40,8 @@ def warm_up(like: Model, is_split: bool) -> None:
         model.recommend([1, 2], shelf=shelf, visitor=498)
     model.rank([1, 2, 3], [1])
     if is_split:
-        _count_votes(model)
-
-
-def _count_votes(model: Model) -> None:
-    assert isinstance(model.scorer, Blend)
-    tally = Tally([[1, 2]])
-    tally.add([cast_ballot(model.store, [[1, 2]], RECORDS)])
-    tally.count([take_census(model.store, tally.names, 1, tally.hops, RECORDS)])
-    tally.scored(0, model.scorer.network.weights, RECORDS)
+        assert isinstance(model.scorer, Blend)
+        shards, weights = model.engine.shards(), model.scorer.network.weights
+        predict(shards, weights, [Request(items=[1, 2], k=MAX_K)])
+        question = AskReport(Wanted(["1"], ["1"], ["1"]), 1)
+        question.accepts(*shards.gather(question))

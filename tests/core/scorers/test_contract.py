@@ -126,9 +126,7 @@ def test_an_unknown_item_does_not_hide_the_known_ones(scorer):
 @pytest.mark.parametrize("shards", [2, 12])
 def test_any_number_of_shards_gives_the_scores_of_one(scorer, shards):
     """The model is small enough for every scorer to consult all of its sessions."""
-    # blend counts in each shard's newest eighth, so its shards must hold whole eighths.
-    count, shards = (48, min(shards, 6)) if scorer == "blend" else (60, shards)
-    one, many = (Model(scorer, n, frozen=True).fit(walks(0, count)) for n in (1, shards))
+    one, many = (Model(scorer, n, frozen=True).fit(walks(0, 60)) for n in (1, shards))
     for query in QUERIES:
         expected = dict(one.predict(query, k=30))
         assert dict(many.predict(query, k=30)) == pytest.approx(expected, rel=1e-2, abs=2e-3)
@@ -166,8 +164,7 @@ def test_a_forgotten_visitor_has_no_part_in_any_answer(scorer):
     twin.forget("leaver")
     assert model.predict_many(QUERIES, k=40) == twin.predict_many(QUERIES, k=40)
     assert model.sessions() == clean.sessions()
-    if scorer != "blend":  # Its trends count the places that erased sessions leave.
-        assert model.predict_many(QUERIES, k=40) == clean.predict_many(QUERIES, k=40)
+    assert model.predict_many(QUERIES, k=40) == clean.predict_many(QUERIES, k=40)
     assert "secret" not in repr(model.explain(QUERIES[0], k=40))
 
 

@@ -1,8 +1,8 @@
 """The default scorer: stored sessions vote, and a small network turns votes into probabilities.
 
-`transitions` and `neighbours` cast votes into a `table`, and `voting` runs them over the shards.
-`related` adds a second hop. `features` describes a `shortlist` and its `census` to the `network`,
-which goes on `learning`. `ranking` joins the steps.
+The `windows` of an item's newest sessions are summed into `summaries`, which a `cache` keeps. A
+query merges a few of them into `votes`, and draws up a `shortlist`. Its `features` go to the
+`network`, which goes on `learning`. `ranking` joins the steps.
 """
 
 from foretree.scorers.blend.scorer import Blend

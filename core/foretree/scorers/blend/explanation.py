@@ -5,62 +5,81 @@ from heapq import nlargest
 from itertools import starmap, takewhile
 from math import comb
 from operator import eq, itemgetter
+from typing import Any
 
 import numpy as np
 
 from foretree.kernels.jit import Floats, Ints, Singles
-from foretree.scorers.blend import table
-from foretree.scorers.blend.census import count_sessions
-from foretree.scorers.blend.features import BIAS, IS_LAST
+from foretree.scorers.blend.features import QUERY, TRAIT, VOTE
 from foretree.scorers.blend.network import forward
-from foretree.scorers.blend.ranking import examine, outcome_of, score
-from foretree.scorers.blend.voting import TRAIL_LENGTH, vote
+from foretree.scorers.blend.ranking import describe_one
+from foretree.scorers.blend.runner import Context, Runner
+from foretree.scorers.blend.table import FIRST_ROW
+from foretree.scorers.blend.windows import SESSION, SHARD, read_windows
+from foretree.scorers.blend.workspace import TRAIL_LENGTH
 from foretree.scorers.scorer import Evidence
+from foretree.store.cells import ITEM_MASK
 from foretree.store.store import Store
-from foretree.store.tree import forest_of, gather
+from foretree.store.tree import gather
 
+HISTORY, CATEGORY = "earlier in the query", "in a category of the query"
 EVIDENCE = {
-    "after the last item": [table.NEXT],
-    "after the last few items": [table.AFTER_TWO, table.AFTER_MORE, table.IN_CONTEXT],
-    "near the last item": [table.LATER, table.EARLIER],
-    "in similar sessions": [table.NEARBY, table.TOGETHER, table.RELATED],
-    "earlier in the query": list(range(IS_LAST, BIAS)),
+    "after the last item": [VOTE.next, VOTE.next_lately],
+    "after the last few items": [VOTE.after_two, VOTE.after_three, VOTE.after_four],
+    "near the last item": [VOTE.later, VOTE.earlier, VOTE.together],
+    "in similar sessions": list(VOTE[VOTE.next_of_others :]),
+    HISTORY: [],
+    CATEGORY: [TRAIT.in_last_category, TRAIT.category_in_query, TRAIT.category_votes],
 }
-"""Each kind's columns of the features."""
+"""Each kind's columns of the candidates' features. `HISTORY` has all the columns of its own."""
 BASELINE = "baseline"
 """The score with none of that evidence. Off the shortlist, it is the whole of a tiny score."""
 SESSIONS_SHOWN = 3
 
 
-def explain(store: Store, weights: Singles, query: Ints, items: Ints) -> list[Evidence]:
-    if not len(items):
-        return []
-    votes, chosen, features = examine(store.forest, query)
-    scores = dict(zip(votes.items.tolist(), score(weights, chosen, features).tolist(), strict=True))
-    behind, explanations = _sessions_behind(store, query, items), []
-    for item in items.tolist():
-        amounts = dict.fromkeys(EVIDENCE, 0.0)
-        if (place := outcome_of(chosen, item)) < len(chosen.items):
-            added = _shapley_values(_partial_scores(weights, features, place))
-            amounts.update(zip(EVIDENCE, added, strict=True))
-        amounts[BASELINE] = scores[item] - sum(amounts.values())
-        explanations.append(Evidence(amounts, behind[item]))
-    return explanations
+def explain(
+    runner: Runner, store: Store, weights: Singles, query: Ints, items: Ints, scores: Floats
+) -> list[Evidence]:
+    while True:
+        with runner.context(store) as context:
+            if describe_one(*context, 0, query):
+                behind = _sessions_behind(_sessions_read(store, context), query, items)
+                return [
+                    Evidence(_amounts(weights, context.space[0], item, score), behind[item])
+                    for item, score in zip(items.tolist(), scores.tolist(), strict=True)
+                ]
 
 
-def _partial_scores(weights: Singles, features: Singles, place: int) -> Floats:
+def _amounts(weights: Singles, work: Any, item: int, score: float) -> dict[str, float]:
+    has_category = work["example"]["query"][QUERY.has_category]
+    kinds = [kind for kind in EVIDENCE if kind != CATEGORY or has_category]
+    amounts, shortlist = (
+        dict.fromkeys(kinds, 0.0),
+        work["chosen"][: work["example"]["size"]].tolist(),
+    )
+    if item in shortlist:
+        partial = _partial_scores(weights, work, shortlist.index(item), kinds)
+        amounts.update(zip(kinds, _shapley_values(partial, len(kinds)), strict=True))
+    amounts[BASELINE] = score - sum(amounts.values())
+    return amounts
+
+
+def _partial_scores(weights: Singles, work: Any, place: int, kinds: list[str]) -> Floats:
     """A row's score with each subset of its evidence, numbered in bits, while its rivals stay."""
-    variants = np.tile(features[place], (1 << len(EVIDENCE), 1))
-    for bit, columns in enumerate(EVIDENCE.values()):
-        variants[np.ix_(np.arange(len(variants)) >> bit & 1 == 0, columns)] = 0
-    rivals = np.delete(features, place, axis=0)
-    odds, _ = forward(weights, np.concatenate([variants, rivals]))
-    return odds[: len(variants)] / (odds[: len(variants)] + odds[len(variants) :].sum())
+    scores = np.empty(1 << len(kinds))
+    for subset in range(len(scores)):
+        example = work["example"].copy()
+        for bit, kind in enumerate(kinds):
+            if not subset >> bit & 1:
+                example["candidates"][place, EVIDENCE[kind]] = 0
+                example["history"][place] *= kind != HISTORY
+        forward(weights, example, work)
+        scores[subset] = work["chances"][place]
+    return scores
 
 
-def _shapley_values(scores: Floats) -> Iterator[float]:
+def _shapley_values(scores: Floats, kinds: int) -> Iterator[float]:
     """What each kind adds, on average over every order in which the kinds could be added."""
-    kinds = len(EVIDENCE)
     for bit in range(kinds):
         yield sum(
             float(scores[subset | 1 << bit] - scores[subset])
@@ -70,30 +89,33 @@ def _shapley_values(scores: Floats) -> Iterator[float]:
         )
 
 
-def _sessions_behind(store: Store, query: Ints, items: Ints) -> dict[int, list[Ints]]:
-    """For each item, the voters that hold it. Those that went on from the query to it lead."""
+def _sessions_behind(read: Iterator[Ints], query: Ints, items: Ints) -> dict[int, list[Ints]]:
+    """For each item, the sessions that hold it. Those that went on from the query to it lead."""
     trail = query[-TRAIL_LENGTH:].tolist()
-    voters: dict[int, list[tuple[int, int, Ints]]] = {item: [] for item in items.tolist()}
-    for session in _voters(store, query):
+    holders: dict[int, list[tuple[int, int, Ints]]] = {item: [] for item in items.tolist()}
+    for session in read:
         held = session.tolist()
         shared, matches = len(set(held).intersection(trail)), dict.fromkeys(held, 0)
         for position in (np.flatnonzero(session[:-1] == trail[-1]) + 1).tolist():
             matches[held[position]] = max(matches[held[position]], _match(held, position, trail))
-        for item in matches.keys() & voters.keys():
-            voters[item].append((matches[item], shared, session))
+        for item in matches.keys() & holders.keys():
+            holders[item].append((matches[item], shared, session))
     return {
         item: [each[2] for each in nlargest(SESSIONS_SHOWN, found, key=itemgetter(0, 1))]
-        for item, found in voters.items()
+        for item, found in holders.items()
     }
 
 
-def _voters(store: Store, query: Ints) -> Iterator[Ints]:
-    """The sessions that vote on a query, each shard's newest first."""
-    sessions = count_sessions(store.forest)
-    for shard in store.voters():
-        numbers = vote(forest_of([shard.tree]), query, sessions).voters
-        for number in np.unique(numbers)[::-1].tolist():
-            yield gather(shard.tree, number, number + 1)
+def _sessions_read(store: Store, context: Context) -> Iterator[Ints]:
+    """The sessions behind the summaries of the query's anchors, the newest first for each."""
+    work, shards = context.space[0], store.voters()
+    last, *_ = anchors = work["table"]["items"][FIRST_ROW:][: work["anchors"]].tolist()
+    read: list[tuple[int, int]] = []
+    for item, windows in [(last, work["transitions"]), *((each, work["wide"]) for each in anchors)]:
+        count = read_windows(context.cache.trees, context.cursors, item, windows)
+        read += map(tuple, windows[:count, [SHARD, SESSION]].tolist())
+    for shard, number in dict.fromkeys(read):
+        yield gather(shards[shard].tree, number, number + 1) & ITEM_MASK
 
 
 def _match(session: list[int], end: int, trail: list[int]) -> int:

@@ -1,87 +1,144 @@
-"""From votes to scores, and all the steps in one call for a process that holds every shard."""
+"""All the steps from a query to its scores, for a batch of queries in one call.
 
-import numpy as np
+The kernels that `Runner.run` calls start at query `first`, and return where they stopped. They
+stop early when the cache is full.
+"""
 
-from foretree.kernels.jit import Floats, Ints, Longs, Singles, kernel
-from foretree.scorers.blend.census import census, count_sessions
-from foretree.scorers.blend.features import describe
+from typing import Any
+
+from foretree.kernels.jit import Ints, Longs, Rows, Singles, kernel, lean_kernel
+from foretree.scorers.blend.cache import IS_FULL, USED, Cache, find_summaries
+from foretree.scorers.blend.categories import Categories
+from foretree.scorers.blend.counts import set_clock, update_counts
+from foretree.scorers.blend.describing import describe
 from foretree.scorers.blend.learning import Network, learn
 from foretree.scorers.blend.network import forward
-from foretree.scorers.blend.related import seeds_of, vote_related
-from foretree.scorers.blend.shortlist import Shortlist, shortlist
-from foretree.scorers.blend.table import RELATED, Votes
-from foretree.scorers.blend.voting import vote
+from foretree.scorers.blend.shortlist import draw_up_shortlist, first_hop
+from foretree.scorers.blend.summaries import NEIGHBOURS, TRANSITIONS
+from foretree.scorers.blend.table import order_of
+from foretree.scorers.blend.tail import add_tail
 from foretree.scorers.filters import Filters, select
 from foretree.scorers.queries import Queries, Ranking, query_at
 from foretree.store.tree import Forest
 
-LEARNING_RATE = 4e-4
-"""It never decays, so the weights follow the traffic for as long as the model lives."""
+PREPARED_SHARE = 0.75
+
+
+@lean_kernel
+def examine(cache: Cache, work: Any, cursors: Rows, categories: Categories, query: Ints) -> bool:
+    """Fill `work.chosen` and `work.example` for a query that is not empty. False if full."""
+    first_hop(cache, work, cursors, query)
+    draw_up_shortlist(cache, work, cursors, categories)
+    update_counts(cache, work, cursors, work.chosen[: work.example.size])
+    if cache.meter[IS_FULL]:
+        return False
+    describe(work, cache.counts, categories)
+    return True
+
+
+@lean_kernel
+def score(weights: Singles, work: Any) -> int:
+    """Put the shortlist in `work.items` and `work.scores`, the best first. Return its size."""
+    size = work.example.size
+    forward(weights, work.example, work)
+    for place in range(size):
+        work.sortable[place] = work.chances[place]
+    order_of(work.sortable, size, work.order)
+    for rank, place in enumerate(work.order[:size]):
+        work.items[rank], work.scores[rank] = work.chosen[place], work.chances[place]
+    return size
 
 
 @kernel
 def rank(
-    forest: Forest, weights: Singles, queries: Queries, filters: Filters, ranking: Ranking
-) -> None:
-    for number in range(len(ranking.counts)):
-        query = query_at(queries, number)
-        if len(query):
-            votes, chosen, features = examine(forest, query)
-            scores = score(weights, chosen, features)
-            best = ranking.items[number], ranking.scores[number]
-            ranking.counts[number] = select(forest, filters, query, votes.items, scores, *best)
+    cache: Cache,
+    space: Rows,
+    cursors: Rows,
+    categories: Categories,
+    first: int,
+    weights: Singles,
+    forest: Forest,
+    queries: Queries,
+    filters: Filters,
+    ranking: Ranking,
+) -> int:
+    work = space[0]
+    set_clock(cache, work, cursors, categories.changes)
+    for number in range(first, len(ranking.counts)):
+        query, best = query_at(queries, number), (ranking.items[number], ranking.scores[number])
+        ranking.counts[number] = 0
+        if not len(query):
+            continue
+        if not examine(cache, work, cursors, categories, query):
+            return number
+        size = score(weights, work)
+        count = select(forest, filters, query, work.items[:size], work.scores[:size], *best)
+        if count < len(best[0]):
+            size = add_tail(cache, work, cursors, categories)
+            if cache.meter[IS_FULL]:
+                return number
+            count = select(forest, filters, query, work.items[:size], work.scores[:size], *best)
+        ranking.counts[number] = count
+    return len(ranking.counts)
 
 
-@kernel
-def study(forest: Forest, network: Network, queries: Queries, targets: Ints, rate: float) -> Longs:
-    """Learn from each query's target, and return the place that it had, from 1, or else 0."""
-    places = np.zeros(len(targets), np.int64)
-    for number, target in enumerate(targets):
-        _, chosen, features = examine(forest, query_at(queries, number))
-        outcome = outcome_of(chosen, target)
-        if outcome < len(chosen.items):
-            chances, _ = forward(network.weights, features)
-            for chance in chances[:-1]:
-                places[number] += chance >= chances[outcome]
+@lean_kernel
+def train(
+    cache: Cache,
+    space: Rows,
+    cursors: Rows,
+    categories: Categories,
+    first: int,
+    network: Network,
+    queries: Queries,
+    targets: Ints,
+    rate: float,
+    places: Longs,
+) -> int:
+    """Note the place that each target had, from 1, or else 0. Then learn from it."""
+    work = space[0]
+    set_clock(cache, work, cursors, categories.changes)
+    for number in range(first, len(targets)):
+        if not examine(cache, work, cursors, categories, query_at(queries, number)):
+            return number
+        outcome = place_of(work, targets[number])
+        if outcome < work.example.size:
+            forward(network.weights, work.example, work)
+            for chance in work.chances[: work.example.size]:
+                places[number] += chance >= work.chances[outcome]
         if rate:
-            learn(network, features, outcome, rate)
-    return places
+            learn(network, work.example, outcome, rate, work)
+    return len(targets)
 
 
-@kernel
-def examine(forest: Forest, query: Ints) -> tuple[Votes, Shortlist, Singles]:
-    sessions = count_sessions(forest)
-    votes = vote(forest, query, sessions)
-    related = vote_related(forest, votes.items, seeds_of(query, votes), sessions)
-    for row in range(len(related)):
-        votes.amounts[row, RELATED] = related[row]
-    chosen = shortlist(query, votes)
-    return votes, chosen, describe(query, votes, chosen, census(forest, chosen.items), sessions)
+@lean_kernel
+def prepare(
+    cache: Cache, space: Rows, cursors: Rows, categories: Categories, first: int, items: Ints
+) -> int:
+    """Sum the items' summaries ahead of any query, as far as there is room to spare."""
+    work = space[0]
+    set_clock(cache, work, cursors, categories.changes)
+    for place in range(len(items)):
+        if cache.meter[USED] > PREPARED_SHARE * len(cache.headers):
+            break
+        find_summaries(cache, work, cursors, items[place : place + 1], TRANSITIONS)
+        find_summaries(cache, work, cursors, items[place : place + 1], NEIGHBOURS)
+        update_counts(cache, work, cursors, items[place : place + 1])
+    return len(items)
 
 
-@kernel
-def score(weights: Singles, chosen: Shortlist, features: Singles) -> Floats:
-    """For each row of the votes, the probability that its item comes next.
-
-    The items off the shortlist rank below it, by their rough scores, and together get no more
-    than the probability of "none of these".
-    """
-    chances, _ = forward(weights, features)
-    ceiling = chances[-1] / (len(chosen.rough) + 1)
-    for chance in chances:
-        ceiling = min(ceiling, chance)
-    scores = np.empty(len(chosen.rough))
-    for row in range(len(scores)):
-        scores[row] = chosen.rough[row] * (ceiling / chosen.bar)
-    for place, row in enumerate(chosen.rows):
-        scores[row] = chances[place]
-    return scores
+@lean_kernel
+def describe_one(
+    cache: Cache, space: Rows, cursors: Rows, categories: Categories, first: int, query: Ints
+) -> int:
+    set_clock(cache, space[0], cursors, categories.changes)
+    return int(examine(cache, space[0], cursors, categories, query))
 
 
-@kernel
-def outcome_of(chosen: Shortlist, target: int) -> int:
-    """The row of the features that stands for `target`."""
-    for place, item in enumerate(chosen.items):
-        if item == target:
+@lean_kernel
+def place_of(work: Any, item: int) -> int:
+    """The row of the example that stands for `item`."""
+    for place in range(work.example.size):
+        if work.chosen[place] == item:
             return place
-    return len(chosen.items)
+    return work.example.size

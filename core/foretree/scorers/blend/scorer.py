@@ -1,45 +1,67 @@
 """`Blend`: the scorer's interface in front of its kernels, and the owner of its weights."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from foretree.catalogue.catalogue import Catalogue
 from foretree.kernels.jit import Ints, Longs
 from foretree.scorers.blend import ranking
 from foretree.scorers.blend.explanation import explain
 from foretree.scorers.blend.learning import network_of
-from foretree.scorers.blend.network import SHAPE
+from foretree.scorers.blend.runner import Runner
+from foretree.scorers.blend.weights import by_name, from_names, starting_weights
 from foretree.scorers.filters import Filters
 from foretree.scorers.queries import Queries, Ranking, empty_ranking
 from foretree.scorers.scorer import TOP, Evidence, Scorer
 from foretree.store.store import Store
 
-STARTING_WEIGHTS = Path(__file__).with_name("weights.txt")
+LEARNING_RATE = 4e-4
+"""It never decays, so the weights follow the traffic for as long as the model lives."""
+MOST_PREPARED = 50_000
+"""Items whose summaries are summed ahead of any query."""
 
 
 class Blend(Scorer):
     adapts = True
 
     def __init__(self) -> None:
-        self.network = network_of(np.loadtxt(STARTING_WEIGHTS, np.float32))
+        self.network, self.runner = network_of(starting_weights()), Runner()
+
+    @property
+    def nbytes(self) -> int:
+        return self.runner.nbytes
+
+    def use(self, catalogue: Catalogue) -> None:
+        self.runner.catalogue = catalogue
 
     def rank(self, store: Store, queries: Queries, filters: Filters, k: int) -> Ranking:
         best = empty_ranking(queries, k)
-        ranking.rank(store.forest, self.network.weights, queries, filters, best)
+        arguments = self.network.weights, store.forest, queries, filters, best
+        self.runner.run(store, ranking.rank, len(best.counts), *arguments)
         return best
 
     def explain(self, store: Store, query: Ints, filters: Filters, items: Ints) -> list[Evidence]:
-        return explain(store, self.network.weights, query, items)
+        if not len(items):
+            return []
+        alone = Queries(query, np.array([0, len(query)]))
+        scores = self.rank(store, alone, filters, len(items)).scores[0]
+        return explain(self.runner, store, self.network.weights, query, items, scores)
 
-    def study(self, store: Store, queries: Queries, targets: Ints, adapt: bool) -> Longs:
-        rate = ranking.LEARNING_RATE if adapt else 0.0
-        places = ranking.study(store.forest, self.network, queries, targets, rate)
+    def train(self, store: Store, queries: Queries, targets: Ints, adapt: bool) -> Longs:
+        places, rate = np.zeros(len(targets), np.int64), LEARNING_RATE if adapt else 0.0
+        arguments = self.network, queries, targets, rate, places
+        self.runner.run(store, ranking.train, len(targets), *arguments)
         return np.where(places <= TOP, places, 0)
 
+    def prepare(self, store: Store) -> None:
+        counts = store.counts(store.voters())
+        items = np.argsort(-counts)[:MOST_PREPARED].astype(np.int32)
+        self.runner.run(store, ranking.prepare, len(items), items)
+
     def learned(self) -> dict[str, Any]:
-        return {"weights": self.network.weights.tolist()}
+        return {"weights": by_name(self.network.weights)}
 
     def restore(self, learned: dict[str, Any]) -> None:
-        if np.shape(learned.get("weights", [])) == SHAPE:
-            self.network = network_of(learned["weights"])
+        if (weights := from_names(learned.get("weights"))) is not None:
+            self.network = network_of(weights)

@@ -1,82 +1,80 @@
 """A rough score for every item that has votes, and the few that deserve a closer look."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from foretree.kernels.jit import Floats, Ints, Longs, kernel, lean_kernel
-from foretree.scorers.blend.table import KINDS, RELATED, UNIT, Votes
-from foretree.scorers.blend.voting import TRAIL_LENGTH, trail_of
+from foretree.kernels.jit import Ints, Rows, lean_kernel
+from foretree.scorers.blend.cache import Cache, shares_at
+from foretree.scorers.blend.categories import (
+    NO_CATEGORY,
+    Categories,
+    category_of,
+    find_best_sellers,
+)
+from foretree.scorers.blend.features import KINDS, QUERY, SHORTLIST, VOTE, Votes
+from foretree.scorers.blend.simd import add_up, load, multiply
+from foretree.scorers.blend.summaries import NEXT, WHOLE
+from foretree.scorers.blend.table import FIRST_ROW, best_rows, row_of
+from foretree.scorers.blend.votes import add_neighbours, add_related, add_transitions, enter_trail
+from foretree.scorers.blend.workspace import TRAIL_LENGTH
 
-SHORTLIST = 64
-FULL_ENOUGH = 0.85
-WORTH = np.where(np.arange(KINDS) == RELATED, 3.0, 1.0)
-"""Of a share of each vote. `RELATED` stands alone, where the other votes echo one another."""
-HEAD_STARTS = 2 * 0.8 ** np.arange(TRAIL_LENGTH)
+OTHER_WORTH = {"related": 4.0, "next_lately": 0.5, "after_three": 0.5, "after_four": 0.5}
+WORTH = np.array([OTHER_WORTH.get(kind, 1) for kind in Votes._fields], np.float32)
+"""Of a share of each vote. `related` stands alone, where the other votes echo one another."""
+HEAD_STARTS = (2 * 0.75 ** np.arange(TRAIL_LENGTH)).astype(np.float32)
 """Added to the rough scores of the query's own items, which are likely even with no votes."""
-LOWEST_BAR, HIGHEST_BAR = 1e-5, WORTH.sum() + HEAD_STARTS[0]
-BISECTIONS = 12
+BEST_SELLER_WORTH, CATEGORY_GAIN = np.float32(2), np.float32(2)
 
-
-class Shortlist(NamedTuple):
-    rows: Longs
-    """Rows of the votes, in order, so the query's last item comes first."""
-    items: Ints
-    totals: Floats
-    """Of each kind, how many whole votes were cast."""
-    rough: Floats
-    """For every row of the votes."""
-    bar: float
-    """The shortlist is the rows whose rough score is above this."""
-
-
-@kernel
-def shortlist(query: Ints, votes: Votes) -> Shortlist:
-    """Draw it up for a query that is not empty."""
-    totals, rough = rough_scores(votes.amounts)
-    for row in range(count_own(query, votes.items)):
-        rough[row] += HEAD_STARTS[row]
-    bar = bar_for(rough, SHORTLIST)
-    rows, items, size = np.empty(SHORTLIST + 1, np.int64), np.empty(SHORTLIST + 1, np.int32), 0
-    for row in range(len(rough)):
-        rows[size], items[size] = row, votes.items[row]
-        size += rough[row] > bar
-    return Shortlist(rows[:size], items[:size], totals, rough, bar)
-
-
-@kernel
-def rough_scores(amounts: Longs) -> tuple[Floats, Floats]:
-    """The total of each kind of vote, and each row's summed shares of them."""
-    totals, rough = np.empty(KINDS), np.zeros(len(amounts))
-    for kind in range(KINDS):
-        total = 0
-        for row in range(len(amounts)):
-            total += amounts[row, kind]
-        totals[kind], worth = total / UNIT, WORTH[kind] / (total + UNIT)
-        if total:
-            for row in range(len(amounts)):
-                rough[row] += amounts[row, kind] * worth
-    return totals, rough
+SEEDS = 8
+PLENTY = 150
+"""With this many transitions, a second hop is not worth its time."""
 
 
 @lean_kernel
-def count_own(query: Ints, items: Ints) -> int:
-    """How many of the first rows are the query's own items."""
-    own = 0
-    for item in trail_of(query):
-        own += own < len(items) and item == items[own]
-    return own
+def first_hop(cache: Cache, work: Any, cursors: Rows, query: Ints) -> None:
+    """Gather the anchors' votes, and pick the seeds: the best candidates not in the query."""
+    enter_trail(work, query)
+    add_transitions(cache, work, cursors)
+    add_neighbours(cache, work, cursors)
+    table, worth = work.table, multiply(load(WORTH, 0, KINDS), load(work.scales, 0, KINDS))
+    for row in range(FIRST_ROW, table.end):
+        table.rough[row] = add_up(multiply(worth, load(table.votes, row * KINDS, KINDS)))
+    for place in range(work.own):
+        table.rough[FIRST_ROW + place] += HEAD_STARTS[place]
+    work.seed_count = 0
+    if work.example.query[QUERY.transitions] < PLENTY:
+        work.seed_count = best_rows(table, FIRST_ROW + work.own, SEEDS, work.seeds)
+        for place in range(work.seed_count):
+            work.seeds[place] = table.items[work.seeds[place]]
 
 
 @lean_kernel
-def bar_for(scores: Floats, most: int) -> float:
-    """A low bar that at most `most` scores clear. Unlike a sort, it has no ties to break."""
-    low, high = LOWEST_BAR, HIGHEST_BAR
-    for _ in range(BISECTIONS):
-        middle, above = np.sqrt(low * high), 0
-        for row in range(len(scores)):
-            above += scores[row] > middle
-        if min(len(scores), FULL_ENOUGH * most) <= above <= most:
-            return middle
-        low, high = (middle, high) if above > most else (low, middle)
-    return high
+def draw_up_shortlist(cache: Cache, work: Any, cursors: Rows, categories: Categories) -> None:
+    """Go on from `first_hop`. The shortlist is in the table's order, so the last item leads."""
+    table, example = work.table, work.example
+    category = category_of(categories, work.trail[0])
+    if category != NO_CATEGORY:
+        _add_category(cache, work, categories, category)
+    if work.seed_count:
+        add_related(cache, work, cursors)
+        worth = WORTH[VOTE.related] * work.scales[VOTE.related]
+        for row in range(FIRST_ROW, table.end):
+            table.rough[row] += worth * table.votes[row, VOTE.related]
+    example.size, example.own = best_rows(table, FIRST_ROW, SHORTLIST, work.rows), 0
+    for place in range(example.size):
+        work.chosen[place] = table.items[np.uint32(work.rows[place])]
+        example.own += work.rows[place] < FIRST_ROW + work.own
+
+
+@lean_kernel
+def _add_category(cache: Cache, work: Any, categories: Categories, category: int) -> None:
+    table, voted = work.table, work.table.end
+    for row in range(FIRST_ROW + work.own, voted):
+        table.rough[row] *= (
+            CATEGORY_GAIN if category_of(categories, table.items[row]) == category else 1
+        )
+    for share in shares_at(cache, find_best_sellers(cache, work, categories, category)):
+        row = row_of(table, share.item)
+        earlier = table.rough[row] if row < voted else 0
+        table.rough[row] = earlier + BEST_SELLER_WORTH * (1 + share.votes[NEXT]) / WHOLE

@@ -1,102 +1,110 @@
-"""The table in which one query's votes add up: a row for each item, a column for each vote."""
+"""The table in which votes add up: a row for each item, in the order in which they came."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from foretree.kernels.jit import Ints, Longs, inlined, kernel
-from foretree.store.store import NO_ITEMS
+from foretree.kernels.jit import Ints, Singles, inlined, lean_kernel
+from foretree.scorers.blend.features import KINDS
+from foretree.scorers.blend.simd import count_above, load, repeated, store
 
-KINDS = 9
-NEXT, AFTER_TWO, AFTER_MORE, IN_CONTEXT, LATER, EARLIER, NEARBY, TOGETHER, RELATED = range(KINDS)
+ROWS = 1 << 15
+"""More than one query's windows and category can hold."""
+SLOTS, PROBE_STEP = 1 << 16, 7_919
+ABSENT, FIRST_ROW = 0, 1
+"""Row `ABSENT` belongs to no item, and takes the votes for those that have no row."""
+LANES = 16
 
-UNIT = 1 << 16
-"""One whole vote. Amounts are integers, so that their sum is the same in any order."""
-
-EMPTY = 0
-GOLDEN_RATIO = 0x9E3779B1
-
-
-class Votes(NamedTuple):
-    """The first rows are the query's own distinct items, the latest first."""
-
-    items: Ints
-    amounts: Longs
-    voters: Ints = NO_ITEMS
-    """The sessions that were read, by their numbers within their shards. Scores ignore them."""
-
-
-class Table(NamedTuple):
-    items: Ints
-    amounts: Longs
-    slots: Ints
-    """A hash table of row numbers, counted from 1."""
-    last_voters: Ints
-    """By row, so that a session can count once for an item that it repeats."""
-    voters: Ints
-    filled: Longs
-    """How many `ROWS` and `VOTERS` there are so far."""
-
-
-ROWS, VOTERS = range(2)
-
-
-@kernel
-def empty_table(capacity: int) -> Table:
-    slots = 1
-    while slots <= capacity + capacity // 2:
-        slots *= 2
-    return Table(
-        np.empty(capacity, np.int32),
-        np.empty((capacity, KINDS), np.int64),
-        np.zeros(slots, np.int32),
-        np.empty(capacity, np.int32),
-        np.empty(capacity, np.int32),
-        np.zeros(2, np.int64),
+TABLE = np.dtype(
+    (
+        np.record,
+        [
+            ("votes", "f4", (ROWS, KINDS)),
+            ("rough", "f4", (ROWS,)),
+            ("items", "i4", (ROWS,)),
+            ("homes", "u2", (ROWS,)),
+            ("slots", "u2", (SLOTS,)),
+            ("end", "u4"),
+            ("padding", "u1", (60,)),
+        ],
     )
+)
+"""`rough` is a quick score. `slots` is a hash table of rows, and `homes` has each row's slot."""
+
+LOWEST_BAR, HIGHEST_BAR = np.float32(1e-5), np.float32(100)
+BISECTIONS, FULL_ENOUGH = 16, 0.85
+
+
+@lean_kernel
+def clear(table: Any) -> None:
+    for row in range(table.end):
+        table.slots[table.homes[row]] = ABSENT
+        store(table.votes, row * KINDS, repeated(0, KINDS))
+    table.items[ABSENT], table.end = -1, FIRST_ROW
 
 
 @inlined
-def slot_of(table: Table, item: int) -> np.uint64:
-    """The slot that holds the item's row, or the empty one that would."""
-    mask = len(table.slots) - 1
-    slot = (item * GOLDEN_RATIO >> 15) & mask
-    while True:
-        entry = table.slots[np.uint64(slot)]
-        # One test and not two, since whether a slot is empty is hard for a processor to guess.
-        if (entry == EMPTY) | (table.items[np.uint64(max(entry, 1) - 1)] == item):
-            break
-        slot = (slot + 1) & mask
-    return np.uint64(slot)
+def _slot_of(table: Any, item: int) -> int:
+    slot = item & (SLOTS - 1)
+    # One test and not two, since whether a slot is empty is hard for a processor to guess.
+    while (table.slots[slot] != ABSENT) & (table.items[table.slots[slot]] != item):
+        slot = (slot + PROBE_STEP) & (SLOTS - 1)
+    return slot
 
 
-@inlined
-def row_of(table: Table, item: int) -> int:
+@lean_kernel
+def find_row(table: Any, item: int) -> int:
+    return table.slots[_slot_of(table, item)]
+
+
+@lean_kernel
+def row_of(table: Any, item: int) -> int:
     """The item's row, which is added if it has none."""
-    slot = slot_of(table, item)
-    if table.slots[slot] == EMPTY:
-        row = table.filled[ROWS]
-        table.items[row], table.last_voters[row] = item, -1
-        for kind in range(KINDS):
-            table.amounts[row, kind] = 0
-        table.slots[slot] = table.filled[ROWS] = row + 1
-    return table.slots[slot] - 1
+    slot = _slot_of(table, item)
+    found, end = table.slots[slot], table.end
+    row = found + end * (found == ABSENT)
+    table.slots[slot], table.homes[row], table.items[row] = row, slot, item
+    table.end = end + (found == ABSENT)
+    return row
 
 
-@inlined
-def cast(table: Table, row: int, kind: int, amount: int) -> None:
-    table.amounts[np.uint64(row), kind] += amount
+@lean_kernel
+def best_rows(table: Any, first: int, most: int, rows: Ints) -> int:
+    """List nearly `most` of the best rows from `first` on, in order. `rows` needs a spare place."""
+    bar, count = _bar_for(table, first, most), 0
+    for row in range(first, table.end):
+        rows[np.uint64(count)] = row
+        count += table.rough[np.uint64(row)] > bar
+    return count
 
 
-@inlined
-def next_voter(table: Table) -> int:
-    table.filled[VOTERS] += 1
-    return table.filled[VOTERS] - 1
+@lean_kernel
+def order_of(scores: Singles, count: int, order: Ints) -> None:
+    """List the places of a few scores, the highest first. `scores` needs `LANES` spare places."""
+    store(scores, count, repeated(-1, LANES))
+    for rank in range(count):
+        order[rank] = -1
+    for place in range(count):
+        rank = 0
+        for start in range(0, count, LANES):
+            rank += count_above(load(scores, start, LANES), scores[place])
+        while order[np.uint64(rank)] >= 0:
+            rank += 1
+        order[np.uint64(rank)] = place
 
 
-@inlined
-def is_first(table: Table, row: int | np.uint64, voter: int) -> bool:
-    """Whether this is the first time that the voter comes to the row."""
-    previous = table.last_voters[np.uint64(row)]
-    table.last_voters[np.uint64(row)] = voter
-    return previous != voter
+@lean_kernel
+def _bar_for(table: Any, first: int, most: int) -> np.float32:
+    """A low bar that at most `most` rough scores clear. Unlike a sort, it has no ties to break."""
+    if table.end - first <= most:
+        return np.float32(0)
+    store(table.rough, table.end, repeated(0, LANES))
+    low, high = LOWEST_BAR, HIGHEST_BAR
+    for _ in range(BISECTIONS):
+        middle, above = np.sqrt(low * high), 0
+        for start in range(first, table.end, LANES):
+            above += count_above(load(table.rough, start, LANES), middle)
+        if FULL_ENOUGH * most <= above <= most:
+            return middle
+        low, high = (middle, high) if above > most else (low, middle)
+    return high

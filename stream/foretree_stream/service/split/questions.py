@@ -10,37 +10,13 @@ from foretree.answering.history import AskHistory
 from foretree.answering.item_stats import AskCounts
 from foretree.answering.nominees import AskNominees
 from foretree.answering.onward import AskExits
-from foretree.answering.questions import Question
 from foretree.answering.shelves.co_purchases import AskCoPurchases
 from foretree.answering.trails import AskTrails
-from foretree.catalogue.catalogue import Catalogue
-from foretree.scorers.blend.split.ballots import Ballot, Census, Hops, cast_ballot, take_census
-from foretree.store.store import Store
-
-
-class AskVotes(Question[Ballot]):
-    queries: list[list[str]]
-    sessions: int
-    """In the whole model. Each shard's part of the voting budget is its part of these."""
-
-    def answer(self, store: Store, catalogue: Catalogue) -> Ballot:
-        return cast_ballot(store, self.queries, self.sessions)
-
-
-class AskCensus(Question[Census]):
-    names: list[str]
-    min_visitors: int
-    hops: Hops
-    sessions: int
-
-    def answer(self, store: Store, catalogue: Catalogue) -> Census:
-        return take_census(store, self.names, self.min_visitors, self.hops, self.sessions)
-
+from foretree_stream.service.split.prediction import AskReport
 
 AnyQuestion = (
     AskTrails
-    | AskVotes
-    | AskCensus
+    | AskReport
     | AskCounts
     | AskNominees
     | AskNow

@@ -4,12 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from foretree.answering.requests import Request
-from foretree.answering.selection import best_of
 from foretree.records import Prediction
 from foretree.scorers.blend import Blend
-from foretree.scorers.blend.split.tally import Tally
-from foretree.scorers.blend.voting import TRAIL_LENGTH
-from foretree_stream.service.split.questions import AskCensus, AskVotes
+from foretree_stream.service.split.prediction import predict
 from foretree_stream.service.split.voter import Voter
 
 
@@ -34,17 +31,5 @@ class SplitShards:
         return replies
 
     def predict(self, requests: Sequence[Request]) -> list[list[Prediction]]:
-        answers: list[list[Prediction]] = [[] for _ in requests]
-        if numbers := [number for number, request in enumerate(requests) if request.items]:
-            queries = [list(map(str, requests[number].items or ())) for number in numbers]
-            tally, trails = Tally(queries), [query[-TRAIL_LENGTH:] for query in queries]
-            tally.add(self.gather(AskVotes(trails, self._voter.sessions)))
-            sessions = self._voter.sessions
-            tally.count(
-                self.gather(AskCensus(tally.names, self.min_visitors, tally.hops, sessions))
-            )
-            assert isinstance(self._scorer, Blend)
-            for place, number in enumerate(numbers):
-                scored = tally.scored(place, self._scorer.network.weights, sessions)
-                answers[number] = best_of(self, requests[number], *scored)
-        return answers
+        assert isinstance(self._scorer, Blend)
+        return predict(self, self._scorer.network.weights, requests)

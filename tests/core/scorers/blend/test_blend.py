@@ -6,9 +6,10 @@ import pytest
 from foretree import Model
 from foretree.evaluation import BASELINES, ask, collect, sample_clicks, split
 from foretree.limits import MAX_SESSION_LENGTH
+from foretree.records import Batch, Record
 from foretree.scorers.blend.explanation import BASELINE
-from foretree.scorers.blend.shortlist import SHORTLIST
-from foretree.store.shard import Shard
+from foretree.scorers.blend.features import SHORTLIST
+from foretree.store.shard import Position, Shard
 
 
 def site(seed, sessions, pages=30):
@@ -42,6 +43,22 @@ def test_a_crowd_that_is_still_reading_a_page_does_not_hide_what_follows_it(shar
     model = Model(shards=shards).fit([["home", "shoes"]] * 5_000 + [["home"]] * 3_000)
     item, score = model.predict(["home"])[0]
     assert item == "shoes" and score > 0.8
+
+
+@pytest.mark.parametrize("partitions", [1, 6, 12])
+@pytest.mark.parametrize("trained_at", [None, 1.7e9])
+def test_live_shards_outvote_an_old_one_that_is_far_larger(partitions, trained_at):
+    names, count = ["/home", "/old-sale", "/archive", "/terms"], 200_000
+    codes = np.array([0, 1] * count + [2, 3] * 20, np.int32)
+    times = trained_at and trained_at + np.arange(count + 20)
+    model = Model().fit(Batch(names, codes, np.full(count + 20, 2, np.int32), times=times))
+    live = [Record(["/home", "/new-sale"], visitor=n, time=1.8e9 + n) for n in range(2_000)]
+    for partition in range(partitions):
+        model.store.attach(f"p{partition}", Shard(Position(0)))
+        model.trainer.learn(f"p{partition}", live[partition::partitions], Position(1))
+    item, score = model.predict(["/home"])[0]
+    assert item == "/new-sale" and score > 0.8
+    assert first(model, ["/archive"]) == "/terms"
 
 
 def test_an_unknown_last_item_leaves_the_earlier_ones_to_vote():

@@ -1,5 +1,5 @@
 """The steps of `blend` for a model whose shards lie in several processes.
 
-Item ids differ between processes, so `ballots` says in names what each one's shards have to say.
-`tally` adds that up, and ranks it with the kernels that a single process uses.
+Each process sends a `report` of the windows that it would read. The one that was asked merges
+them into a cache of its own, and `scoring` then runs the kernels that a single process uses.
 """
