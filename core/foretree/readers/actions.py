@@ -1,5 +1,7 @@
 """What a visitor did, from the name of the event. Names are without case and punctuation."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,11 +22,8 @@ EVENTS = {
     "completedorder placedorder orderedproduct checkoutcompleted transaction transactionitem",
 }
 KNOWN = {name: action for action, names in EVENTS.items() for name in names.split()}
-OTHERS = (
-    "track identify alias pageping pageleave sessionstart userengagement impression impressions "
-    "viewitemlist productlistviewed viewpromotion refund refunded orderrefunded ordercancelled "
-    "return cancel removefromcart productremoved"
-)
+TRACKERS_OWN = {"track", "identify", "pageping", "pageleave", "sessionstart", "userengagement"}
+NEVER = re.compile("impression|refund|cancel|remove|^return|viewitemlist|listviewed|promotion")
 """Events that are dropped even among names that are otherwise unknown."""
 
 
@@ -36,12 +35,10 @@ class ActionReader:
         self._is_strict = not infers
         self.forced: int | None = None
         self._mapped: dict[str, int] = {}
-        for pair in ",".join(options.action).split(",") if options.action else ():
+        for pair in filter(None, ",".join(options.action).split(",")):
             event, _, action = pair.rpartition("=")
             if action not in ACTIONS:
-                raise InputError(
-                    f"--action takes {', '.join(ACTIONS)} or EVENT=ACTION, not {pair!r}"
-                )
+                raise InputError(f"an action is one of {', '.join(ACTIONS)}, not {action!r}")
             if event:
                 self._mapped[plain(event)] = ACTIONS.index(action)
             else:
@@ -49,13 +46,9 @@ class ActionReader:
 
     def read(self, rows: RowFilter) -> None:
         """Drop the other events, and give the rest their actions."""
-        views = {plain(rows.layout.preset.page_view)} - {""}
-        known = dict.fromkeys(views or PAGE_VIEWS, VIEW) | ({} if rows.has_urls() else KNOWN)
         is_item = rows.layout.get("event") == rows.layout["item"]
-        if "event" in rows and (self._chosen or not is_item):
-            # A tracker's other events have no item, and are not broken for that.
-            events = rows["event"].filter(pc.not_equal(rows["item"], "")).unique().to_pylist()
-            self._settle(set(map(plain, events)) - {""}, known, bool(views) and rows.has_urls())
+        if "event" in rows and (self._chosen or self._mapped or not is_item):
+            known = self._known(rows)
             rows["action"] = rows["event"]
             rows.convert("action", lambda event: self._action(event, known), to=pa.uint8())
         else:
@@ -70,22 +63,28 @@ class ActionReader:
             rows["transaction"] = order = pc.if_else(bought, rows["transaction"], "")
             rows["id"] = pc.if_else(pc.equal(order, ""), rows["id"], order)
 
-    def _settle(self, events: set[str], known: dict[str, int], are_pages: bool) -> None:
-        self._is_strict |= are_pages or bool(self._mapped or events & {*known, *OTHERS.split()[:7]})
+    def _known(self, rows: RowFilter) -> dict[str, int]:
+        """The names that count here. Among products, a page view counts if it has an item."""
+        named = rows["event"].filter(pc.not_equal(rows["item"], "")).unique().to_pylist()
+        events, view = set(map(plain, named)) - {""}, plain(rows.layout.preset.page_view)
+        known = dict.fromkeys(({view} if view else PAGE_VIEWS) & events, VIEW)
+        if not (of_pages := rows.has_urls()):
+            known |= KNOWN
+        self._is_strict |= bool(
+            self._mapped or events & {*known, *TRACKERS_OWN} or (view and of_pages)
+        )
         is_settled = self._is_strict or self._chosen or self.forced is not None
         if not is_settled and len(events) > 1 and all(map(str.isdecimal, events)):
             raise InputError(
                 f"the events have codes, such as {', '.join(sorted(events)[:5])}: say what they "
                 f"mean, as in --action {min(events)}=view, or take all as one with --action view"
             )
+        return known
 
     def _action(self, event: str, known: dict[str, int]) -> int:
         name = plain(event.removesuffix(".0"))
         action = self._mapped.get(name, known.get(name) if self.forced is None else self.forced)
-        if self._chosen or name in self._mapped:
-            is_kept = name in self._chosen or name in self._mapped
-        else:
-            is_kept = name not in OTHERS.split() and (action is not None or not self._is_strict)
-        if not is_kept:
+        is_other = self._chosen or NEVER.search(name) or (action is None and self._is_strict)
+        if is_other and name not in (*self._chosen, *self._mapped):
             raise Dropped("other event", event)
         return KNOWN.get(name, VIEW) if action is None else action

@@ -48,8 +48,8 @@ def read_table(source: Source, header: Header) -> Iterator[Chunk]:
         cells = (pc.is_in(pc.ascii_ltrim(c, " "), names).to_numpy() for c in table.columns)
         alike = np.flatnonzero(sum(cells) >= min(2, len(header.names))).tolist()
         headers = [n for n in alike if _is_header(header, [str(c[n]) for c in table], lines[n])]
-        keep = np.isin(np.arange(len(table)), [*blank, *headers], invert=True)
-        yield Chunk(table, lines) if keep.all() else Chunk(table.filter(keep), lines[keep])
+        keep = np.delete(np.arange(len(table)), [*blank, *headers])
+        yield Chunk(table if len(keep) == len(table) else table.take(keep), lines[keep])
 
 
 def find_header(head: list[str], options: Options) -> Header | None:
@@ -127,7 +127,7 @@ def _tidied(text: str, delimiter: str) -> str:
     """Without the spaces that align columns, or that would hide a quote from the parser."""
     if delimiter == " ":
         return re.sub(r"(?m)^ | $", "", re.sub(" +", " ", text))
-    return re.sub(rf'([{delimiter}]) +"(?!")', r'\1"', text) if ' "' in text else text
+    return re.sub(rf'([{delimiter}]) +"(?!")', r'\1"', text) if '"' in text else text
 
 
 def _rows(source: Source, header: Header) -> Iterator[tuple[str, np.ndarray]]:

@@ -18,6 +18,7 @@ from foretree.readers.report import Broken
 SAMPLE_ROWS = 1_000
 MAX_DEPTH = 8
 EXACT_FLOATS = 2**53
+TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 NULLS = ("", '""', "NULL", "null", "\\N", "#N/A", "(not set)", "undefined")
 
 _JSON = msgspec.json.Decoder(float_hook=str)  # An id such as 1.10 stays as it is written.
@@ -43,6 +44,8 @@ def decode_json(text: str) -> Any:
 
 def sample_of(chunk: Chunk) -> Sample:
     rows = chunk.rows
+    if not len(rows):
+        return {name: ["?"] for name in rows.column_names}
     if isinstance(rows, pa.Table):  # Its columns are known, while any document may add a field.
         rows = _documents(rows.take(np.arange(0, len(rows), len(rows) // SAMPLE_ROWS + 1)))
     sample: Sample = {}
@@ -62,7 +65,7 @@ def item_lists(rows: Any, layout: Layout) -> list[int]:
 
 def to_columns(chunk: Chunk, layout: Layout) -> tuple[dict[str, pa.Array], np.ndarray]:
     """One row for each item, and its line."""
-    (rows, lines), names = chunk, layout.columns()
+    (rows, lines), names, times = chunk, layout.columns(), layout.get("time", ())
     if isinstance(rows, pa.Table):
         roots = [c for c in rows.column_names if any(f"{n}.".startswith(f"{c}.") for n in names)]
         if twice := [name for name in roots if roots.count(name) > 1]:
@@ -70,7 +73,7 @@ def to_columns(chunk: Chunk, layout: Layout) -> tuple[dict[str, pa.Array], np.nd
         rows = rows.select(roots)
         if {*roots} <= {*names} and not any(item_lists(rows[:100], layout)):
             empty = pa.repeat("", len(rows))
-            return {name: _text(rows[name]) if name in roots else empty for name in names}, lines
+            return {n: _text(rows[n], (n,) == times) if n in roots else empty for n in names}, lines
         rows = _documents(rows)
     counts = np.maximum(item_lists(rows, layout), 1).astype(int)
     values: dict[str, Any] = {name: [_follow(row, name) for row in rows] for name in names}
@@ -148,17 +151,17 @@ def _with_times_as_text(kind: pa.DataType) -> pa.DataType:
     return pa.string() if pa.types.is_temporal(kind) else kind
 
 
-def _text(column: pa.ChunkedArray) -> pa.Array:
+def _text(chunks: pa.ChunkedArray, is_time: bool) -> pa.Array:
     """Arrow would round a float's digits into an exponent, and refuse bytes and UUIDs."""
-    kind = column.type
-    if pa.types.is_timestamp(kind):
-        column = column.cast(pa.timestamp(kind.unit))  # In UTC. Zones are slow to write.
-    if (
-        "string" in str(kind).partition("<")[0]
-        or pa.types.is_integer(kind)
-        or pa.types.is_temporal(kind)
-    ):
-        return column.cast(pa.string()).fill_null("").combine_chunks()
+    column, kind = chunks.combine_chunks(), chunks.type
+    if is_time and pa.types.is_timestamp(kind) and not column.null_count:
+        return column  # Writing and parsing it would take as long as all the rest.
+    if pa.types.is_dictionary(kind):
+        return (
+            _text(pa.chunked_array([column.dictionary]), False).take(column.indices).fill_null("")
+        )
+    if kind in TEXT_TYPES or pa.types.is_integer(kind) or pa.types.is_temporal(kind):
+        return column.cast(pa.string()).fill_null("")
     return _as_text(column.to_pylist())
 
 

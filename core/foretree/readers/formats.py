@@ -8,7 +8,7 @@ from foretree.readers import access_logs, delimited, documents, frames, lines
 from foretree.readers.fields import Chunk
 from foretree.readers.layout import named_columns
 from foretree.readers.options import Options
-from foretree.readers.source import Source
+from foretree.readers.source import FRAME, Source
 
 BY_EXTENSION = {"csv": "csv", "tsv": "csv", "jsonl": "jsonl", "ndjson": "jsonl", "log": "log"}
 NOT_DATA = {
@@ -23,6 +23,8 @@ NOT_DATA = {
 
 
 def find_format(source: Source, options: Options) -> str:
+    if source.name == FRAME:
+        return "frame"
     if source.stream.peek(4).startswith(b"PAR1") or options.format == "parquet":
         return "parquet"
     if not (head := [line.strip() for line in source.head if line.strip()]):
@@ -60,9 +62,10 @@ def read_chunks(source: Source, format: str, options: Options) -> Iterator[Chunk
         "jsonl": documents.read_json_lines(source),
         "json": documents.read_json(source),
         "parquet": frames.read_parquet(source),
+        "frame": frames.read_frame(source.stream),
         "log": access_logs.read_log(source, options),
     }
-    return (chunk for chunk in readers.get(format, readers["csv"]) if len(chunk.lines))
+    return (chunk for chunk in readers[format] if len(chunk.lines) or format == "csv")
 
 
 def _are_lines(head: list[str]) -> bool:

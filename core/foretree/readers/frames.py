@@ -30,8 +30,8 @@ def read_frame(frame: Any) -> Iterator[Chunk]:
         yield from _chunks(pa.RecordBatchReader.from_stream(frame))
     except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
         raise InputError(
-            f"this {type(frame).__name__} cannot be read through Arrow ({error}). Collect a lazy "
-            "frame first, and give each column its own name and one type"
+            f"Arrow cannot read this {type(frame).__name__} ({error}). Collect a lazy frame first, "
+            "and give each column its own name and one type"
         ) from error
 
 

@@ -53,19 +53,16 @@ class Interpreter:
 
         These come from every kind of event, since it is `identify` that tells of a login.
         """
-        is_logged = rows.layout.is_called("visitor", ADDRESSES)
-        if "forwarded" in rows and is_logged:
+        if "forwarded" in rows and rows.layout.is_called("visitor", ADDRESSES):
             rows["visitor"] = pc.binary_join_element_wise(rows["visitor"], rows["forwarded"], "\n")
         for role in ("session", "visitor", "user", "alias"):
             if rows.layout.is_called(role, ADDRESSES):
                 rows.convert(role, _client)
-            else:
+            elif role in rows.layout:
                 rows.convert(role, _owner, unless=PLAIN_ID)
-        pairs = pa.concat_tables(
-            pa.table({"visitor": rows[role], "user": rows["user"]}) for role in ("visitor", "alias")
-        )
-        visitor, user = pc.field("visitor"), pc.field("user")
-        return pairs.filter((user != "") & (visitor != "") & (user != visitor))
+        links = [{"visitor": rows[role], "user": rows["user"]} for role in ("visitor", "alias")]
+        pairs = pa.concat_tables(map(pa.table, links)).filter(pc.field("user") != "")
+        return pairs.filter((pc.field("visitor") != "") & (pc.field("visitor") != pc.field("user")))
 
     def keep_clicks(self, rows: RowFilter) -> None:
         """Leave only the clicks, with their items named and their times read."""
@@ -121,13 +118,14 @@ class Interpreter:
         if "time" not in rows or not len(rows):
             rows["time"] = pa.array(np.full(len(rows), np.nan))
             return
-        if "date" in rows:
+        if "date" in rows and rows["time"].type == pa.string():
             of_day = pc.match_substring_regex(rows["time"], r"^\d\d?:\d\d")
             whole = pc.binary_join_element_wise(rows["date"], rows["time"], " ")
             rows["time"] = pc.if_else(of_day, whole, rows["time"])
         if (seconds := self._times.parse_regular(rows["time"])) is not None:
             rows["time"] = pa.array(seconds)
             return
+        rows["time"] = rows["time"].cast(pa.string())
         if self._infers:
             self._times.settle(rows["time"].unique().to_pylist())
         rows.convert("time", self._times.parse, to=pa.float64())
@@ -161,9 +159,8 @@ def _complete_urls(rows: RowFilter) -> None:
         rows["item"] = pc.replace_substring_regex(rows["item"], r"^[\w-]+\.[\w.-]+/", r"http://\0")
     if "query" in rows:
         url = pc.binary_join_element_wise(rows["item"], pc.utf8_ltrim(rows["query"], "?"), "?")
-        rows["item"] = pc.if_else(
-            pc.match_substring_regex(rows["item"], "^/[^?]*$"), url, rows["item"]
-        )
+        is_bare = pc.match_substring_regex(rows["item"], "^/[^?]*$")
+        rows["item"] = pc.if_else(is_bare, url, rows["item"])
     if rows.layout.preset.escapes_twice:
         rows["item"] = pc.replace_substring_regex(rows["item"], "%25([0-9A-Fa-f]{2})", r"%\1")
     if "host" in rows:

@@ -1,7 +1,8 @@
 """Rows under examination. Each test runs once for a distinct value, however many rows have it."""
 
+import secrets
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,22 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
-from foretree.readers.fields import NULLS, Chunk, to_columns
-from foretree.readers.layout import Layout
+from foretree.errors import InputError
+from foretree.readers.fields import NULLS, Chunk, item_lists, sample_of, to_columns
+from foretree.readers.layout import Layout, find_layout, listing
+from foretree.readers.options import Options
 from foretree.readers.report import Broken
 from foretree.web.urls import Dropped, is_url
 
 NO_VALUE = (*NULLS, "-", "NA", "N/A", "n/a", "NaN", "nan", "None", "<NA>")
-NOBODY = (
-    *NO_VALUE,
-    "-1",
-    "-1.0",
-    "00000000-0000-0000-0000-000000000000",
-    "$posthog_cookieless",
-    "anonymous",
-    "guest",
-    "unknown",
-)
+NIL_UUID = "00000000-0000-0000-0000-000000000000"
+NOBODY = (*NO_VALUE, NIL_UUID, "-1", "-1.0", "$posthog_cookieless", "anonymous", "guest", "unknown")
 """What trackers write in place of an id, which would make one visitor of all strangers."""
 MISSING = {"item": NULLS} | dict.fromkeys(("session", "visitor", "user", "alias", "id"), NOBODY)
 URL_SAMPLE = 200
@@ -55,9 +50,6 @@ class RowFilter:
     def __setitem__(self, role: str, column: pa.Array) -> None:
         self._columns[role] = column
 
-    def table(self, *roles: str) -> pa.Table:
-        return pa.table({role: self[role] for role in roles})
-
     def has_urls(self) -> bool:
         """Whether the items are pages, as opposed to ids."""
         items = self["item"].filter(pc.not_equal(self["item"], ""))
@@ -80,47 +72,56 @@ class RowFilter:
             return
         encoded = self[role].dictionary_encode()
         values, codes = encoded.dictionary, encoded.indices.to_numpy()
-        chosen = (
-            pc.invert(pc.match_substring_regex(values, unless)) if unless else values.is_valid()
-        )
-        if not pc.any(chosen).as_py() and unless:
+        chosen = ~np.array(pc.match_substring_regex(values, unless or r"$.^"))
+        if unless and not chosen.any():
             return
-        results = []
-        reasons: list[Dropped | Broken] = []
-        verdicts = np.full(len(values), -1)
-        for code, value in zip(
-            np.flatnonzero(chosen), values.filter(chosen).to_pylist(), strict=True
-        ):
+        results, reasons, verdicts = [], [], np.full(len(values), -1)
+        for code, value in zip(np.flatnonzero(chosen), values.filter(chosen).to_pylist()):
             try:
                 results.append(function(value))
             except (Dropped, Broken) as reason:
                 results.append(None)
                 verdicts[code] = len(reasons)
                 reasons.append(reason.with_traceback(None))
-        converted = pa.array(results, to or pa.string())
-        if unless:
-            converted = pc.replace_with_mask(values, chosen, converted)
-        self[role] = converted.take(codes)
+        new = pa.array(results, to or pa.string())
+        self[role] = (pc.replace_with_mask(values, chosen, new) if unless else new).take(codes)
         self._remove(verdicts[codes], reasons)
 
     def _remove(self, verdicts: np.ndarray, reasons: list[Dropped | Broken]) -> None:
         """A row's verdict is the index of its reason, or -1 if it stays."""
-        stays = verdicts < 0
-        if stays.all():
+        if (stays := verdicts < 0).all():
             return
-        verdicts, lines = verdicts[~stays], self.lines[~stays]
+        verdicts, lines, self.lines = verdicts[~stays], self.lines[~stays], self.lines[stays]
         for reason, count in zip(reasons, np.bincount(verdicts).tolist(), strict=True):
             if isinstance(reason, Dropped):
                 self.dropped[reason.args] += count
         is_broken = np.array([isinstance(reason, Broken) for reason in reasons])[verdicts]
         for line, verdict in zip(lines[is_broken].tolist(), verdicts[is_broken], strict=True):
             self.broken.append((line, str(reasons[verdict])))
-        self.lines = self.lines[stays]
         self._columns = {role: column.filter(stays) for role, column in self._columns.items()}
+
+
+def with_roles(chunks: Iterable[Chunk], options: Options) -> Iterator[RowFilter]:
+    """The first rows settle the layout, until a log changes its columns."""
+    columns, file = None, secrets.token_hex(8)
+    for chunk in chunks:
+        if columns != (columns := getattr(chunk.rows, "column_names", [])):
+            layout = find_layout(sample := sample_of(chunk), options)
+            is_whole = any(item_lists(chunk.rows[:1], layout)) and "session" not in layout
+            is_whole &= not {"visitor", "time"} <= {*layout}
+            if not is_whole and not {"session", "visitor"} & {*layout}:
+                advice = f"name one with --session or --visitor. {listing(sample)}"
+                raise InputError(f"no column tells whose click a row is: {advice}")
+        rows = RowFilter(chunk, layout)
+        if is_whole:  # A row that lists items is a session. What follows a line feed is not kept.
+            rows["session"] = pa.array([f"\n{file}{line}" for line in rows.lines], pa.string())
+        yield rows
 
 
 def _first_value(columns: list[pa.Array], nulls: tuple[str, ...]) -> pa.Array:
     """Spaces around a value are no part of it, and the usual spellings of null are no value."""
+    if pa.types.is_timestamp(columns[0].type):
+        return columns[0]
     value: Any = ""
     for column in map(pc.utf8_trim_whitespace, reversed(columns)):
         missing = pc.is_in(column, pa.array(nulls))

@@ -3,7 +3,8 @@
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -16,96 +17,102 @@ from foretree.readers.report import Report
 
 CLICKS_PER_PART = 1 << 18
 SESSIONS_PER_PART = 1 << 15
-SORT_MEMORY = "1GB"
+SORTING: dict[str, Any] = {"memory_limit": "2GB"}
+NO_ROOM = "cannot sort the clicks ({}): set TMPDIR to a folder with more room"
 CLICK_ROLES = ("item", "action", "time", "order", "session", "visitor", "user", "id", "transaction")
 
-_DROP_REPEATS = """
-    DELETE FROM clicks WHERE id <> '' AND row NOT IN
-    (SELECT min(row) FROM clicks WHERE id <> '' GROUP BY id, visitor, session, item)"""
-# Exports often name the visitor only from the login on. The rest of the session is theirs too.
-_NAME_VISITORS = """
-    UPDATE clicks SET visitor = sole FROM (
+# Exports often name the visitor only from the login on, so a session's sole visitor gets all of
+# it. Of the clicks that a tracker sent more than once under one id, the first is kept.
+_BY_VISIT = """
+    WITH owners AS (
         SELECT session, min(visitor) AS sole FROM clicks WHERE session <> '' AND visitor <> ''
         GROUP BY session HAVING sole = max(visitor)
-    ) AS owners WHERE visitor = '' AND clicks.session = owners.session"""
-_BY_VISIT = """
-    SELECT * EXCLUDE (id, "order"), hash(visitor || chr(0) || session) AS visit
-    FROM clicks ORDER BY visit, time, "order", row"""
+    ), repeats AS (
+        SELECT row FROM clicks WHERE id <> ''
+        QUALIFY row > min(row) OVER (PARTITION BY id, visitor, session, item)
+    )
+    SELECT item, action, time, row, session, user, transaction, coalesce(sole, visitor) AS visitor,
+        hash(coalesce(sole, visitor) || chr(0) || session) AS visit
+    FROM clicks ANTI JOIN repeats USING (row) LEFT JOIN owners USING (session)
+    ORDER BY visit, time, "order", row"""
 # An account may show only in a row that is no click, such as a login's.
 _OLDEST_FIRST = """
-    SELECT sessions.* REPLACE (coalesce(nullif(sessions.user, ''), linked, '') AS user)
+    SELECT sessions.* REPLACE (
+        coalesce(nullif(user, ''), linked, '') AS user, split_part(session, chr(10), 1) AS session)
     FROM sessions LEFT JOIN (SELECT visitor, min(user) AS linked FROM links GROUP BY visitor)
     USING (visitor) ORDER BY isnan(start) DESC, start, row"""
 
 
-class Cutter:
-    """Sorts twice: to bring each visit's clicks together, and to put the sessions in order."""
+class Cutter(ExitStack):
+    """DuckDB sorts twice: to bring each visit's clicks together, and to order the sessions.
 
-    def __init__(self, database: duckdb.DuckDBPyConnection, report: Report) -> None:
-        self._database, self._report, self._rows = database, report, 0
+    What waits to be sorted lies in temporary files, so an input may be larger than memory.
+    """
+
+    def __init__(self, report: Report) -> None:
+        super().__init__()
+        self._folder = self.enter_context(tempfile.TemporaryDirectory(prefix="foretree-"))
+        self._report, self._rows = report, 0
+        self._writers: dict[str, Any] = {}
 
     def add(self, clicks: pa.Table, links: pa.Table) -> None:
         rows = np.arange(self._rows, self._rows + len(clicks))
         self._rows += len(clicks)
-        self._insert("clicks", clicks.append_column("row", [rows]))
-        self._insert("links", links)
+        self._write("clicks", clicks.append_column("row", [rows]))
+        self._write("links", links)
 
     def sessions(self) -> Iterator[pa.RecordBatch]:
         """With lists of `items`, `actions` and `times`, a `start`, and the three ids."""
         if not self._rows:
             return
-        repeats = self._database.execute(_DROP_REPEATS).fetchall()[0][0]
-        self._report.dropped += Counter(duplicate=repeats)
-        self._report.kept += self._rows - repeats
-        visits = self._database.cursor().execute(_NAME_VISITORS).sql(_BY_VISIT)
-        parts = visits.to_arrow_reader(CLICKS_PER_PART)
-        held = next(parts)
+        parts = self._query(_BY_VISIT, CLICKS_PER_PART, "clicks")
+        kept = len(held := next(parts))
         for part in parts:  # The last session of a part may go on in the next.
-            starts = _starts(held)
-            self._insert("sessions", _cut(held[: starts[-1]], starts[:-1]))
+            starts, kept = _starts(held), kept + len(part)
+            self._write("sessions", _cut(held[: starts[-1]], starts[:-1]))
             held = pa.concat_batches([held[starts[-1] :], part])
-        self._insert("sessions", _cut(held, _starts(held)))
-        self._database.execute("DROP TABLE clicks")
-        yield from self._database.sql(_OLDEST_FIRST).to_arrow_reader(SESSIONS_PER_PART)
+        self._write("sessions", _cut(held, _starts(held)))
+        self._report.kept += kept
+        self._report.dropped += Counter(duplicate=self._rows - kept)
+        yield from self._query(_OLDEST_FIRST, SESSIONS_PER_PART, "sessions", "links")
 
-    def _insert(self, name: str, table: pa.Table) -> None:
-        self._database.register("part", table).execute(
-            f"CREATE TABLE IF NOT EXISTS {name} AS FROM part LIMIT 0; INSERT INTO {name} FROM part"
-        )
-
-
-@contextmanager
-def open_cutter(report: Report) -> Iterator[Cutter]:
-    with tempfile.TemporaryDirectory(prefix="foretree-") as folder:
+    def _write(self, name: str, table: pa.Table) -> None:
         try:
-            with duckdb.connect(
-                config={"temp_directory": folder, "memory_limit": SORT_MEMORY}
-            ) as db:
-                yield Cutter(db.execute("SET enable_progress_bar = false"), report)
+            if name not in self._writers:
+                self._writers[name] = pa.ipc.new_stream(f"{self._folder}/{name}", table.schema)
+            self._writers[name].write_table(table)
+        except OSError as error:
+            raise InputError(NO_ROOM.format(error)) from error
+
+    def _query(self, query: str, rows: int, *names: str) -> Iterator[pa.RecordBatch]:
+        try:
+            with duckdb.connect(config=SORTING | {"temp_directory": self._folder}) as database:
+                for name in names:
+                    self._writers.pop(name).close()
+                    file = pa.memory_map(f"{self._folder}/{name}")
+                    database.register(name, pa.ipc.open_stream(file).read_all())
+                database.execute("SET enable_progress_bar = false")
+                yield from database.sql(query).to_arrow_reader(rows)
         except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
-            raise InputError(f"cannot sort ({error}): set TMPDIR to a folder with room") from error
+            raise InputError(NO_ROOM.format(error)) from error
 
 
 def roll_over(starts: np.ndarray, total: int) -> np.ndarray:
     """Where sessions start once those past the length limit go on as new ones."""
-    spans = np.stack([starts, np.append(starts[1:], total)], axis=1)
-    too_long = spans[spans[:, 1] - starts > MAX_SESSION_LENGTH]
-    return np.unique(
-        np.concatenate([starts, *(np.arange(*s, MAX_SESSION_LENGTH) for s in too_long)])
-    )
+    ends = np.append(starts[1:], total)
+    spans = np.transpose([starts + MAX_SESSION_LENGTH, ends])[ends - starts > MAX_SESSION_LENGTH]
+    return np.sort(np.concatenate([starts, *(np.arange(*s, MAX_SESSION_LENGTH) for s in spans)]))
 
 
 def _starts(clicks: pa.RecordBatch) -> np.ndarray:
-    is_idle = np.diff(clicks["time"]) > IDLE_SECONDS
-    ended = (np.diff(clicks["visit"]) != 0) | (
-        is_idle & np.array(pc.equal(clicks["session"], ""))[1:]
-    )
-    begins = np.append(True, ended)
+    is_idle = (np.diff(clicks["time"]) > IDLE_SECONDS) & pc.equal(clicks["session"][1:], "")
+    begins = np.append(True, (np.diff(clicks["visit"]) != 0) | is_idle)
     # A session has one account, and purchases that follow each other are stored as one order.
     for role, within in (("user", len(clicks)), ("transaction", 1)):
         rows = np.flatnonzero(pc.not_equal(clicks[role], ""))
         values = np.array(clicks[role].take(rows).dictionary_encode().indices)
-        is_near = (np.diff(begins.cumsum()[rows]) == 0) & (np.diff(rows) <= within)
+        sessions = np.flatnonzero(begins).searchsorted(rows, "right")
+        is_near = (np.diff(sessions) == 0) & (np.diff(rows) <= within)
         begins[rows[1:][is_near & (np.diff(values) != 0)]] = True
     return roll_over(np.flatnonzero(begins), len(clicks))
 

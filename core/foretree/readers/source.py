@@ -1,6 +1,7 @@
 """One input, be it a file, a compressed file or standard input, as blocks of whole lines."""
 
 import io
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -19,6 +20,7 @@ from foretree.readers.report import Report
 BLOCK_BYTES = 1 << 23
 MAX_LINE_LENGTH = 1 << 24
 HEAD_LINES = 50
+FRAME = "the data frame"
 BOM = "\ufeff"
 UNDECODABLE = "\N{REPLACEMENT CHARACTER}"
 WRONG_ENCODING = "bytes that are not text in this encoding"
@@ -78,7 +80,7 @@ class Source:
 
 def _decoded(stream: Any, encoding: str) -> Iterator[str]:
     decoder = io.IncrementalNewlineDecoder(webencodings.IncrementalDecoder(encoding), True)
-    data, is_last = b"", False
+    is_last = False
     while not is_last:
         try:
             data = stream.read(BLOCK_BYTES)
@@ -88,8 +90,34 @@ def _decoded(stream: Any, encoding: str) -> Iterator[str]:
         yield decoder.decode(data, final=is_last)
 
 
+@contextmanager
+def open_source(
+    path: Any, encoding: str | None, report: Report, advance: Callable[[int], object] = int
+) -> Iterator[Source]:
+    """Whatever goes wrong with the input inside the block is raised under the input's name.
+
+    `advance` is told how many of a file's bytes are read. What is no path is a data frame.
+    """
+    if encoding and webencodings.lookup(encoding) is None:
+        raise InputError(f"unknown encoding {encoding!r}: use a name such as cp1252 or shift_jis")
+    is_path = isinstance(path, str | os.PathLike)
+    name = FRAME if not is_path else "standard input" if str(path) == "-" else str(path)
+    try:
+        with ExitStack() as stack:
+            if is_path:
+                file = (
+                    sys.stdin.buffer
+                    if str(path) == "-"
+                    else stack.enter_context(Path(path).open("rb"))
+                )
+                path = xopen(io.BufferedReader(_Metered(file, advance)), "rb", threads=0)
+            yield Source(name, path, encoding, report)
+    except (InputError, OSError, EOFError, pa.ArrowException) as error:
+        raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
+
+
 class _Metered(io.RawIOBase):
-    """Tells how many bytes each read took. It has no name, so xopen goes by its content."""
+    """Having no name, it makes xopen go by the content."""
 
     def __init__(self, file: Any, advance: Callable[[int], object]) -> None:
         self._file, self._advance = file, advance
@@ -98,20 +126,3 @@ class _Metered(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         self._advance(size := self._file.readinto(buffer))
         return size
-
-
-@contextmanager
-def open_source(
-    path: str, encoding: str | None, report: Report, advance: Callable[[int], object] = int
-) -> Iterator[Source]:
-    """Whatever goes wrong with the input inside the block is raised under the input's name."""
-    if encoding and webencodings.lookup(encoding) is None:
-        raise InputError(f"unknown encoding {encoding!r}: use a name such as cp1252 or shift_jis")
-    name = "standard input" if path == "-" else path
-    try:
-        with ExitStack() as stack:
-            file = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
-            stream = xopen(io.BufferedReader(_Metered(file, advance)), "rb", threads=0)
-            yield Source(name, stream, encoding, report)
-    except (InputError, OSError, EOFError, pa.ArrowException) as error:
-        raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from error

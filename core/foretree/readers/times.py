@@ -41,11 +41,13 @@ class TimeParser:
 
     def parse_regular(self, column: pa.Array) -> np.ndarray | None:
         """All at once, if the whole column is numbers, ISO 8601 or an access log's times."""
-        first = column[0].as_py()
-        if "%" in self._format or _COMPACT.fullmatch(first):
+        is_typed, first = column.type != pa.string(), column[:1].cast(pa.string())[0].as_py()
+        if not is_typed and ("%" in self._format or _COMPACT.fullmatch(first)):
             return None
         try:
-            if _NUMBER.fullmatch(first):
+            if is_typed:
+                seconds = np.array(column).astype("M8[us]").astype(np.int64) / 1e6
+            elif _NUMBER.fullmatch(first):
                 if pc.any(pc.match_substring(column, "E")).as_py():
                     return None
                 seconds = self._from_numbers(column.cast(pa.float64()).to_numpy())
@@ -130,9 +132,8 @@ def _from_log_times(column: pa.Array) -> np.ndarray:
     """HAProxy writes milliseconds and no zone, where other servers write a zone."""
     whole = pc.replace_substring_regex(column, r"\.\d+$", " +0000")
     fractions = pc.replace_substring_regex(column, r"^[^.]*", "0").cast(pa.float64())
-    return pc.add(
-        pc.strptime(whole, "%d/%b/%Y:%H:%M:%S %z", "s").cast(pa.int64()), fractions
-    ).to_numpy()
+    seconds = pc.strptime(whole, "%d/%b/%Y:%H:%M:%S %z", "s").cast(pa.int64())
+    return np.add(seconds, fractions)
 
 
 def _is_unclear(date: re.Match[str]) -> bool:
