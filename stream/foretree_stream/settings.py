@@ -8,6 +8,10 @@ from typing import Any
 DEFAULT_PARTITIONS = 6
 MODEL_DEFAULTS = {"min_visitors": 3, "max_events": 5_000_000}
 """Where the service differs from `Model`: it answers strangers, and has a shard per partition."""
+STANDALONE_DEFAULTS = MODEL_DEFAULTS | {
+    "max_events": DEFAULT_PARTITIONS * MODEL_DEFAULTS["max_events"]
+}
+"""Its one shard holds as much as all of them do on Kafka."""
 
 
 @dataclass(frozen=True)

@@ -188,9 +188,11 @@ def request_id(value: bytes | None) -> Item | None:
 
 
 def record_key(record: Record) -> bytes | None:
-    key = record.session if record.visitor is None else record.visitor
-    key = record.id if key is None else key  # A resent record must meet the shard that saw it.
-    return None if key is None else str(key).encode()
+    """Also a record that is sent again must meet the shard that saw it."""
+    for key in record.visitor, record.session, record.id, record.user:
+        if key is not None:
+            return str(key).encode()
+    return None
 
 
 def _codec(value: bytes | None) -> Any:

@@ -30,6 +30,8 @@ class Checkpointer:
         self.state, self.store = state, model.store
         self.after_saving: Callable[[], None] = lambda: None
         """Runs whenever every shard has just been saved."""
+        self.catalogue_shard: str | None = None
+        """The shard that the catalogue is saved with, once the catalogue is restored."""
         self._model, self._metrics, self._interval = model, metrics, interval
         self._saving = RLock()
         self._saved_erasures: dict[str, int] = {}
@@ -118,7 +120,8 @@ class Checkpointer:
                 self.state.claim(name)
                 del self._fenced_at[name]
             try:
-                return self.state.save(self.store, name, self._model.profile())
+                catalogue = self._model.catalogue if name == self.catalogue_shard else None
+                return self.state.save(self.store, name, self._model.profile(), catalogue)
             except FencedError:
                 self._fenced_at.setdefault(name, monotonic())
                 raise

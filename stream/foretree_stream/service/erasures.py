@@ -1,25 +1,51 @@
-"""Which records of a log an earlier erasure has already dealt with."""
+"""Which records of a log a shard's erasures have already dealt with."""
 
-from foretree.records import Record, fingerprint
+from foretree.records import Item, Record, fingerprint
 from foretree.store import recent
+from foretree.store.appends import session_key
+from foretree.store.erasure import ACCOUNT, NEVER
 from foretree.store.shard import Shard
 
 
 class Tombstones:
-    """A copy of a shard's erased visitors. Make it while nothing else changes the shard."""
+    """A copy of a shard's erased visitors and accounts. Make it while the shard stands still."""
 
     def __init__(self, shard: Shard) -> None:
-        visitors, times = recent.contents(shard.ledger.tombstones)
-        self._until = dict(zip(visitors.tolist(), times.ravel().tolist()))
+        keys, times = recent.contents(shard.ledger.tombstones)
+        self._until = dict(zip(keys.tolist(), times.ravel().tolist()))
+        self._forgotten_later: set[int] = set()
+        self._account_times: set[float | None] = set()
 
     def __bool__(self) -> bool:
         return bool(self._until)
 
     def cover(self, record: Record) -> bool:
-        """Whether it is a click or a forget of a visitor who is erased up to its time."""
-        who = next(
-            (n for n in (record.forget, record.visitor, record.session) if n is not None), None
+        """Whether it is a click that the shard would drop, or a forget that it has had."""
+        keys = _keys(record.visitor if record.items else record.forget, record.user)
+        covered = ((record.time or 0) <= self._until.get(key, NEVER) for key in keys)
+        return any(covered) if record.items else all(covered)
+
+    def have_erased(self, record: Record) -> bool:
+        """Whether the shard holds nothing of a record that it has read. Ask newest first.
+
+        A forget erases all of the visitor that came before it in the log, whatever the times.
+        """
+        if not record.items:
+            self._forgotten_later.update(_keys(record.forget, record.user))
+            if record.user is not None:
+                self._account_times.add(record.time)
+            return True
+        owner = record.user if record.visitor is None and record.session is None else record.visitor
+        keys = _keys(owner, record.user)
+        if owner is None and record.session is not None:
+            keys.append(int(session_key(record.session, None)))
+        # An account's visitors are not named in its forget, but their tombstones have its time.
+        return self.cover(record) or any(
+            key in self._forgotten_later or self._until.get(key, NEVER) in self._account_times
+            for key in keys
         )
-        if who is None or record.time is None:
-            return False
-        return record.time <= self._until.get(fingerprint(who), -1)
+
+
+def _keys(visitor: Item | None, user: Item | None) -> list[int]:
+    keys = [] if visitor is None else [fingerprint(visitor)]
+    return keys if user is None else [*keys, fingerprint(user) ^ int(ACCOUNT)]

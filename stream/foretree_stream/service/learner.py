@@ -50,6 +50,9 @@ class Learner:
         every = set(range(len(self.feeds.layout.shards)))
         return self._membership.partitions if self._membership else every
 
+    def has_shards(self) -> bool:
+        return self.partitions == set(self.feeds.held)
+
     def unready(self) -> list[str]:
         if (wanted := self.partitions) is None:
             return ["joining the group of trainers"]

@@ -32,7 +32,7 @@ from foretree_stream.service.split.shards import SplitShards
 from foretree_stream.service.split.voter import Voter
 from foretree_stream.service.standalone import Trimmer, refuse_kafka_state
 from foretree_stream.service.warmup import warm_up
-from foretree_stream.settings import MODEL_DEFAULTS, Settings
+from foretree_stream.settings import MODEL_DEFAULTS, STANDALONE_DEFAULTS, Settings
 from foretree_stream.telemetry.metrics import Metrics
 from foretree_stream.telemetry.sampler import Sampler
 
@@ -51,7 +51,8 @@ class Service:
 
     def __init__(self, connection: Connection | None, settings: Settings) -> None:
         self.connection, self.settings = connection and connection.watched(), settings
-        self.model = Model(shards=0, **{**MODEL_DEFAULTS, **settings.model})
+        defaults = MODEL_DEFAULTS if connection else STANDALONE_DEFAULTS
+        self.model = Model(shards=0, **{**defaults, **settings.model})
         if settings.split and not connection:
             raise InputError("--split shares the shards over Kafka, so not with --standalone")
         if settings.split and (scorer := self.model.options.scorer) != "blend":
@@ -76,7 +77,7 @@ class Service:
             else:
                 self._start_standalone(parts)
             self._spawn(parts, self._learn)
-            self._spawn(parts, self._catalogue.run)
+            self._spawn(parts, self._follow_catalogue)
             self._spawn(parts, self.checkpointer.run)
             self._spawn(parts, self._respond)
             self._parts = parts.pop_all()
@@ -227,21 +228,26 @@ class Service:
         parts.callback(stopping.set)
 
     def _learn(self, stopping: Event) -> None:
-        # A replica loads its shards meanwhile. A split process must not take any that cannot vote.
-        while self.settings.split and not self._compiled.wait(TICK_SECONDS):
-            if stopping.is_set():
-                return
-        self.checkpointer.restore_weights()
-        self._learner.run(stopping)
+        # A split process must take no shard until it can answer the others' questions about it.
+        needs = (self._compiled, self._catalogue.loaded) if self.settings.split else ()
+        if _wait(lambda: all(need.is_set() for need in needs), stopping):
+            self.checkpointer.restore_weights()
+            self._learner.run(stopping)
+
+    def _follow_catalogue(self, stopping: Event) -> None:
+        # Shards that load first get their saved item ids back, and need no translating.
+        if _wait(lambda: self.settings.split or self._learner.has_shards(), stopping):
+            self.checkpointer.state.restore_catalogue(self.model.catalogue)
+            self.checkpointer.catalogue_shard = self._learner.feeds.layout.shards[0]
+            self._catalogue.run(stopping)
 
     def _respond(self, stopping: Event) -> None:
         """Join the responders only when caught up: until then, other processes answer better."""
         with closing(self._responder) if self._responder else nullcontext():
             warm_up(self.model, self.settings.split)
             self._compiled.set()
-            while self._unloaded():
-                if stopping.wait(TICK_SECONDS):
-                    return
+            if not _wait(lambda: not self._unloaded(), stopping):
+                return
             self.warm.set()
             if self._responder:
                 self._responder.run(stopping)
@@ -251,3 +257,10 @@ class Service:
             return ["loading kernels, which the first start has to compile"]
         catalogue = [] if self._catalogue.loaded.is_set() else ["reading the catalogue"]
         return self._learner.unready() + catalogue
+
+
+def _wait(condition: Callable[[], bool], stopping: Event) -> bool:
+    """False if the service stops first."""
+    while not (condition() or stopping.wait(TICK_SECONDS)):
+        pass
+    return not stopping.is_set()

@@ -37,11 +37,13 @@ class Trimmer:
             self._erased = erased
 
     def _erase(self, tombstones: Tombstones, saved_up_to: int) -> None:
-        """What is left of erased visitors: their late clicks, and the forgets themselves."""
+        """Blank the erased visitors' records, and the forgets, which name them too."""
 
         def is_erased(value: bytes, offset: int, time: float) -> bool:
             set_times([record := decode_record(value)], [time])
-            return tombstones.cover(record) and bool(record.items or offset < saved_up_to)
+            if offset < saved_up_to:
+                return tombstones.have_erased(record)
+            return bool(record.items) and tombstones.cover(record)
 
         self._log.erase(is_erased)
 

@@ -3,20 +3,23 @@
 import errno
 import time
 
+import numpy as np
 import pytest
 
 from foretree import InputError, Model, SnapshotError
 from foretree.answering.requests import Request
-from foretree.records import Record
+from foretree.limits import LEAST_DEFAULT_BYTES
+from foretree.records import Batch, Record, fingerprints
 from foretree.snapshots.folder import Folder
 from foretree_stream.protocol import wire
 from foretree_stream.service import checkpointer
-from foretree_stream.settings import MODEL_DEFAULTS
+from foretree_stream.settings import MODEL_DEFAULTS, STANDALONE_DEFAULTS
 from tests.stream.service.conftest import on_both_logs
 from tests.support import wait_for
 from tests.support.services import caught_up, files_hold
 
 pytestmark = on_both_logs
+DAY = 86_400
 
 
 def learn(service, *records):
@@ -91,6 +94,80 @@ def test_a_warm_start_keeps_trained_shards_and_erases_from_them(start, state):
     assert sorted(Model.load(state).sessions()) == [["a", "b"], ["c"]]
 
 
+def test_an_erased_visitor_stays_out_when_the_file_is_trained_on_again(start, state):
+    def train(model):
+        visitors = fingerprints(["ann", "bob"])
+        model.fit(Batch(["private", "home"], np.int32([0, 1]), np.int32([1, 1]), visitors))
+        model.save(state)
+        return model.sessions()
+
+    train(Model())
+    service = start()
+    assert learn(service, Record(forget="ann")) == [["home"]]
+    service.stop()
+    assert train(Model.load(state)) == [["home"]]
+
+
+def test_erasing_an_account_reaches_its_visitors_in_every_shard_and_file(start, state):
+    trained = Model()
+    trained.add(["secret-1"], visitor="laptop", user="annabel")
+    trained.save(state)
+    service = start(partitions=3)
+    clicks = [Record([f"secret-{n}"], visitor=f"phone-{n}", user="annabel") for n in range(2, 9)]
+    learn(service, *clicks, Record(["secret-9"], visitor="laptop"), Record(["home"], visitor="bob"))
+    assert learn(service, Record(forget="annabel", user="annabel")) == [["home"]]
+    service.snapshot()
+    assert not files_hold(state, b"secret") and not files_hold(state, b"annabel")
+
+
+def test_a_backfill_evicts_no_live_session_and_does_not_outlive_the_age_limit(start):
+    service, now = start(model={"max_events": 400, "max_age": 30 * DAY}), time.time()
+    learn(service, *[Record(["home", "new-sale"])] * 100)
+    for age in 400 * DAY, 20 * DAY:
+        old = Record(["home", f"sale-{age // DAY}"], time=now - age, imported=True)
+        sessions = learn(service, *[old] * 300)
+    assert sessions == [["home", "new-sale"]] * 100 + [["home", "sale-20"]] * 100
+    assert service.answer([Request(items=["home"], k=1)])[0].predictions[0].item == "new-sale"
+
+
+def test_an_import_that_is_sent_again_adds_nothing_also_after_a_restart(start):
+    owners = {"visitor": "ann"}, {"session": "s1"}, {"user": "u1"}, {"visitor": "bob", "time": 4e9}
+    records = [
+        Record([f"/reset/{n}"], **{"time": 1e9, **owner}, imported=True)
+        for n in range(5)
+        for owner in owners
+    ]
+    service = start(partitions=4)
+    once = learn(service, *records)
+    assert len(once) == len(records) and learn(service, *records) == once
+    service.stop()
+    assert learn(start(), *records) == once
+
+
+def test_a_replay_of_what_was_trained_on_adds_nothing(start, state):
+    visitors, times = fingerprints(["ann"]), np.float64([1e9])
+    Model().fit(Batch(["home"], np.int32([0]), np.int32([1]), visitors, times)).save(state)
+    again = Record(["home"], visitor="ann", time=1e9, imported=True)
+    assert learn(start(), again) == [["home"]]
+
+
+def test_long_distinct_names_are_capped_and_reported_by_default(start):
+    service = start(model={"max_events": 100_000})
+    learn(service, *(Record([f"{n:02000}"]) for n in range(25_000)))
+    assert figure(service, "sessions_evicted_total") > 5_000
+    assert 0.7 < figure(service, "model_bytes") / LEAST_DEFAULT_BYTES < 1.5
+
+
+def test_a_part_that_goes_bad_on_the_disk_is_written_again(start, state):
+    service = start()
+    sessions = learn(service, *(Record([f"page-{n}"]) for n in range(100)))
+    service.snapshot()
+    for part in state.rglob("*.part"):
+        part.write_bytes(part.read_bytes()[:-1] + b"?")
+    service.snapshot()
+    assert sorted(Model.load(state).sessions()) == sessions
+
+
 def test_a_snapshot_that_finds_no_room_shows_in_the_metrics_and_stops_nothing(
     start, state, monkeypatch
 ):
@@ -129,7 +206,8 @@ def test_a_click_that_comes_during_a_snapshot_counts_as_unsaved(start, monkeypat
 
 
 def test_the_default_cap_never_trims_a_saved_shard(start, state, monkeypatch):
-    monkeypatch.setitem(MODEL_DEFAULTS, "max_events", 3)
+    for defaults in MODEL_DEFAULTS, STANDALONE_DEFAULTS:
+        monkeypatch.setitem(defaults, "max_events", 3)
     Model().fit([["a", "b"], ["c", "d"]]).save(state)
     with pytest.raises(InputError, match=r"holds 4 events.*--max-events"):
         start()

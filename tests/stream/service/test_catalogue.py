@@ -67,6 +67,19 @@ def test_the_catalogue_holds_from_the_first_answer_after_a_restart(start, connec
         assert offered(service) >= {"cup"} and "pot" not in offered(service)
 
 
+@on_both_logs
+def test_the_catalogue_is_saved_with_the_model_and_the_log_updates_a_saved_one(start, state):
+    trained = Model().fit([["tea", "pot"]])
+    trained.set_items([{"item": "pot", "price": 20, "brand": "Fern"}])
+    trained.save(state)
+    service = start(partitions=2)
+    service.log.set_items([{"item": "pot", "price": 15}]).result(60)
+    expected = {"available": True, "price": 15, "brand": "Fern"}
+    wait_for(lambda: described(service, "pot") == expected)
+    service.stop()
+    assert Model.load(state).catalogue.describe(["pot"]) == [expected]
+
+
 def test_compaction_of_any_part_of_the_topic_leaves_the_same_catalogue():
     dice, items = random.Random(0), ["a", "b"]
     values = {"price": [1, 2, None], "brand": ["x", "y", None], "available": [True, False]}

@@ -1,6 +1,7 @@
 """The local log: what it keeps, what it lets go, and the way from it to Kafka."""
 
 import shutil
+import time
 from functools import partial
 
 import pytest
@@ -72,6 +73,20 @@ def test_an_erased_visitor_leaves_the_logs_files_and_so_do_clicks_that_come_late
     damage_newest_snapshot(state)
     with standalone(state) as service:
         assert service.model.sessions() == [["home", "faq"]]
+
+
+def test_an_erasure_that_no_snapshot_needs_keeps_the_generations_and_cleans_the_log(state):
+    ahead = Record(["diagnosis"], visitor="annabel", time=time.time() + 100)
+    namesake = Record(["kept"], session="annabel")
+    with standalone(state) as service:
+        learn(service, Record(["home"]))
+        service.snapshot()
+        learn(service, ahead, namesake, Record(forget="annabel"))
+        service.snapshot()
+        assert bounds(service) == (1, 4) and not files_hold(state, b"diagnosis")
+    damage_newest_snapshot(state)
+    with standalone(state) as service:
+        assert service.model.sessions() == [["home"], ["kept"]]
 
 
 @pytest.mark.parametrize("was_saved", [True, False], ids=["after a snapshot", "before any"])

@@ -71,20 +71,22 @@ class LocalLog:
         self._database.empty_wal()
 
     def erase(self, is_erased: Callable[[bytes, int, float], bool]) -> None:
-        """Blank the messages that the function picks by their value, offset and time."""
-        after, end = self._bounds()
-        following = "SELECT * FROM sessions WHERE next_offset > ? ORDER BY next_offset LIMIT 1"
-        while after < end:
-            first, ((after, written_at, block),) = after, self._database.query(following, after)
+        """Blank the messages that the function picks by value, offset and time, newest first."""
+        oldest, end = self._bounds()
+        while end > oldest:
+            row = end
+            ((written_at, block),) = self._database.query(
+                "SELECT time, block FROM sessions WHERE next_offset = ?", row
+            )
             values = msgpack.unpackb(block)
-            kept = [
-                None if value and is_erased(value, offset, written_at) else value
-                for offset, value in enumerate(values, first)
-            ]
+            kept, end = values.copy(), row - len(values)
+            for place, value in reversed(list(enumerate(values))):
+                if value and is_erased(value, end + place, written_at):
+                    kept[place] = None
             if kept != values:
                 with self._database.transaction() as connection:
                     statement = "UPDATE sessions SET block = ? WHERE next_offset = ?"
-                    connection.execute(statement, [msgpack.packb(kept), after])
+                    connection.execute(statement, [msgpack.packb(kept), row])
         self._database.empty_wal()
 
     def close(self) -> None:
