@@ -18,6 +18,7 @@ from foretree.store.appends import (
     from_records,
     from_sessions,
 )
+from foretree.store.erasure import members
 from foretree.store.shard import Position, Shard
 from foretree.store.store import Store
 
@@ -69,7 +70,7 @@ class Trainer:
             for are_clicks, run in runs:
                 if are_clicks:
                     appends = from_records(self.store.vocabulary, list(run), self.store.horizon())
-                    self._learn(shard, appends)
+                    self._learn(shard, self._not_trained_on(shard, appends))
                 else:
                     forget_in_log(self.store, shard, list(run))
             shard.position = position
@@ -84,6 +85,15 @@ class Trainer:
         self.tuner.sample(shard, appends)
         self.store.append(shard, appends)
         self.store.tidy(shard)
+
+    def _not_trained_on(self, shard: Shard, appends: Appends) -> Appends:
+        """Without the imported sessions that a shard with no log holds already."""
+        for other in self.store.untied():
+            if other is not shard and (keys := appends.records["origin"]).any():
+                _, copies = members(other.tables.imports, keys.copy())
+                shard.counters.duplicates += np.count_nonzero(copies)
+                appends = appends.where(copies == 0)
+        return appends
 
     def _encode(self, chunk: Batch | list[Sequence[Item]], taken: int) -> Appends:
         try:
