@@ -21,8 +21,10 @@ WINDOWS = np.array([1, 8, 64, 512])
 """All of a shard's sessions, its newest eighth, and so on."""
 WINDOW_WEIGHTS = np.array([1, 4, 4, 4]) << 42
 """Rates are scaled up to integers, so that their sum is the same in any order."""
-LEAST_SESSIONS, LEAST_SECONDS = 20, 3_600
+LEAST_SECONDS = 3_600
 """Added to a window's span, so that the first few sessions of a new shard are no trend."""
+PRIOR_SESSIONS = 200
+"""A window with this many sessions has half its weight, since a small one shows mostly chance."""
 
 
 class AskNow(Question[int]):
@@ -62,8 +64,9 @@ def _add_interest(tree: Tree, items: Ints, now: int, counts: Longs) -> int:
             break
         # Each session counts as a second too, which is all that there is to go by with no times.
         seconds = max(0, now - tree.lookup.rows[first].time) + LEAST_SECONDS if now else 0
-        weight = WINDOW_WEIGHTS[window] // (seconds + meter.end - first + LEAST_SESSIONS)
-        total += weight * (meter.end - first)
+        size = meter.end - first
+        weight = int(WINDOW_WEIGHTS[window] / (seconds + size) * size / (size + PRIOR_SESSIONS))
+        total += weight * size
         for place, item in enumerate(items):
             sessions = sessions_with(tree, item)
             counts[place] += weight * (len(sessions) - bisect(sessions, first))

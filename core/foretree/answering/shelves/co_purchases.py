@@ -32,10 +32,10 @@ SEARCH = 5
 ACTION_WEIGHTS = np.array([0.001, 0.1, 1.0])
 SIZE_POWER = 0.8
 MONTH_SECONDS = 30 * 86_400
-PRIOR_ORDERS = 15
+PRIOR_ORDERS = 25
 """Shrinks the confidences of an item that was in few orders."""
 SHARPNESS = 4
-UNIT = 1 << 36
+UNIT = 1 << 32
 """Weights are integers, so that their sum is the same in any order."""
 WEIGHT, PLAIN_WEIGHT, READ = range(3)
 """The totals for a given item: its sessions' weight, the same as if all were orders, and count."""
@@ -118,7 +118,7 @@ def _weigh(
                     continue
                 viewed, acted = viewed + (action == VIEW), acted + (action != VIEW)
                 cells_left -= len(cells)
-                plain = _plain_weight(tree, session, size, now)
+                plain = plain_weight(tree, session, size, now)
                 totals[row, WEIGHT] += int(plain * ACTION_WEIGHTS[action])
                 totals[row, PLAIN_WEIGHT] += int(plain)
                 totals[row, READ] += 1
@@ -153,6 +153,6 @@ def _involvement(cells: Ints, item: int) -> tuple[int, int]:
 
 
 @lean_kernel
-def _plain_weight(tree: Tree, session: int, size: int, now: int) -> float:
+def plain_weight(tree: Tree, session: int, size: int, now: int) -> float:
     months = max(0, now - tree.lookup.rows[session].time) / MONTH_SECONDS
     return float(UNIT / (size**SIZE_POWER * np.sqrt(0.5 + months)))

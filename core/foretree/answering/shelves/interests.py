@@ -11,12 +11,12 @@ from foretree.records import Item
 
 VISITS = 50
 """How many of a visitor's newest sessions count."""
-FADING = 0.97
+FADING = 0.99
 """What a session counts for, beside the one after it."""
 WORTH = {"view": 0.25, "cart": 0.75, "purchase": 1.0}
 PRIOR_INTEREST = 40
-HABIT_GAIN = 100
-"""An item that makes up a hundredth of a visitor's interest scores double."""
+HABIT_GAIN = 70
+"""An item that makes up a seventieth of a visitor's interest scores double."""
 
 
 class Interests(Counter[str]):

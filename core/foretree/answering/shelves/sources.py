@@ -8,13 +8,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from foretree.answering.counts import newest_time
-from foretree.answering.item_stats import item_stats
+from foretree.answering.item_stats import ItemStats, item_stats
 from foretree.answering.popular import popular
 from foretree.answering.requests import Shelf
 from foretree.answering.scope import ScopedRequest
 from foretree.answering.selection import best_of
 from foretree.answering.shards import Shards
 from foretree.answering.shelves.co_purchases import co_purchases
+from foretree.answering.shelves.exposure import discounts
 from foretree.answering.shelves.interests import Interests
 from foretree.kernels.jit import Floats
 from foretree.records import Item, Prediction
@@ -29,8 +30,8 @@ TRENDING = "trending"
 
 FAVOURITES = 6
 """On `personal`, what goes with this many of the visitor's own items is offered too."""
-RELATED_WORTH = 0.5
-TREND_POWER, LEAST_TREND = 0.25, 0.003
+RELATED_WORTH = 1.5
+TREND_POWER, LEAST_TREND = 0.3, 0.003
 SPARE_CANDIDATES = 50
 
 
@@ -80,21 +81,26 @@ class Sources:
         return names, (interests.among(names) + related) / (max(interests.values()) + RELATED_WORTH)
 
     def _together(self, request: ScopedRequest) -> list[Prediction]:
-        return self._best(request, *self._with_cart, trend_power=0)
+        stats, scores = self._leaders(request, *self._with_cart)
+        return self._best(request, stats, scores * discounts(self._shards, stats.names, self._now))
 
     def _personal(self, request: ScopedRequest) -> list[Prediction]:
-        return self._best(request, *self._with_history, trend_power=TREND_POWER)
+        stats, scores = self._leaders(request, *self._with_history)
+        trends = stats.counts / max(stats.total, 1) + LEAST_TREND
+        return self._best(request, stats, scores * trends**TREND_POWER)
 
-    def _best(
-        self, request: ScopedRequest, names: list[str], scores: Floats, trend_power: float
-    ) -> list[Prediction]:
-        """Counting items costs far more than scoring them did, so only the leaders are counted."""
-        depth = 2 * request.k + SPARE_CANDIDATES
-        is_public = np.ones(len(names), np.bool_)
-        leaders = dict(best_of(self._shards, replace(request, k=depth), names, scores, is_public))
-        stats = item_stats(self._shards, leaders, self._now)
-        trends = (stats.counts / max(stats.total, 1) + LEAST_TREND) ** trend_power
-        scores = np.array([*leaders.values()]) * trends
+    def _leaders(
+        self, request: ScopedRequest, names: list[str], scores: Floats
+    ) -> tuple[ItemStats, Floats]:
+        """Counting items costs far more than scoring them did, so only the best are counted."""
+        wider, is_public = (
+            replace(request, k=2 * request.k + SPARE_CANDIDATES),
+            np.ones(len(names), np.bool_),
+        )
+        leaders = dict(best_of(self._shards, wider, names, scores, is_public))
+        return item_stats(self._shards, leaders, self._now), np.array([*leaders.values()])
+
+    def _best(self, request: ScopedRequest, stats: ItemStats, scores: Floats) -> list[Prediction]:
         # What a visitor has seen is no secret to them.
         may_show = stats.is_public | (self._interests.among(stats.names) > 0)
         return best_of(self._shards, request, stats.names, scores, may_show)

@@ -11,6 +11,7 @@ from foretree.answering.item_stats import AskCounts
 from foretree.answering.nominees import AskNominees
 from foretree.answering.onward import AskExits
 from foretree.answering.shelves.co_purchases import AskCoPurchases
+from foretree.answering.shelves.exposure import AskExposure
 from foretree.answering.trails import AskTrails
 from foretree_stream.service.split.prediction import AskReport
 
@@ -22,6 +23,7 @@ AnyQuestion = (
     | AskNow
     | AskHistory
     | AskCoPurchases
+    | AskExposure
     | AskExits
 )
 
