@@ -20,7 +20,10 @@ from foretree_stream.protocol.bodies import MAX_PREDICTIONS, MAX_REQUESTS
 from foretree_stream.protocol.wire import Reply
 
 CHUNK = 1_000
-CHUNKS_IN_FLIGHT = 8
+CHUNKS_OF_WRITES = 64
+"""In flight at a time. With fewer, a fast writer would wait for Kafka's confirmations."""
+CHUNKS_OF_REQUESTS = 8
+"""With more, the last would use up their timeout behind the first."""
 
 Work = TypeVar("Work")
 Result = TypeVar("Result")
@@ -161,7 +164,8 @@ class FutureClient:
     def ask_all(self, requests: Iterable[Request], k: int = 10) -> list[Answer]:
         """The answers to requests for up to `k` items each."""
         chunks = _chunks(requests, min(MAX_REQUESTS, MAX_PREDICTIONS // k))
-        return [Answer(each) for part in _pipelined(self.transport.ask, chunks) for each in part]
+        replies = _pipelined(self.transport.ask, chunks, CHUNKS_OF_REQUESTS)
+        return [Answer(reply) for chunk in replies for reply in chunk]
 
     def history_of(self, ids: Sequence[str]) -> Future[list[Visit]]:
         history = self.transport.history(ids)
@@ -212,12 +216,16 @@ def _chunks(work: Iterable[Work], size: int) -> Iterator[list[Work]]:
         yield chunk
 
 
-def _pipelined(start: Callable[[Work], Future[Result]], chunks: Iterable[Work]) -> Iterator[Result]:
-    """Each chunk's result, with a few chunks under way at a time."""
+def _pipelined(
+    start: Callable[[Work], Future[Result]],
+    chunks: Iterable[Work],
+    in_flight: int = CHUNKS_OF_WRITES,
+) -> Iterator[Result]:
+    """Each chunk's result, with that many under way at a time."""
     started: deque[Future[Result]] = deque()
     for chunk in chunks:
         started.append(start(chunk))
-        if len(started) == CHUNKS_IN_FLIGHT:
+        while started and (len(started) == in_flight or started[0].done()):
             yield started.popleft().result()
     yield from (future.result() for future in started)
 

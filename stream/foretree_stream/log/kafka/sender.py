@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Future
+from operator import itemgetter
 from threading import Event, Thread
 from typing import Any
 
@@ -41,11 +42,13 @@ class Sender:
 
     def append(self, records: Iterable[Record]) -> Future[None]:
         """Queue the records, waiting if the queue is full. The future ends when Kafka has all."""
-        messages = [
-            (wire.encode(record), wire.record_key(record), partition)
-            for record in records
-            for partition in self._partitions_for(record)
-        ]
+        messages: list[Outgoing] = []
+        for record in records:
+            value, key = wire.encode(record), wire.record_key(record)
+            if record.forget is None:
+                messages.append((value, key, ANY_PARTITION))
+            else:
+                messages += [(value, key, partition) for partition in self._every_partition()]
         return self.deliver(self._topic, messages)
 
     def set_items(self, items: Iterable[Mapping[str, Any]]) -> Future[None]:
@@ -56,14 +59,14 @@ class Sender:
 
     def deliver(self, topic: str, messages: Sequence[Outgoing]) -> Future[None]:
         """Like `append`, for messages of any topic."""
-        for value, _, _ in messages:
-            wire.check_size(value)
+        wire.check_size(max(filter(None, map(itemgetter(0), messages)), key=len, default=None))
         receipt = _Receipt(len(messages))
+        produce, note = self._producer.produce, receipt.note
         with self.connection.explained(f"write to {topic}"):
             for value, key, partition in messages:
                 while True:
                     try:
-                        self._producer.produce(topic, value, key, partition, receipt.note)
+                        produce(topic, value, key, partition, note)
                         break
                     except BufferError:
                         time.sleep(0.01)
@@ -75,10 +78,8 @@ class Sender:
         self._reporter.join()
         self._producer.flush()
 
-    def _partitions_for(self, record: Record) -> Iterable[int]:
-        if record.forget is None:
-            return (ANY_PARTITION,)
-        # Keys move when partitions are added, so any shard may hold the visitor.
+    def _every_partition(self) -> Iterable[int]:
+        """For an erasure. Keys move when partitions are added, so any shard may hold a visitor."""
         if not (count := self._count_partitions()):
             raise KafkaUnavailable(f"the topic {self._topic} is gone")
         return range(count)
