@@ -132,6 +132,8 @@ def test_the_engine_kafka_http_standalone_and_split_give_the_same_replies(stack,
         if service.connection:
             ways["Kafka"] = through(KafkaTransport(service.connection, 120))
         for way, replies in ways.items():
-            for asked, got, expected in zip(requests, without_ids(replies), comparable(for_owner), strict=True):
+            for asked, got, expected in zip(
+                requests, without_ids(replies), comparable(for_owner), strict=True
+            ):
                 assert got == expected, (name, way, asked)
         assert without_ids(one_by_one(public, PUBLIC)) == comparable(for_strangers), name
