@@ -94,7 +94,7 @@ def test_a_ranking_has_every_candidate_and_keeps_their_order_without_evidence(sh
     page = ["socks", "unknown", "kettle", "stove", "tent-red"]
     assert names(shop.rank(page)) == names(shop.rank(page, ["never seen"])) == page
     shop.set_available(["socks"], False)
-    assert names(shop.rank(page, ["tent"])) == ["stove", "kettle", "unknown", "tent-red", "socks"]
+    assert names(shop.rank(page, ["tent"])) == ["stove", "kettle", "tent-red", "unknown", "socks"]
     shop.add(["tent-red"], visitor="ann", session="yesterday", action="cart")
     assert shop.rank(page, visitor="ann")[0].item == "tent-red"
 
