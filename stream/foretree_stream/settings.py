@@ -26,6 +26,7 @@ class Settings:
     split: bool = False
     vote_deadline: float = 0.5
     outcomes_share: float = 0.05
+    control_share: float = 0.0
     admin: str | None = None
     """HOST:PORT, like `http`."""
     token: str | None = field(default=None, repr=False)
@@ -36,3 +37,7 @@ class Settings:
     allow_prefetch: Sequence[str] = ()
     proxy: Sequence[str] = ("127.0.0.0/8", "::1")
     rate_limit: float = 20.0
+
+    @property
+    def copies_outcomes(self) -> bool:
+        return bool(self.outcomes_share or self.control_share)

@@ -12,6 +12,7 @@ from foretree.limits import MAX_BOOST, MAX_BOOSTS, MAX_K, MAX_SESSION_LENGTH
 from foretree.records import Action, Item, Items, Prediction, check_item_list, checked, item_name
 
 Source = Literal["model", "popular", "none"]
+Group = Literal["model", "control"]
 Shelf = Literal["next", "together", "personal", "trending"]
 
 
@@ -132,6 +133,8 @@ class Answer(Struct, gc=False):
     """Why the request was refused. One such request does not fail the others of its batch."""
     steps: list[list[int]] | None = None
     """Comes with `onward`: where sessions went from the last item, as `scorers.exits` counts it."""
+    group: Group | None = None
+    """For a shelf, where a service runs an experiment."""
 
 
 class Explanation(NamedTuple):

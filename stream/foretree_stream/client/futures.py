@@ -33,11 +33,12 @@ class Answer(list[Prediction]):
     """Predictions, best first.
 
     `source` is "model", "popular" or "none". `partial` says that a shard did not contribute.
+    During an experiment, a shelf's `group` is "model" or "control".
     """
 
     def __init__(self, reply: Reply) -> None:
         super().__init__([Prediction(each.item, each.score) for each in reply.predictions])
-        self.source, self.partial = reply.source, reply.partial
+        self.source, self.partial, self.group = reply.source, reply.partial, reply.group
 
 
 class FutureClient:

@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import Callable
 
 from aiohttp import web
+from msgspec.structs import replace
 
 from foretree.answering import privacy
 from foretree.answering.requests import Answer, Request
 from foretree.errors import InputError
+from foretree.records import Item
 from foretree_stream.http.backend import Backend
 from foretree_stream.http.batching import Batcher
 from foretree_stream.http.costs import extra_cost, extra_cost_of_fields
@@ -23,12 +25,22 @@ from foretree_stream.protocol import wire
 from foretree_stream.protocol.bodies import Replies, Requests
 
 Charge = Callable[[web.Request, int], None]
+Identify = Callable[[web.Request, Item | None], str | None]
 
 
 class Answers:
-    """`charge` is told of each call that costs more than an ordinary one."""
+    """`charge` is told of each call that costs more than an ordinary one.
 
-    def __init__(self, backend: Backend, charge: Charge = lambda call, cost: None) -> None:
+    `identify` gives the visitor behind a browser's call, from the signed id that it may hold.
+    """
+
+    def __init__(
+        self,
+        backend: Backend,
+        charge: Charge = lambda call, cost: None,
+        identify: Identify = lambda call, signed: None,
+    ) -> None:
+        self._identify = identify
         self._backend, self._token, self._charge = backend, backend.settings.token, charge
         self._batchers = {trusted: Batcher(backend, trusted) for trusted in (False, True)}
 
@@ -91,7 +103,10 @@ class Answers:
 
     def _ask(self, call: web.Request, request: Request) -> asyncio.Future[Answer]:
         if not (trusted := has_token(call, self._token)):
-            privacy.check_stranger(request)
+            # A browser's visitor decides its group in an experiment. Its history is not used.
+            browser = self._identify(call, request.visitor) if request.is_shelf() else None
+            privacy.check_stranger(replace(request, visitor=None) if browser else request)
+            request = replace(request, visitor=browser) if browser else request
         if cost := extra_cost(request):
             self._charge(call, cost)
         return self._batchers[trusted].ask(

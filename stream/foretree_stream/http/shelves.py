@@ -25,7 +25,8 @@ class _ForPage(Struct, kw_only=True, forbid_unknown_fields=True):
 class ShelfRequest(_ForPage, kw_only=True):
     """A shelf of `k` items. `fields` names attributes to return with each.
 
-    `session`, `visitor` and attributes whose names start with `_` need the token.
+    `session`, `visitor` and attributes whose names start with `_` need the token. Without
+    it, `visitor` may be a browser's signed id, which decides only its group in an experiment.
     """
 
     shelf: Shelf = "next"

@@ -1,1 +1,1 @@
-"""Was the prediction right? The service samples outcomes, and a Faust app joins and counts them."""
+"""The Faust app that runs the joins on Kafka."""

@@ -1,4 +1,4 @@
-"""The Faust app: one agent feeds the outcomes topic to a ledger in a changelog-backed table."""
+"""The Faust app: one agent feeds the outcomes topic to the joins, in changelog-backed tables."""
 
 import asyncio
 import logging
@@ -14,12 +14,15 @@ from prometheus_client.core import Metric
 from foretree.errors import ForetreeError
 from foretree_stream.http.admin.app import admin_app
 from foretree_stream.http.listener import Listener
+from foretree_stream.joins.accuracy import AccuracyJoin
+from foretree_stream.joins.experiments import ExperimentJoin
+from foretree_stream.joins.ledger import Place, partition_of
 from foretree_stream.log.kafka import Connection, ensure_topics
 from foretree_stream.monitor.credentials import credentials
-from foretree_stream.monitor.ledger import Ledger, Place, partition_of
 from foretree_stream.protocol import outcomes
 
 TICK_SECONDS = 60
+PUBLISH_SECONDS = 1
 SCRAPE_SECONDS = 10
 STOP_SECONDS = 30
 
@@ -33,7 +36,8 @@ class Monitor:
 
     def __init__(self, connection: Connection, scratch: str) -> None:
         source = connection.topics.outcomes
-        changelog, partitions = _prepare_topics(connection)
+        changelogs = [f"{source}-table", f"{connection.topics.experiments}-table"]
+        partitions = _prepare_topics(connection, changelogs)
         self.app = app = faust.App(
             connection.group("monitor"),
             broker=[f"kafka://{broker.strip()}" for broker in connection.brokers.split(",")],
@@ -51,12 +55,19 @@ class Monitor:
             web_enabled=False,
         )
         self.topic = app.topic(source)
-        self.table = app.Table(
-            "outcomes", key_type=bytes, value_type=bytes, changelog_topic=app.topic(changelog)
+        self.tables = [
+            app.Table(name, key_type=bytes, value_type=bytes, changelog_topic=app.topic(changelog))
+            for name, changelog in zip(("outcomes", "experiments"), changelogs)
+        ]
+        self.accuracy, self.experiments = (
+            AccuracyJoin(self.tables[0]),
+            ExperimentJoin(self.tables[1]),
         )
-        self.ledger = Ledger(self.table)
+        self._totals_topic = app.topic(connection.topics.experiments)
+        self._published: dict[int, tuple[bytes, int]] = {}
         app.agent(self.topic, name="join")(self._join)
         app.timer(TICK_SECONDS, name="tick")(self._tick)
+        app.timer(PUBLISH_SECONDS, name="publish")(self._publish)
         app.on_rebalance_complete.connect(self._drop_lost_partitions)
 
         self.registry = registry = CollectorRegistry()
@@ -82,7 +93,7 @@ class Monitor:
 
         async def read() -> list[Metric]:
             # Totals that are half restored would look like a counter's reset, and then a burst.
-            return list(self.ledger.metrics([] if self.unready() else self._partitions()))
+            return list(self.accuracy.metrics([] if self.unready() else self._partitions()))
 
         return asyncio.run_coroutine_threadsafe(read(), self.app.loop).result(SCRAPE_SECONDS)
 
@@ -101,7 +112,8 @@ class Monitor:
                 log.warning("outcome is unreadable", extra=place)
                 continue
             at = Place(message.offset, message.timestamp)
-            self.ledger.apply(message.partition, at, message.key or b"", outcome)
+            for join in (self.accuracy, self.experiments):
+                join.apply(message.partition, at, message.key or b"", outcome)
             self._delay.set(max(time() - message.timestamp, 0))
 
     async def _tick(self) -> None:
@@ -110,11 +122,24 @@ class Monitor:
         for partition in self._partitions():
             await self.topic.send(value=tick, partition=partition)
 
+    async def _publish(self) -> None:
+        """A lift needs every partition, so the services add the totals up.
+
+        They are sent when they change, and each minute besides, as a sign of life.
+        """
+        for partition in self._partitions():
+            totals = msgspec.msgpack.encode(self.experiments.totals(partition))
+            news = totals, int(time() // TICK_SECONDS)
+            if not self.unready() and self._published.get(partition) != news:
+                await self._totals_topic.send(key=b"%d" % partition, value=totals, partition=0)
+                self._published[partition] = news
+
     async def _drop_lost_partitions(self, *_: object, **__: object) -> None:
         """Faust keeps what this process wrote to them in memory, where no tick would expire it."""
         kept = self._partitions()
-        for key in [key for key in self.table if partition_of(key) not in kept]:
-            del self.table.data[key]
+        for table in self.tables:
+            for key in [key for key in table if partition_of(key) not in kept]:
+                del table.data[key]
 
 
 async def run(connection: Connection, admin: str) -> None:
@@ -137,14 +162,14 @@ async def run(connection: Connection, admin: str) -> None:
             raise ForetreeError(f"the monitor stopped: {app.crash_reason!r}")
 
 
-def _prepare_topics(connection: Connection) -> tuple[str, int]:
-    """The changelog's name, and the number of partitions that it shares with its source."""
+def _prepare_topics(connection: Connection, changelogs: list[str]) -> int:
+    """Returns the number of partitions that the changelogs share with their source."""
     source = connection.topics.outcomes
-    changelog = f"{source}-table"
-    partitions = ensure_topics(connection, [source])[source]
-    if ensure_topics(connection, [changelog], partitions)[changelog] != partitions:
-        raise ForetreeError(
-            f"{changelog} must have {partitions} partitions, like {source}: "
-            "delete it, and the monitor makes it anew"
-        )
-    return changelog, partitions
+    partitions = ensure_topics(connection, [source, connection.topics.experiments])[source]
+    for changelog, count in ensure_topics(connection, changelogs, partitions).items():
+        if count != partitions:
+            raise ForetreeError(
+                f"{changelog} must have {partitions} partitions, like {source}: "
+                "delete it, and the monitor makes it anew"
+            )
+    return partitions

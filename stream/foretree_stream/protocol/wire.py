@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from foretree.answering.requests import Answer, Request, Source
+from foretree.answering.requests import Answer, Group, Request, Source
 from foretree.errors import InputError
 from foretree.limits import MAX_ITEM_LENGTH
 from foretree.records import Action, Item, Record, not_unicode
@@ -52,6 +52,8 @@ class Reply(Struct, omit_defaults=True, gc=False):
     """Some shard had no say in it."""
     sessions: list[StoredSession] | None = None
     """The visitor's history, if that was asked for."""
+    group: Group | None = None
+    """For a shelf during an experiment: the visitor's group."""
 
 
 class Problem(Struct):
@@ -69,7 +71,7 @@ def reply_to(request: Request, answer: Answer) -> Reply | Failure:
         return Failure(request.id, Problem("invalid", answer.error))
     predictions = list(starmap(Scored, answer.predictions))
     sessions = None if answer.sessions is None else list(starmap(StoredSession, answer.sessions))
-    return Reply(request.id, predictions, answer.source, answer.partial, sessions)
+    return Reply(request.id, predictions, answer.source, answer.partial, sessions, answer.group)
 
 
 class Rejection(Struct):

@@ -16,6 +16,7 @@ from foretree_stream.service.decoding import records_of
 from foretree_stream.service.erasures import Tombstones
 from foretree_stream.service.feeds import Feed, Feeds
 from foretree_stream.service.rejects import Rejects
+from foretree_stream.telemetry.experiment import Experiment
 from foretree_stream.telemetry.metrics import Metrics
 from foretree_stream.telemetry.sampler import Sampler
 
@@ -35,11 +36,13 @@ class Learner:
         feeds: Feeds,
         metrics: Metrics,
         sampler: Sampler,
+        experiment: Experiment,
         rejects: Rejects,
         membership: Membership | None,
     ) -> None:
         self._model, self._reader, self.feeds, self._membership = model, reader, feeds, membership
         self._metrics, self._sampler, self._rejects = metrics, sampler, rejects
+        self._experiment = experiment
         self._review_at = self._adopt_at = 0.0
         self.assigned_at = monotonic()
         """When it last knew which partitions are its own."""
@@ -109,6 +112,7 @@ class Learner:
 
     def _apply(self, feed: Feed, run: Run) -> None:
         records, times = records_of(run, partial(self._refuse, run.partition))
+        self._experiment.acted(records, times)
         if feed.problem:
             self._erase_only(feed, records)
         else:

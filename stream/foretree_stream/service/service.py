@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
 from functools import partial
 from threading import Event, Thread
-from time import monotonic, perf_counter
+from time import monotonic, perf_counter, time
 from typing import Self
 
 from foretree import Model
@@ -16,6 +16,8 @@ from foretree.answering.requests import Answer, Request
 from foretree.errors import ForetreeError, InputError
 from foretree.records import Record
 from foretree.snapshots.directory import StateDirectory
+from foretree_stream.joins.local import LocalMonitor
+from foretree_stream.joins.results import Results
 from foretree_stream.log import Log
 from foretree_stream.log.kafka import Connection
 from foretree_stream.log.kafka.log import KafkaLog
@@ -33,8 +35,9 @@ from foretree_stream.service.split.voter import Voter
 from foretree_stream.service.standalone import Trimmer, refuse_kafka_state
 from foretree_stream.service.warmup import warm_up
 from foretree_stream.settings import MODEL_DEFAULTS, STANDALONE_DEFAULTS, Settings
+from foretree_stream.telemetry.experiment import Experiment
 from foretree_stream.telemetry.metrics import Metrics
-from foretree_stream.telemetry.sampler import Sampler
+from foretree_stream.telemetry.sampler import Sampler, who_is
 
 TICK_SECONDS = 0.02
 
@@ -59,6 +62,8 @@ class Service:
             raise InputError(f"--split works only with the scorer blend, not with {scorer}")
         self.engine = self.model.engine
         self.metrics = Metrics(self.model, lambda: not self.unready(), lambda: not self.log.problem)
+        self._results = Results(settings.control_share)
+        self.metrics.registry.register(self._results)
         self.checkpointer = Checkpointer(
             self.model, StateDirectory(settings.state), self.metrics, settings.snapshot_interval
         )
@@ -104,15 +109,14 @@ class Service:
         times: Sequence[float] = (),
     ) -> list[Answer]:
         """The engine's answers, counted under `source`. The requests date from `times`."""
-        began = perf_counter()
-        answers = self.engine.answer(requests, trusted, onward)
+        began, times = perf_counter(), times or [time()] * len(requests)
+        answers = self._experiment.answer(self.engine, requests, trusted, onward, times)
         outcomes: list[str] = ["error" if answer.error else answer.source for answer in answers]
         incomplete = sum(answer.partial for answer in answers)
         self.metrics.answered(source, outcomes, perf_counter() - began, incomplete)
-        for request, answer, time in zip(requests, answers, times):
-            who = request.session if request.visitor is None else request.visitor
-            if who is not None and not request.history:
-                self.sampler.served(who, answer.query, answer.predictions, answer.source, time)
+        for request, answer, asked_at in zip(requests, answers, times):
+            if (who := who_is(request)) is not None and request.is_prediction():
+                self.sampler.served(who, answer.query, answer.predictions, answer.source, asked_at)
         return answers
 
     def send(self, records: Iterable[Record]) -> Future[None]:
@@ -148,20 +152,29 @@ class Service:
         state = self._lock_state(parts)
         refuse_kafka_state(state)
         self.log = local = parts.enter_context(closing(LocalLog(state.path)))
-        self.sampler = Sampler(lambda *_: None, 0, self.model.options.scorer)
+        monitor = LocalMonitor(state.path, self._results, self.metrics.outcomes_dropped.inc)
+        self.metrics.registry.register(monitor)
+        self._copy_outcomes_to(monitor.send)
+        self._spawn(parts, monitor.run, Event())  # It outlasts the learner's last batch.
         self._rejects = Rejects(lambda _: None)
         self.checkpointer.after_saving = Trimmer(local, state, self.model.store).trim
         self._follow_log(parts)
 
     def _start_on_kafka(self, parts: ExitStack, connection: Connection) -> None:
-        settings, share = self.settings, self.settings.outcomes_share
-        kafka = KafkaLog(connection, settings.partitions, bool(share))
+        settings, topics = self.settings, connection.topics
+        # A site that sends beacons may hold visits out of prefetching, which is an experiment too.
+        has_results = bool(settings.control_share or (settings.outcomes_share and settings.origin))
+        optional = [topics.outcomes] * settings.copies_outcomes + [topics.experiments] * has_results
+        kafka = KafkaLog(connection, settings.partitions, optional)
         self.log = parts.enter_context(closing(kafka))
         if LocalLog.exists(settings.state):
             self._take_over_local_log()
         self._lock_state(parts)
         outcomes = kafka.outbox(connection.topics.outcomes, self.metrics.outcomes_dropped.inc)
-        self.sampler = Sampler(outcomes.send, share, self.model.options.scorer)
+        self._copy_outcomes_to(outcomes.send)
+        if has_results:
+            totals = parts.enter_context(closing(kafka.read_experiments()))
+            self._spawn(parts, lambda stopping: self._results.follow(totals, stopping))
         self._rejects = Rejects(kafka.outbox(connection.topics.rejected).send)
         self._follow_log(parts)
         if settings.split:
@@ -173,6 +186,12 @@ class Service:
         answer = partial(self.answer, source="kafka")
         self._responder = Responder(connection, settings.request_ttl, answer, self._refuse)
         self._spawn(parts, kafka.watch)
+
+    def _copy_outcomes_to(self, send: Callable[[bytes, bytes], None]) -> None:
+        settings, model = self.settings, self.model
+        send = send if settings.copies_outcomes else lambda value, key: None
+        self.sampler = Sampler(send, settings.outcomes_share, model.options.scorer)
+        self._experiment = Experiment(send, settings.control_share, model.catalogue)
 
     def _lock_state(self, parts: ExitStack) -> StateDirectory:
         state = parts.enter_context(self.checkpointer.state.lock(shared=self.settings.split))
@@ -188,7 +207,14 @@ class Service:
         if self.connection and self.settings.split:
             group = parts.enter_context(closing(Membership(self.connection, feeds.release)))
         self._learner = Learner(
-            self.model, reader, feeds, self.metrics, self.sampler, self._rejects, group
+            self.model,
+            reader,
+            feeds,
+            self.metrics,
+            self.sampler,
+            self._experiment,
+            self._rejects,
+            group,
         )
         parts.callback(self.checkpointer.try_to_save)
 

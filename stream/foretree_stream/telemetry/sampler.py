@@ -5,14 +5,32 @@ from time import time as now
 
 import numpy as np
 
+from foretree.answering.requests import Request
 from foretree.records import Item, Prediction, Record, fingerprint, fingerprints
 from foretree_stream.protocol import outcomes
-from foretree_stream.protocol.outcomes import PATIENCE, TOP, Clicked, Outcome, PrefetchUsed, Served
+from foretree_stream.protocol.outcomes import (
+    CONTROL,
+    MODEL,
+    PATIENCE,
+    TOP,
+    Clicked,
+    Outcome,
+    PrefetchUsed,
+    Served,
+    Waited,
+)
 from foretree_stream.protocol.wire import Scored
 
 NO_GROUP = "none"
+HOLDOUT_SECONDS = 6 * 60 * 60
 SAMPLE_SEED = 0x5A3B1E
 """Makes the sample independent of the holdout groups, and of the hashes that the model keeps."""
+PRODUCTS_SESSION = ":products"
+"""Ends the id of the session in which a browser reports products. They are no next page."""
+
+
+def who_is(message: Request | Record) -> Item | None:
+    return message.session if message.visitor is None else message.visitor
 
 
 class Sampler:
@@ -23,6 +41,7 @@ class Sampler:
 
     def __init__(self, send: Callable[[bytes, bytes], None], share: float, scorer: str) -> None:
         self._publish, self._limit, self.scorer = send, int(share * 2**64), scorer
+        self._held_out_at = 0.0
 
     def served(
         self,
@@ -46,6 +65,15 @@ class Sampler:
         if (visitor := self._chosen(who)) is not None:
             self._send(visitor, PrefetchUsed(now(), self.scorer, group))
 
+    def waited(self, who: Item, group: str, seconds: float) -> None:
+        """Every visitor's page waits are copied, but only while browsers report a holdout."""
+        time = now()
+        if group == "holdout":
+            self._held_out_at = time
+        if group != "shadow" and time - self._held_out_at < HOLDOUT_SECONDS:
+            waited = Waited(time, CONTROL if group == "holdout" else MODEL, seconds)
+            self._send(fingerprint(who, SAMPLE_SEED), waited)
+
     def clicked(self, records: Sequence[Record], written_at: Sequence[float]) -> None:
         """A batch of a live shard: each record, and its message's timestamp.
 
@@ -61,7 +89,7 @@ class Sampler:
         visitors = fingerprints(whos, SAMPLE_SEED)
         for n in np.flatnonzero(visitors < self._limit).tolist():
             items, time, visitor = records[n].items, written_at[n], visitors.item(n)
-            if items and whos[n] is not None and time >= oldest:
+            if items and whos[n] is not None and time >= oldest and _is_click(records[n]):
                 first, last = fingerprint(items[0], visitor), fingerprint(items[-1], visitor)
                 self._send(visitor, Clicked(time, first, last))
 
@@ -73,3 +101,8 @@ class Sampler:
 
     def _send(self, visitor: int, outcome: Outcome) -> None:
         self._publish(outcomes.encode(outcome), b"%016x" % visitor)
+
+
+def _is_click(record: Record) -> bool:
+    first = record.action[0] if isinstance(record.action, list) else record.action
+    return first == "view" and not str(record.session).endswith(PRODUCTS_SESSION)

@@ -47,6 +47,11 @@ def setting(flag: str, help: str, **details: Any) -> options.Decorator:
 @setting(
     "--outcomes-share", "The share of visitors that the monitor sees.", type=click.FloatRange(0, 1)
 )
+@setting(
+    "--control-share",
+    "The share of visitors who get `trending` for every shelf, to measure the lift.",
+    type=click.FloatRange(0, 1, max_open=True),
+)
 @setting("--admin", "Serves metrics and status.", default="127.0.0.1:9464", metavar="HOST:PORT")
 @setting("--token", "Opens the admin routes. Best given as FORETREE_TOKEN.")
 @setting("--http", "Serves predictions to browsers and shops.", metavar="HOST:PORT")

@@ -29,7 +29,7 @@ def public_app(backend: Backend) -> web.Application:
     app = web.Application(middlewares=[gate.admit], client_max_size=MAX_BODY)
     app.add_routes(
         [
-            *Answers(backend, gate.charge).routes(),
+            *Answers(backend, gate.charge, gate.identify).routes(),
             web.post("/v1/prefetch", plans.prefetch),
             web.get("/v1/speculation-rules", plans.rules),
             web.post("/v1/events", Beacons(backend, gate, pages, visits).receive),

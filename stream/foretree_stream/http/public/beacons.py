@@ -16,6 +16,7 @@ from foretree_stream.http.public.gate import Gate
 from foretree_stream.http.public.messages import Beacon, Receipt
 from foretree_stream.http.public.pages import Pages
 from foretree_stream.http.public.visits import Step, Visits
+from foretree_stream.telemetry.sampler import PRODUCTS_SESSION
 
 PURPOSE_HEADERS = ("Sec-Purpose", "Purpose", "X-Moz")
 
@@ -71,7 +72,7 @@ class Beacons:
     async def _learn_products(self, visitor: str, items: list[Item], beacon: Beacon) -> None:
         """Products get a session of their own, so that they do not stand between the pages."""
         items = [self._pages.name(str(item)) if is_url(str(item)) else item for item in items]
-        session = beacon.session and f"{visitor}:{beacon.session}:products"
+        session = beacon.session and f"{visitor}:{beacon.session}{PRODUCTS_SESSION}"
         order = None if beacon.order is None else f"{visitor}:{beacon.order}"
         await self._backend.write([Record(items, session, visitor, id=order, action=beacon.action)])
 
@@ -79,6 +80,8 @@ class Beacons:
         sampler = self._backend.sampler
         if beacon.used and not beacon.hovered:
             sampler.prefetch_used(visitor, beacon.group)
+        if beacon.wait is not None:
+            sampler.waited(visitor, beacon.group, beacon.wait / 1000)
         if beacon.source:
             served = [Prediction(p.item, min(max(p.score, 0), 1)) for p in beacon.predictions]
             fetched = beacon.chosen if beacon.group == "live" else 0

@@ -2,6 +2,7 @@
 
 import hmac
 import logging
+import re
 from collections import OrderedDict
 from collections.abc import Iterable
 from functools import lru_cache
@@ -15,6 +16,7 @@ from foretree_stream.http.exchange import Refusal
 
 BURST_SECONDS = 5
 MAX_CLIENTS = 100_000
+SIGNED = re.compile(r"[^.]{1,64}\.[0-9a-f]{32}")
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,10 @@ from aiohttp.typedefs import Handler
 from prometheus_client import CollectorRegistry, Counter
 
 from foretree.errors import InputError
+from foretree.records import Item
 from foretree_stream.http.costs import extra_cost_of_body
 from foretree_stream.http.exchange import Refusal, error_response, has_token, read_body
-from foretree_stream.http.public.clients import Proxies, RateLimit
+from foretree_stream.http.public.clients import SIGNED, Proxies, RateLimit, visitor_of
 from foretree_stream.settings import Settings
 
 PREFLIGHT = {
@@ -68,6 +69,14 @@ class Gate:
         """Take `cost` more calls from the allowance of a client that was let through."""
         if self._limit and not has_token(request, self._token):
             self._limit.charge(self.proxies.client(request), cost)
+
+    def identify(self, request: web.Request, signed: Item | None) -> str | None:
+        """The visitor that this caller's beacons have. None if it is no browser."""
+        if signed is None and "Origin" in request.headers:
+            return visitor_of(None, self.proxies.client(request))
+        if isinstance(signed, str) and SIGNED.fullmatch(signed):
+            return visitor_of(signed, self.proxies.client(request))
+        return None
 
     def _check_rate(self, request: web.Request, body: bytes) -> None:
         if self._limit and not has_token(request, self._token):

@@ -55,6 +55,7 @@ class Topics(NamedTuple):
     catalogue: str
     votes: str
     users: str
+    experiments: str
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,9 @@ class Stranded(KafkaUnavailable):
 
 
 class KafkaLog(Sender):
-    def __init__(self, connection: Connection, partitions: int, has_outcomes: bool) -> None:
-        _prepare_topics(connection, partitions, has_outcomes)
+    def __init__(self, connection: Connection, partitions: int, optional: list[str]) -> None:
+        """It goes on without any of the `optional` topics that it may not create."""
+        _prepare_topics(connection, partitions, optional)
         super().__init__(connection)
         self._readers: list[KafkaReader] = []
         self._outboxes: list[Outbox] = []
@@ -37,6 +38,9 @@ class KafkaLog(Sender):
 
     def read_catalogue(self) -> KafkaReader:
         return KafkaReader(self.connection, self.connection.topics.catalogue, on_gap="earliest")
+
+    def read_experiments(self) -> KafkaReader:
+        return KafkaReader(self.connection, self.connection.topics.experiments, on_gap="earliest")
 
     def outbox(self, topic: str, on_loss: Callable[[], None] = lambda: None) -> Outbox:
         self._outboxes.append(outbox := Outbox(self.connection, topic, on_loss))
@@ -64,7 +68,7 @@ class KafkaLog(Sender):
         super().close()
 
 
-def _prepare_topics(connection: Connection, partitions: int, has_outcomes: bool) -> None:
+def _prepare_topics(connection: Connection, partitions: int, optional: list[str]) -> None:
     """Create the missing topics, and refuse those whose settings would lose data."""
     topics = connection.topics
     needed = topics.sessions, topics.requests, topics.replies, topics.catalogue
@@ -79,7 +83,7 @@ def _prepare_topics(connection: Connection, partitions: int, has_outcomes: bool)
             f"the topic {topics.catalogue} deletes old records, which would bring unavailable "
             "items back: set its cleanup.policy to compact"
         )
-    for topic in topics.rejected, *[topics.outcomes] * has_outcomes:
+    for topic in topics.rejected, *optional:
         try:
             ensure_topics(connection, [topic], partitions)
         except KafkaUnavailable as error:

@@ -30,13 +30,20 @@ CONFIGS = {
     "outcomes": _kept_for(HOUR),
     "outcomes-table": _kept_for(DAY)
     | {"cleanup.policy": "compact,delete", "segment.ms": str(10 * MINUTE)},
+    "experiments": {"cleanup.policy": "compact", "segment.ms": str(10 * MINUTE)},
+    "experiments-table": _kept_for(31 * DAY)
+    | {
+        "cleanup.policy": "compact,delete",
+        "segment.ms": str(HOUR),
+        "max.compaction.lag.ms": str(DAY),
+    },
     "catalogue": {"cleanup.policy": "compact"},
     "bridge": _kept_for(7 * DAY),
     "users": {"cleanup.policy": "compact", "max.compaction.lag.ms": str(DAY)},
     "votes": _kept_for(10 * MINUTE),
 }
 EMBEDDED_PARTITIONS = 4
-UNDIVIDED = {"rejected", "catalogue"}
+UNDIVIDED = {"rejected", "catalogue", "experiments"}
 
 
 def ensure_topics(

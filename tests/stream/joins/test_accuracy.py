@@ -2,8 +2,9 @@ import random
 
 import pytest
 
-from foretree_stream.monitor.ledger import Ledger, Place
-from foretree_stream.monitor.visits import KEPT
+from foretree_stream.joins.accuracy import AccuracyJoin
+from foretree_stream.joins.ledger import Place
+from foretree_stream.joins.visits import KEPT
 from foretree_stream.protocol.outcomes import PATIENCE, Clicked, PrefetchUsed, Served, Tick
 
 
@@ -22,7 +23,7 @@ def feed(ledger, log, start=0):
 
 
 def ledger_of(*outcomes):
-    return feed(Ledger({}), [(b"visitor", outcome) for outcome in outcomes])
+    return feed(AccuracyJoin({}), [(b"visitor", outcome) for outcome in outcomes])
 
 
 def total(ledger, name, **labels):
@@ -68,7 +69,7 @@ def test_copies_from_three_replicas_in_any_interleaving_give_the_plain_figures(s
     clicks = [entry for entry in log if isinstance(entry[1], Clicked)]
     replies = [entry for entry in log if isinstance(entry[1], Served)]
     mixed = interleaved(rng, clicks, clicks, clicks, replies, replies[::3])
-    assert figures(feed(Ledger({}), mixed)) == expected
+    assert figures(feed(AccuracyJoin({}), mixed)) == expected
 
 
 class Changelogged(dict):
@@ -86,9 +87,9 @@ def test_a_crash_at_any_point_of_the_changelog_loses_and_doubles_nothing(seed):
     log, expected = traffic(rng)
     table = Changelogged()
     for table.offset, (visitor, outcome) in enumerate(log):
-        Ledger(table).apply(0, Place(table.offset, outcome.time), visitor, outcome)
+        AccuracyJoin(table).apply(0, Place(table.offset, outcome.time), visitor, outcome)
     for cut, (offset, _, _) in enumerate(table.changes):
-        restored = Ledger({key: value for _, key, value in table.changes[:cut]})
+        restored = AccuracyJoin({key: value for _, key, value in table.changes[:cut]})
         assert figures(feed(restored, log, start=rng.randint(0, offset))) == expected
 
 
@@ -119,7 +120,7 @@ def test_a_reply_older_than_every_remembered_click_is_not_judged_by_the_wrong_on
 
 def test_a_tick_forgets_idle_visitors_and_keeps_their_counts():
     log = [(b"idle", served(0, [1])), (b"idle", clicked(1, 1)), (b"busy", clicked(100, 1))]
-    ledger = feed(Ledger({}), [*log, (b"", Tick(PATIENCE + 50))])
+    ledger = feed(AccuracyJoin({}), [*log, (b"", Tick(PATIENCE + 50))])
     assert not any(b"idle" in key for key in ledger.table)
     assert total(ledger, "visitors") == 1
     assert figures(ledger) == [1, 1, 1, 1]
