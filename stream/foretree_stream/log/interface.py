@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol
 from foretree.errors import ForetreeError
 from foretree.records import Record
 
-RUN_LENGTH = 4_096
-"""About how many messages one read returns at most."""
+RUN_LENGTH = 2_048
+"""The most messages that one read returns. More would not fit the processor's cache, decoded."""
 
 
 class LogUnavailable(ForetreeError):

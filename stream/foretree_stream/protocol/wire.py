@@ -122,6 +122,12 @@ def decoder(
 class _LenientRecord(Record, forbid_unknown_fields=False):
     """On Kafka unknown fields are ignored, so that a producer can be newer than the service."""
 
+    def __post_init__(self) -> None:
+        if (not self.items) is (self.forget is None):
+            raise ValueError("a record has either `items`, at least one, or `forget`")
+        if type(self.action) is list:
+            super().__post_init__()
+
 
 class _LenientRequest(Request, forbid_unknown_fields=False):
     pass
@@ -131,8 +137,8 @@ class _Identified(Struct):
     id: Item | None = None
 
 
-_record, _request = decoder(_LenientRecord), decoder(_LenientRequest)
-_identified = decoder(_Identified)
+decode_record: Callable[[bytes | None], Record] = decoder(_LenientRecord)
+_request, _identified = decoder(_LenientRequest), decoder(_Identified)
 _to_json, _to_msgpack = msgspec.json.Encoder().encode, msgspec.msgpack.Encoder().encode
 
 
@@ -152,13 +158,6 @@ def check_size(value: bytes | None, max_bytes: int = MAX_MESSAGE_BYTES) -> None:
 
 def is_json(value: bytes | None) -> bool:
     return not value or value[0] not in MSGPACK_MAPS
-
-
-def decode_record(value: bytes | None) -> Record:
-    record = _record(value)
-    if (not record.items) is (record.forget is None):
-        raise BadMessage("invalid", "a record has either `items`, at least one, or `forget`")
-    return record
 
 
 def decode_request(value: bytes | None) -> Request:

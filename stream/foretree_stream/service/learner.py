@@ -84,7 +84,7 @@ class Learner:
                     run.partition
                 ):
                     self._apply(feed, run)
-            if 0 < sum(len(run.values) for run in runs) < RUN_LENGTH // 8:
+            if 0 < sum(len(run.values) for run in runs) < RUN_LENGTH // 4:
                 stopping.wait(GATHER_SECONDS)
 
     def _adopt(self, partition: int) -> bool:

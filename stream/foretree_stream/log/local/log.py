@@ -19,7 +19,7 @@ from foretree_stream.log.local.readers import CatalogueReader, SessionReader
 from foretree_stream.protocol import catalogue, wire
 
 FILE = "log.sqlite"
-TRIM_STEP = 4 * RUN_LENGTH
+TRIM_STEP = 8 * RUN_LENGTH
 """Records deleted in one transaction. Appends wait for it, and it needs their size in free disk."""
 
 log = logging.getLogger(__name__)

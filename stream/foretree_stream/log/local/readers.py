@@ -58,9 +58,10 @@ class SessionReader(LocalReader):
         return self._database.query(f"SELECT oldest, coalesce(({last}), oldest) FROM log")[0]
 
     def _read_from(self, offset: int, end: int) -> Run:
-        # No block is longer than a run, so this finds one if any is left.
+        first = "SELECT min(next_offset) FROM sessions WHERE next_offset > ?1"
         rows = self._database.query(
-            "SELECT time, block FROM sessions WHERE next_offset > ? AND next_offset <= ?",
+            "SELECT time, block FROM sessions "
+            f"WHERE next_offset > ?1 AND next_offset <= max(?2, ({first})) ORDER BY next_offset",
             offset,
             offset + RUN_LENGTH,
         )
