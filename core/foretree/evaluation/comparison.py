@@ -11,6 +11,7 @@ from foretree.errors import InputError
 from foretree.evaluation.baselines import BASELINES, LIVE_BASELINES, Baseline
 from foretree.evaluation.batches import collect
 from foretree.evaluation.metrics import Outcomes
+from foretree.evaluation.prefetching import evaluate_prefetching
 from foretree.evaluation.results import Accuracy, Evaluation, Lead, Result
 from foretree.evaluation.splits import TRAIN_SHARE, sample_clicks, split
 from foretree.evaluation.trials import HeldOut, Live, Maker, Run, Streamed, Trial
@@ -80,7 +81,10 @@ def evaluate(
     lead = _lead({name: run.all for name, run in runs.items()}, k)
     unseen = {name: run.unseen for name, run in runs.items()}
     unseen_lead = _lead(unseen, k) if results[0].unseen else None
-    return Evaluation(*trial.sizes(), lead.cases, steps, live, k, results, lead, unseen_lead)
+    found = Evaluation(*trial.sizes(), lead.cases, steps, live, k, results, lead, unseen_lead)
+    if not live:
+        found.prefetching = evaluate_prefetching(trial.train, trial.clicks.batch, plan.clicks)
+    return found
 
 
 def _makers(models: Mapping[str, Mapping[str, Any]], live: bool) -> dict[str, Maker]:

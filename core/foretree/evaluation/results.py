@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 from msgspec import Struct
 
 from foretree.evaluation.metrics import Bin, Estimate, Threshold, difference
+from foretree.evaluation.prefetching import Prefetching
 from foretree.kernels.jit import Floats, Longs
 from foretree.records import Batch
 
@@ -138,6 +139,8 @@ class Evaluation(Struct):
     lead: Lead
     unseen_lead: Lead | None
     shelves: list[Shelf] = []
+    prefetching: Prefetching | None = None
+    """Only where the items are pages."""
 
     def method(self) -> str:
         train, test = (

@@ -212,3 +212,11 @@ def test_behind_a_proxy_each_client_has_its_own_rate_and_the_token_has_none(star
 def test_a_wrong_origin_stops_the_start(start, origin):
     with pytest.raises(InputError, match="not an origin"):
         start(origin=[origin])
+
+
+def test_a_link_is_offered_for_hover_only_if_enough_visitors_were_shown_its_page(service, public):
+    teach(service, ["/faq/"], ["/logout"], times=3)
+    teach(service, ["/invite/8c1f"])
+    links = ["/faq", "/logout", "/invite/8c1f", "/never-shown", "/new"]
+    plan = call(public, "/v1/prefetch", {"items": ["/new"], "links": links}).json
+    assert plan["hover"] == [{"item": "/faq/"}]

@@ -141,6 +141,8 @@ def _print_tables(found: "Evaluation") -> None:
         for each in found.results
     ]
     _print_table(REACH, reach, "Reach and speed")
+    if found.prefetching:
+        click.echo(found.prefetching.advice())
     if found.unseen_lead:
         click.echo(printable(f"On unseen targets: {found.unseen_lead.verdict(found.k)}"))
     click.echo(printable(found.verdict()))

@@ -58,4 +58,4 @@ class Plans:
         """The pages that enough visitors were shown. A link that only acts shows no page."""
         names = [*links, *filter(None, map(other_spelling, links))]
         stats = item_stats(self._engine.shards(), [name[:MAX_ITEM_LENGTH] for name in names])
-        return list(compress(stats.names, stats.is_public & (stats.events > 0)))
+        return list(compress(stats.names, stats.is_public & (stats.counts > 0)))

@@ -15,7 +15,7 @@ from foretree.web.calibration import WINDOW, Calibrator, Forecast, View
 
 IDLE_SECONDS = 30 * 60
 OPEN_PAGES = 100_000
-VIEWS_PER_VISITOR = WINDOW // 20
+VIEWS_PER_VISITOR = 30
 """The calibrator learns from no more of one visitor's views in `IDLE_SECONDS`."""
 SECONDS_BETWEEN_FITS = 0.2
 
