@@ -1,7 +1,8 @@
-"""A large CSV of clicks into a model, beside what a table library needs to read and sort it."""
+"""Many clicks into a model, beside what a table library needs to read and sort them."""
 
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from foretree.readers import read
 ITEMS = 50_000
 CLICKS_PER_VISIT = 8
 MONTH = 30 * 86_400
+ORDER = [("visitor_id", "ascending"), ("timestamp", "ascending")]
 JANUARY_2024 = 1_704_067_200
 
 
@@ -50,15 +52,18 @@ def rows(quick: bool) -> Iterator[Row]:
         Model().fit(read(path))  # Compiles the kernels.
         write_clicks(path, count)
 
-        def into_a_model() -> None:
-            reading = read(path)
-            Model().fit(reading)
-            assert reading.report.events == count
+        frame = pyarrow.csv.read_csv(path)
+        for kind, clicks, peer, table in (
+            ("CSV", path, "pyarrow reads and sorts it", lambda: pyarrow.csv.read_csv(path)),
+            ("data frame", frame, "pyarrow sorts it", lambda: frame),
+        ):
+            ours = best_of(partial(into_a_model, clicks, count), repeats)
+            theirs = best_of(lambda table=table: table().sort_by(ORDER), repeats)
+            work = f"A {kind} of {count:,} clicks into a model"
+            yield Row(work, "library", "s", ours, peer, theirs, at_most=1.5)
 
-        def read_and_sort() -> None:
-            order = [("visitor_id", "ascending"), ("timestamp", "ascending")]
-            pyarrow.csv.read_csv(path).sort_by(order)
 
-        ours, theirs = best_of(into_a_model, repeats), best_of(read_and_sort, repeats)
-    work = f"A CSV of {count:,} clicks into a model"
-    yield Row(work, "library", "s", ours, "pyarrow reads and sorts it", theirs, at_most=3)
+def into_a_model(clicks: Path | pa.Table, count: int) -> None:
+    reading = read(clicks)
+    Model().fit(reading)
+    assert reading.report.events == count

@@ -21,7 +21,7 @@ _SHAPES = {"status": r"\d{3}", "time_local": r"\S+ \S+", "remote_addr": r"\S+"}
 
 def is_log_line(line: str) -> bool:
     """In any format: taken for session lines, a log would have its addresses stored as items."""
-    return re.search(r'\[\d[^\[\]]{15,40}\] +"| HTTP/\d|^#Fields:', line[:2_000]) is not None
+    return re.search(r'\[\d[^\[\]]{15,40}\] +"| HTTP/\d', line[:2_000]) is not None
 
 
 def read_log(source: Source, options: Options) -> Iterator[Chunk]:
@@ -33,7 +33,7 @@ def read_log(source: Source, options: Options) -> Iterator[Chunk]:
         for start, end in pairwise(sorted({0, *changes.tolist(), len(lines)})):
             if start in changes:
                 names, problem = str(lines[start]).split()[1:], "not as the #Fields line says"
-                pattern = _w3c_pattern(len(names))
+                pattern = _w3c_pattern(len(names), "\t" if "\t" in block.text else " ")
             parsed = pc.extract_regex(part := lines[start:end], pattern)
             numbers = block.first_line + np.arange(start, end)
             is_row = np.array(pc.match_substring_regex(part, r"^\s*[^#\s]"))
@@ -54,10 +54,9 @@ def _pattern(head: list[str], options: Options) -> str:
     return (options.preset and PRESETS[options.preset].pattern) or fitting
 
 
-def _w3c_pattern(width: int) -> str:
-    """Values stand between tabs, or between spaces, where one that has spaces is quoted."""
-    value = r'"(?:[^"]|"")*"|[^\t ]*'
-    return "^" + r"[\t ]".join(f"(?P<field{n}>{value})" for n in range(width)) + "$"
+def _w3c_pattern(width: int, delimiter: str) -> str:
+    value = f'"(?:[^"]|"")*"|[^{delimiter}]*'
+    return "^" + delimiter.join(f"(?P<field{n}>{value})" for n in range(width)) + "$"
 
 
 def _nginx_pattern(log_format: str) -> str:

@@ -10,6 +10,7 @@ from foretree.readers.fields import Chunk, decode_json
 from foretree.readers.report import Broken
 from foretree.readers.source import Source
 
+ARRAY_KEYS = ("items", "results", "data", "events", "batch", "records", "rows")
 CHUNK_DOCUMENTS = 1 << 14
 
 
@@ -21,14 +22,12 @@ def read_json_lines(source: Source) -> Iterator[Chunk]:
 def read_json(source: Source) -> Iterator[Chunk]:
     """An array of events, or an API's reply that holds one. They are numbered like lines."""
     try:
-        events = decode_json(source.text())
+        whole = as_document(source.text())
     except Broken as problem:
         raise InputError(f"{problem}: give one array of events, or an event on each line") from None
-    if type(events) is dict:
-        lists = [value for value in events.values() if type(value) is list and value]
-        events = (
-            lists[0] if len(lists) == 1 and not events.keys() & {"session", "items"} else [events]
-        )
+    lists = [value for key, value in whole.items() if key in ARRAY_KEYS and type(value) is list]
+    is_array = lists and "session" not in whole and type([*lists[0], {}][0]) in (dict, list)
+    events = lists[0] if is_array else [whole]
     for start in range(0, len(events), CHUNK_DOCUMENTS):
         yield _chunk(source, enumerate(events[start : start + CHUNK_DOCUMENTS], start + 1))
 

@@ -47,7 +47,8 @@ def sample_of(chunk: Chunk) -> Sample:
     if not len(rows):
         return {name: ["?"] for name in rows.column_names}
     if isinstance(rows, pa.Table):  # Its columns are known, while any document may add a field.
-        rows = _documents(rows.take(np.arange(0, len(rows), len(rows) // SAMPLE_ROWS + 1)))
+        starts = range(0, len(rows), max(10, 10 * len(rows) // SAMPLE_ROWS))
+        rows = _documents(pa.concat_tables(rows[start : start + 10] for start in starts))
     sample: Sample = {}
     for document in rows:
         for path, value in _leaves(document):

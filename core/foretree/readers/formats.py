@@ -30,18 +30,21 @@ def find_format(source: Source, options: Options) -> str:
     if not (head := [line.strip() for line in source.head if line.strip()]):
         return "lines"
     check_is_data(source)
-    if options.format or options.log_pattern:
-        return options.format or "log"
+    is_w3c = any(line.startswith(access_logs.W3C_FIELDS) for line in head)
+    if is_w3c or options.format or options.log_pattern:
+        return "log" if is_w3c else options.format or "log"
     by_name = BY_EXTENSION.get(
         re.sub(r"\.(gz|bz2|xz|zst)$", "", source.name.lower()).split(".")[-1]
     )
-    if re.match(r'\[\s*[\[{]|[\[{]$|\{"\w+": ?\[\s*(\{|$)', head[0]) and not _are_lines(head):
+    if head[0] in ("[", "{") or (len(head) == 1 and head[0].startswith(("{", "[["))):
+        return "json"
+    if re.match(r'\[\s*\{|\{"\w+": ?\[$', head[0]) and not "".join(head[1:2]).startswith("["):
         return "json"
     if any(line.startswith(("{", "[")) and line.endswith(("}", "]")) for line in head[:2]):
         return "jsonl"
-    if not head[0].startswith("#") and delimited.find_header(source.head, options):
+    if delimited.find_header(source.head, options):
         return "csv"
-    if any(map(access_logs.is_log_line, head)) and (by_name != "csv" or head[0].startswith("#")):
+    if any(map(access_logs.is_log_line, head)) and by_name != "csv":
         return "log"
     is_marked = head[0].startswith("@CONVERTED_FROM") or all(" -1 " in line for line in head)
     if is_marked or any(map(lines.is_spmf, head)):
@@ -66,11 +69,6 @@ def read_chunks(source: Source, format: str, options: Options) -> Iterator[Chunk
         "log": access_logs.read_log(source, options),
     }
     return (chunk for chunk in readers[format] if len(chunk.lines) or format == "csv")
-
-
-def _are_lines(head: list[str]) -> bool:
-    """Whether a second document follows the first, which ended on its own line."""
-    return len(head) > 1 and head[0].endswith(("}", "]")) and head[1].startswith(("{", "["))
 
 
 def _looks_delimited(head: list[str]) -> bool:

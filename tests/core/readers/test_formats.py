@@ -216,3 +216,9 @@ def test_public_files_load_alike_from_windows_and_every_row_is_accounted_for(
     assert report.dropped["broken"] <= 1 and sessions in (None, len(found))
     from_windows = path.read_text(errors="replace").replace("\n", "\r\n").encode("utf-16")
     assert load(from_windows, path.name, **options)[0] == found
+
+
+def test_nan_in_json_is_null_and_in_a_string_is_text(load):
+    rows = [{"user": "u", "item": item, "price": float("-inf")} for item in ("NaN", float("nan"))]
+    sessions, report = load(json_lines(*rows), "e.jsonl")
+    assert sessions == [["NaN"]] and report.broken[0].endswith("2: no item")

@@ -1,6 +1,9 @@
+import bz2
 import gzip
+import lzma
 from datetime import UTC, datetime
 
+import pyarrow as pa
 import pytest
 
 from foretree.errors import InputError
@@ -33,6 +36,10 @@ SAVED_AS = {
     "joined windows files": "\ufeff" + TABLE.replace("u1,7,", f"\ufeff{HEADER}\nu1,7,"),
     "aligned": TABLE.replace(" ", "T").replace(",", "   ").replace("\n", "  rating\n"),
     "gzip": gzip.compress(TABLE.encode()),
+    "bzip2": bz2.compress(TABLE.encode()),
+    "xz": lzma.compress(TABLE.encode()),
+    "zstd": pa.compress(TABLE.encode(), "zstd", asbytes=True),
+    "comment": "# exported on Monday\n" + TABLE,
 }
 
 
@@ -87,6 +94,9 @@ def test_columns_can_be_named_and_without_a_header_numbered(load):
         ("1 -1 2 -1\n3 -1 4 -1\n", "ends in -2"),
         ('203.0.113.9 1706709600 "GET / HTTP/1.1" 200\n', "not in the common or combined"),
         ("1::1193::5::978300760\n1::661::3::978302109\n", "separated by `::`"),
+        ("version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 1\n", "git lfs pull"),
+        ("<!DOCTYPE html>\n<html>\n", "a web page"),
+        ('[{"user": 1, "item": 2},\n', "not JSON.*one array of events"),
         (b"PK\x03\x04", "save it as CSV"),
         (gzip.compress(TABLE.encode())[:-12], "ended before"),
     ],
@@ -215,3 +225,24 @@ def test_one_address_on_several_ports_is_one_hashed_visitor(write, column, addre
 def test_a_page_view_with_no_status_or_method_counts(load):
     sessions, report = load("user,url,status,method\nu,/a,,\nu,/b,404,GET\nu,/c,200.0,get\n")
     assert (sessions, report.dropped) == ([["/a", "/c"]], {"failed or redirected": 1})
+
+
+def test_a_table_without_a_header_is_ordered_by_its_time_column(load):
+    assert load(ROWS, visitor="1", item="2")[0] == SESSIONS
+    assert load("1,b,1706709602\n1,a,1706709601\n", session="1", item="2")[0] == [["a", "b"]]
+    with pytest.raises(InputError, match="'3' may be the time"):
+        load("1,a,2024-01-31,2024-02-01\n", session="1", item="2")
+
+
+def test_an_unknown_header_is_no_session_when_columns_go_by_number(load):
+    assert load("wer,was,wann\n" + ROWS, visitor="1", item="2", time="3")[0] == SESSIONS
+    with pytest.raises(InputError, match="'wann' may be the time"):
+        load("wer,was,wann\n" + ROWS, visitor="wer", item="was")
+
+
+def test_a_list_in_a_cell_gives_a_row_for_each_item(load):
+    assert load('session,items\ns,"[1, 2]"\nt,[3]\n')[0] == [["1", "2"], ["3"]]
+
+
+def test_surplus_cells_that_are_empty_do_no_harm(load):
+    assert load('session,item\ns,a,,\ns,b\ns,"c,", \n')[0] == [["a", "b", "c,"]]
