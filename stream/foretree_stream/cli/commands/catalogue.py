@@ -75,7 +75,7 @@ def _load(
     options: dict[str, Any],
     as_json: bool,
 ) -> None:
-    from foretree.readers.catalogues import read_catalogue
+    from foretree.feeds import read_catalogue
     from foretree_stream.protocol.bodies import ItemsReport
 
     if len(paths) > 1:

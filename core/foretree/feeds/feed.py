@@ -13,12 +13,12 @@ import pyarrow.compute as pc
 from foretree.catalogue import tables
 from foretree.catalogue.entries import FIXED_KINDS, ITEM, Entry, Loaded, check_entry
 from foretree.errors import InputError
+from foretree.feeds import merchant
+from foretree.feeds.documents import is_json, read_json
+from foretree.feeds.names import attribute_names, item_columns
+from foretree.feeds.options import CatalogueOptions
+from foretree.feeds.sheet import Sheet
 from foretree.readers import delimited
-from foretree.readers.catalogues import merchant
-from foretree.readers.catalogues.documents import is_json, read_json
-from foretree.readers.catalogues.names import attribute_names, item_columns
-from foretree.readers.catalogues.options import CatalogueOptions
-from foretree.readers.catalogues.sheet import Sheet
 from foretree.readers.formats import check_is_data
 from foretree.readers.frames import read_parquet
 from foretree.readers.report import Report

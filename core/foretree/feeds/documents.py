@@ -12,8 +12,8 @@ import pyarrow.json
 from foretree.catalogue import tables
 from foretree.catalogue.entries import ITEM
 from foretree.errors import InputError
-from foretree.readers.catalogues.names import ODD_ITEM, attribute_names, item_of
-from foretree.readers.catalogues.numbers import number_of
+from foretree.feeds.names import ODD_ITEM, attribute_names, item_of
+from foretree.feeds.numbers import number_of
 from foretree.readers.report import Broken
 from foretree.readers.source import UNDECODABLE, WRONG_ENCODING, Block, Source
 from foretree.web.urls import is_url

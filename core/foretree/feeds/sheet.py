@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 
 from foretree.catalogue.entries import FIXED_KINDS, ITEM, REMOVED, Kind
 from foretree.errors import InputError
-from foretree.readers.catalogues.names import ODD_ITEM, TEXT_ATTRIBUTES, item_of, usual_spelling
-from foretree.readers.catalogues.numbers import decimal_mark, number_of, read_number
-from foretree.readers.catalogues.options import CatalogueOptions
+from foretree.feeds.names import ODD_ITEM, TEXT_ATTRIBUTES, item_of, usual_spelling
+from foretree.feeds.numbers import decimal_mark, number_of, read_number
+from foretree.feeds.options import CatalogueOptions
 from foretree.readers.fields import NULLS
 from foretree.readers.names import plain
 from foretree.readers.report import Broken

@@ -12,7 +12,7 @@ import webencodings
 
 from foretree.catalogue.entries import AVAILABLE, CATEGORY, ITEM
 from foretree.errors import InputError
-from foretree.readers.catalogues.sheet import Sheet
+from foretree.feeds.sheet import Sheet
 from foretree.readers.report import Broken
 from foretree.readers.source import BLOCK_BYTES, MAX_LINE_LENGTH, UNDECODABLE, Source
 

@@ -8,7 +8,7 @@ import pyarrow.parquet
 import pytest
 
 from foretree import InputError, Model
-from foretree.readers.catalogues import merchant, read_catalogue
+from foretree.feeds import merchant, read_catalogue
 
 ITEMS = {
     "tent": {"category": "Camping/Tents", "price": 1299.5, "title": "Tent, red", "available": True},
@@ -210,7 +210,7 @@ def test_bad_xml_costs_only_its_product_and_no_entity_is_expanded(load):
 def test_reading_entries_does_not_load_numba(tmp_path):
     (tmp_path / "items.csv").write_text(CSV)
     program = (
-        "import sys; from foretree.readers.catalogues import read_catalogue;"
+        "import sys; from foretree.feeds import read_catalogue;"
         "print(len(list(read_catalogue(sys.argv[1]))), 'numba' in sys.modules)"
     )
     output = subprocess.check_output([sys.executable, "-c", program, tmp_path / "items.csv"])
