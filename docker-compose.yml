@@ -80,6 +80,7 @@ services:
     environment:
       <<: *serve-environment
       FORETREE_OUTCOMES_SHARE: "0.25" # a small site needs a larger sample
+      FORETREE_CONTROL_SHARE: ${FORETREE_CONTROL_SHARE:-0}
       FORETREE_HTTP: 0.0.0.0:8080
     ports: ["127.0.0.1:9464:9464", "127.0.0.1:8080:8080"]
     volumes: ["state:/var/lib/foretree", "kernels:/var/cache/foretree"]

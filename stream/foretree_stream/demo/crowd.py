@@ -28,7 +28,7 @@ class Guess(NamedTuple):
 
 
 @dataclass
-class Tally:
+class Results:
     sessions: int = 0
     clicks: int = 0
     guesses: int = 0
@@ -58,7 +58,7 @@ class Crowd:
         client: FutureClient,
         teach: Callable[[list[Record]], None],
     ) -> None:
-        self.tally = Tally()
+        self.results = Results()
         self._sessions, self._client, self._teach = iter(sessions), client, teach
         self._visits: list[Visit] = []
         self._frequency: Counter[Item] = Counter()
@@ -92,12 +92,12 @@ class Crowd:
         # The first goes alone, so that its time is that of one request.
         start = time.perf_counter()
         answers = self._client.ask_all(requests[:1])
-        self.tally.round_trips.append(time.perf_counter() - start)
+        self.results.round_trips.append(time.perf_counter() - start)
         answers += self._client.ask_all(requests[1:])
         for visit, trail, answer in zip(self._visits, trails, answers):
             clicked = visit.record.items[visit.clicks]
             hit = any(prediction.item == clicked for prediction in answer)
-            self.tally.note(Guess(trail, answer, clicked, hit, clicked in self._popular))
+            self.results.note(Guess(trail, answer, clicked, hit, clicked in self._popular))
 
     def _admit(self, size: int, unasked: int) -> list[Record]:
         """Fill the crowd up, and return the sessions that pass it by."""
@@ -108,11 +108,11 @@ class Crowd:
             self._visits.append(Visit(Record(record.items, session=name, visitor=visitor)))
             passing = [other for _, other in zip(range(unasked), self._sessions)]
             whole += passing
-            self.tally.sessions += 1 + len(passing)
+            self.results.sessions += 1 + len(passing)
         return whole
 
     def _count(self, items: list[Item]) -> None:
-        self.tally.clicks += len(items)
+        self.results.clicks += len(items)
         self._frequency.update(items)
         # Only an item that was just clicked can have joined the most frequent.
         rivals = dict.fromkeys([*self._popular, *items])

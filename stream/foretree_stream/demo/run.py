@@ -16,6 +16,7 @@ from foretree_stream.client.futures import FutureClient
 from foretree_stream.client.kafka import KafkaTransport
 from foretree_stream.demo.crowd import Crowd
 from foretree_stream.demo.screen import Screen, summary
+from foretree_stream.demo.shoppers import Shoppers
 from foretree_stream.log.kafka import Connection, embedded_broker
 from foretree_stream.protocol import wire
 from foretree_stream.serving import HttpService
@@ -45,7 +46,7 @@ def demonstrate(sessions: Iterable[Record], title: str) -> dict[str, Any]:
         crowd = Crowd(sessions, client, partial(_teach_without_loss, client, service))
         with _showing(crowd, title) as show:
             while True:
-                seen = crowd.tally.sessions
+                seen = crowd.results.sessions
                 size = min(FIRST_CROWD + seen // 4, FULL_CROWD)
                 if not crowd.step(size, min(seen // ALL_ASK, MOST_UNASKED)):
                     break
@@ -53,19 +54,23 @@ def demonstrate(sessions: Iterable[Record], title: str) -> dict[str, Any]:
                 if show() and size < FULL_CROWD:
                     time.sleep(FRAME_SECONDS)
         stored = sum(shard.events for shard in service.model.stats().values())
-        return summary(crowd.tally) | {"stored_clicks": stored}
+        return summary(crowd.results) | {"stored_clicks": stored}
 
 
-def feed(sessions: Iterable[Record], title: str, connection: Connection) -> dict[str, Any]:
+def feed(
+    sessions: Iterable[Record], title: str, client: FutureClient, with_shoppers: bool
+) -> dict[str, Any]:
     """Send the sessions at a gentle pace to a service that is running already."""
-    with closing(FutureClient(KafkaTransport(connection))) as client:
-        client.ask_all([wire.Request(items=[])])  # Teach nothing where no service listens.
-        crowd = Crowd(sessions, client, client.send_all)
-        with _showing(crowd, title) as show:
-            while crowd.step(FEEDING_CROWD):
-                show()
-                time.sleep(FEEDING_STEP_SECONDS)
-    return summary(crowd.tally)
+    client.ask_all([wire.Request(items=[])])  # Teach nothing where no service listens.
+    crowd = Crowd(sessions, client, client.send_all)
+    shoppers = Shoppers(client) if with_shoppers else None
+    with _showing(crowd, title) as show:
+        while crowd.step(FEEDING_CROWD):
+            if shoppers:
+                shoppers.step(FEEDING_CROWD)
+            show()
+            time.sleep(FEEDING_STEP_SECONDS)
+    return summary(crowd.results)
 
 
 @contextmanager
@@ -90,7 +95,7 @@ def _showing(crowd: Crowd, title: str) -> Iterator[Any]:
     def show() -> bool:
         nonlocal drawn_at
         if terminal.is_terminal and time.monotonic() > drawn_at + FRAME_SECONDS:
-            live.update(screen.draw(crowd.tally), refresh=True)
+            live.update(screen.draw(crowd.results), refresh=True)
             drawn_at = time.monotonic()
         return terminal.is_terminal
 

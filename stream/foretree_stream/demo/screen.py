@@ -12,7 +12,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from foretree.records import Item
-from foretree_stream.demo.crowd import Guess, K, Tally
+from foretree_stream.demo.crowd import Guess, K, Results
 from foretree_stream.terminal import printable
 
 OURS, RIVAL = "green", "yellow"
@@ -23,18 +23,18 @@ SAMPLES, SAMPLE_SECONDS = 3, 1.5
 SHOWN_CLICKS = 2
 
 
-def summary(tally: Tally) -> dict[str, Any]:
-    seconds = time.monotonic() - tally.began
+def summary(results: Results) -> dict[str, Any]:
+    seconds = time.monotonic() - results.began
     return {
-        "sessions": tally.sessions,
-        "clicks": tally.clicks,
+        "sessions": results.sessions,
+        "clicks": results.clicks,
         "seconds": seconds,
-        "clicks_per_second": tally.clicks / seconds,
-        "predictions": tally.guesses,
-        "median_round_trip_ms": 1000 * median(tally.round_trips or [0]),
+        "clicks_per_second": results.clicks / seconds,
+        "predictions": results.guesses,
+        "median_round_trip_ms": 1000 * median(results.round_trips or [0]),
         "k": K,
-        "hit_rate": tally.hits / max(tally.guesses, 1),
-        "popular_hit_rate": tally.popular_hits / max(tally.guesses, 1),
+        "hit_rate": results.hits / max(results.guesses, 1),
+        "popular_hit_rate": results.popular_hits / max(results.guesses, 1),
     }
 
 
@@ -46,15 +46,15 @@ class Screen:
         self._samples: list[Guess] = []
         self._sampled_at = 0.0
 
-    def draw(self, tally: Tally) -> RenderableType:
-        hit_rate = fmean([guess.hit for guess in tally.recent] or [0])
-        popular = fmean([guess.popular_hit for guess in tally.recent] or [0])
+    def draw(self, results: Results) -> RenderableType:
+        hit_rate = fmean([guess.hit for guess in results.recent] or [0])
+        popular = fmean([guess.popular_hit for guess in results.recent] or [0])
         self._curve.append(hit_rate)
-        if time.monotonic() > self._sampled_at + SAMPLE_SECONDS and tally.recent:
-            self._samples, self._sampled_at = _varied(tally.recent), time.monotonic()
-        heading = f"\nThe next click was in the top {K}, of the last {len(tally.recent):,} asked"
+        if time.monotonic() > self._sampled_at + SAMPLE_SECONDS and results.recent:
+            self._samples, self._sampled_at = _varied(results.recent), time.monotonic()
+        heading = f"\nThe next click was in the top {K}, of the last {len(results.recent):,} asked"
         parts: list[RenderableType] = [
-            _figures(summary(tally)),
+            _figures(summary(results)),
             Text(heading, style="bold"),
             self._race(hit_rate, popular),
             Text(),

@@ -8,16 +8,19 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
+from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
 from foretree_stream import Client
+from tests.stream.http.sites import BROWSER
 from tests.support import Process, free_port, needs, unique_prefix, wait_for
 from tests.support.scrapes import fetch, total
 
 CONFIG = Path(__file__).parents[3] / "config"
 DASHBOARD = json.loads((CONFIG / "grafana/dashboards/foretree.json").read_text())
 QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
+SITE = "https://shop.example"
 SELECTOR = re.compile(r"\b(?:foretree_\w+|process_\w+|up\b)(?:\{[^}]*\})?")
 
 
@@ -90,6 +93,15 @@ class Prometheus(Process):
         return [rule for group in self.api("rules").get("groups", []) for rule in group["rules"]]
 
 
+def report_page_waits(address):
+    """As browsers do, half of which are held out of prefetching."""
+    for n in range(60):
+        beacon = {"page": f"{SITE}/a", "group": "live" if n % 2 else "holdout", "wait": 100 + n}
+        headers = {"Origin": SITE, "User-Agent": BROWSER, "X-Forwarded-For": f"203.0.113.{n}"}
+        request = Request(f"http://{address}/v1/events", json.dumps(beacon).encode(), headers)
+        build_opener(ProxyHandler({})).open(request, None, 60).close()
+
+
 @pytest.fixture(scope="module")
 def stack(compose, brokers, tmp_path_factory):
     folder = tmp_path_factory.mktemp("stack")
@@ -99,7 +111,11 @@ def stack(compose, brokers, tmp_path_factory):
             container = Container(compose[name], brokers, prefix, folder / "state", **settings)
             return running.enter_context(container)
 
-        service = start("foretree", FORETREE_SNAPSHOT_INTERVAL="1").wait_until_healthy()
+        site = {"FORETREE_ORIGIN": SITE, "FORETREE_ADDRESS_KEY": "a key for the tests alone"}
+        service = start(
+            "foretree", FORETREE_SNAPSHOT_INTERVAL="1", FORETREE_CONTROL_SHARE="0.5", **site
+        )
+        report_page_waits(service.wait_until_healthy().address("8080"))
         monitor = start("monitor").wait_until_healthy()
         start("traffic")
         admins = {"foretree:9464": service.address("9464"), "monitor:9465": monitor.address("9465")}

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 import click
 
 from foretree_stream.cli.inputs import Inputs, reads_files
-from foretree_stream.cli.options import kafka_options
+from foretree_stream.cli.services import service_options
 from foretree_stream.cli.states import is_typed
 from foretree_stream.terminal import json_flag, print_json
 
 if TYPE_CHECKING:
-    from foretree_stream.log.kafka import Connection
+    from foretree_stream.client.futures import FutureClient
 
 SHOP_VISITS = 60_000
-SENT = "Sent {sessions:,} sessions and {clicks:,} clicks through Kafka in {seconds:.1f} s.\n"
+SENT = "Sent {sessions:,} sessions and {clicks:,} clicks{route} in {seconds:.1f} s.\n"
 ASKED = """\
 Asked before {predictions:,} of the clicks. One round trip took {median_round_trip_ms:.1f} ms.
 foretree's top {k} held the click {hit_rate:.1%} of the time, \
@@ -24,18 +24,21 @@ UNASKED = "Nothing was predicted, since no session got to a second click."
 @click.command()
 @click.option("--web", is_flag=True, help="Open an invented shop to click around in.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="For --web. 0 is any.")
-@click.option("--feed", is_flag=True, help="Send the traffic to your own service at --brokers.")
+@click.option("--feed", is_flag=True, help="Send the traffic to a service at --brokers or --url.")
 @json_flag
 @reads_files(required=False)
-@kafka_options
+@service_options
 def demo(
-    inputs: Inputs, web: bool, port: int, feed: bool, connection: "Connection", as_json: bool
+    inputs: Inputs, web: bool, port: int, feed: bool, client: "FutureClient", as_json: bool
 ) -> None:
     """Watch the whole system learn, with nothing else installed.
 
     It runs the real service on an embedded broker, and acts out the FILEs, or else visits to an
     invented shop. Visitors ask for a prediction before each click that they teach. As the
     traffic grows, a falling share of them ask. Nothing is kept.
+
+    With --feed and no FILE, it also loads the shop's catalogue and sends shoppers who respond to
+    its shelves. A service with --control-share then shows a lift.
     """
     if web:
         if inputs.paths or feed or as_json:
@@ -46,7 +49,7 @@ def demo(
         return
     if is_typed("port"):
         raise click.UsageError("--port is the shop's: add --web.")
-    if not feed and is_typed("brokers"):
+    if not feed and (is_typed("brokers") or is_typed("url")):
         raise click.UsageError("The demo brings its own broker. To send to yours, add --feed.")
 
     from foretree.records import Record
@@ -59,6 +62,11 @@ def demo(
         title = "an invented outdoor shop"
         visits = islice(shop.visits(), None if feed else SHOP_VISITS)
         sessions = (Record([product.name for product in visit]) for visit in visits)
-    figures = run.feed(sessions, title, connection) if feed else run.demonstrate(sessions, title)
+    if feed:
+        figures = run.feed(sessions, title, client, with_shoppers=not inputs.paths)
+    else:
+        figures = run.demonstrate(sessions, title)
     summary = SENT + (ASKED if figures["predictions"] else UNASKED)
-    print_json(figures) if as_json else click.echo(summary.format(**figures))
+    print_json(figures) if as_json else click.echo(
+        summary.format(**figures, route="" if feed else " through Kafka")
+    )
