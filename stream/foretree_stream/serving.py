@@ -1,11 +1,8 @@
 """Joins a service to its HTTP listeners. Neither of the two knows the other."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
-from time import time
 from typing import Self
 
-from foretree.answering.requests import Answer, Request
 from foretree.records import Record
 from foretree_stream.bridge.users import forget_user
 from foretree_stream.http.backend import Backend
@@ -35,7 +32,7 @@ class HttpService(Service):
             registry=self.metrics.registry,
             model=self.model,
             engine=self.engine,
-            answer=self._answer_now,
+            answer=self.answer,
             log=self.log,
             forget_user=self._forget_user,
             sampler=self.sampler,
@@ -45,11 +42,6 @@ class HttpService(Service):
             shards=self.shards,
             snapshot=self.snapshot,
         )
-
-    def _answer_now(self, requests: Sequence[Request], trusted: bool, onward: bool) -> list[Answer]:
-        """Only a trusted request can name a visitor, whom the monitor may follow."""
-        times = [time()] * len(requests) if trusted else ()
-        return self.answer(requests, trusted, onward, "http", times)
 
     def _forget_user(self, user: str) -> int:
         """On Kafka, the bridge may know visitors of the account that the model does not link."""

@@ -55,9 +55,8 @@ class Answers:
 
     async def predict_from_query(self, call: web.Request) -> web.Response:
         request = read_query(call, Request)
-        return encoded_response(
-            reply_or_raise(request, await self._ask(call, request)), as_json=True
-        )
+        reply = reply_or_raise(request, await self._ask(call, request))
+        return encoded_response(reply, as_json=True)
 
     async def predict(self, call: web.Request) -> web.Response:
         request = wire.checked_request(await read_message(call, Request))
@@ -103,15 +102,19 @@ class Answers:
 
     def _ask(self, call: web.Request, request: Request) -> asyncio.Future[Answer]:
         if not (trusted := has_token(call, self._token)):
-            # A browser's visitor decides its group in an experiment. Its history is not used.
-            browser = self._identify(call, request.visitor) if request.is_shelf() else None
-            privacy.check_stranger(replace(request, visitor=None) if browser else request)
-            request = replace(request, visitor=browser) if browser else request
+            request = self._as_stranger(call, request)
         if cost := extra_cost(request):
             self._charge(call, cost)
-        return self._batchers[trusted].ask(
-            request, is_heavy=cost > 0 or not request.is_prediction()
-        )
+        is_heavy = cost > 0 or not request.is_prediction()
+        return self._batchers[trusted].ask(request, is_heavy)
+
+    def _as_stranger(self, call: web.Request, request: Request) -> Request:
+        """A browser's visitor decides its group in an experiment. Its history is not used."""
+        if request.is_shelf() and (browser := self._identify(call, request.visitor)):
+            privacy.check_stranger(replace(request, visitor=None))
+            return replace(request, visitor=browser)
+        privacy.check_stranger(request)
+        return request
 
 
 def reply_or_raise(request: Request, answer: Answer) -> wire.Reply:

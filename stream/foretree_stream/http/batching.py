@@ -28,7 +28,8 @@ class Batcher:
             waiting = self._waiting[is_heavy] = []
             self._tasks.add(task := asyncio.create_task(self._answer_waiting(is_heavy)))
             task.add_done_callback(self._tasks.discard)
-        waiting.append((request, answer := asyncio.Future[Answer]()))
+        answer: asyncio.Future[Answer] = asyncio.Future()
+        waiting.append((request, answer))
         return answer
 
     async def ask_many(self, requests: list[Request]) -> list[Answer]:

@@ -3,7 +3,7 @@
 import asyncio
 import hmac
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, TypeVar
 
@@ -94,16 +94,22 @@ def read_query(request: web.Request, shape: type[Shape]) -> Shape:
         raise InputError(str(error).replace("$.", "")) from None
 
 
-def error_response(request: web.Request, error: Exception) -> web.Response:
+def no_such_route(paths: Iterable[str]) -> Refusal:
+    """Most often the other listener was meant."""
+    routes = ", ".join(path for path in sorted(set(paths)) if not path.startswith("/status/"))
+    return Refusal(404, "not_found", f"this listener has only {routes}")
+
+
+def error_response(error: Exception) -> web.Response:
     """Every failure leaves as `{"error": {"code", "message"}}`."""
-    refusal = _as_refusal(request, error)
+    refusal = _as_refusal(error)
     body = {"error": {"code": refusal.code, "message": str(refusal)}}
     response = json_response(body, refusal.status)
     response.headers.update(refusal.headers)
     return response
 
 
-def _as_refusal(request: web.Request, error: Exception) -> Refusal:
+def _as_refusal(error: Exception) -> Refusal:
     match error:
         case Refusal():
             return error
@@ -115,10 +121,6 @@ def _as_refusal(request: web.Request, error: Exception) -> Refusal:
             return Refusal(507, "disk_full", str(error))
         case ForetreeError():
             return Refusal(503, "unavailable", str(error))
-        case web.HTTPNotFound():  # Most often the other listener was meant.
-            paths = sorted({each.canonical for each in request.app.router.resources()})
-            routes = ", ".join(path for path in paths if not path.startswith("/status/"))
-            return Refusal(404, "not_found", f"this listener has only {routes}")
         case web.HTTPRequestEntityTooLarge():
             return Refusal(413, "too_large", error.text or error.reason)
         case web.HTTPException():

@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import os
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
 from threading import Thread
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import uvloop
 from aiohttp import web
@@ -31,14 +32,21 @@ def parse_address(address: str) -> tuple[str, int]:
     return host.strip("[]") or LOOPBACK, int(port)
 
 
+class BareApp(NamedTuple):
+    """One handler for every request, with none of the machinery of a `web.Application`."""
+
+    handler: Callable[[Any], Awaitable[web.StreamResponse]]
+    max_body: int
+
+
 class Listener:
     """Serves `app` from `start` until `stop`. Port 0 takes a free one, which `url` then names."""
 
-    def __init__(self, app: web.Application, address: str) -> None:
+    def __init__(self, app: web.Application | BareApp, address: str) -> None:
         self.host, self.port = parse_address(address)
-        self._runner = web.AppRunner(app, shutdown_timeout=SHUTDOWN_SECONDS)
         self._server: asyncio.Server | None = None
         self._loop = uvloop.new_event_loop()
+        self._runner = _runner(app, self._loop)
         self._thread = Thread(target=self._loop.run_forever, name="foretree-http", daemon=True)
 
     @property
@@ -85,3 +93,11 @@ class Listener:
 
     def _run(self, work: Coroutine[Any, Any, None]) -> None:
         asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+
+def _runner(app: web.Application | BareApp, loop: asyncio.AbstractEventLoop) -> web.BaseRunner:
+    if isinstance(app, web.Application):
+        return web.AppRunner(app, shutdown_timeout=SHUTDOWN_SECONDS)
+    requests = partial(web.Request, loop=loop, client_max_size=app.max_body)
+    server = web.Server(app.handler, request_factory=requests, loop=loop)
+    return web.ServerRunner(server, shutdown_timeout=SHUTDOWN_SECONDS)

@@ -1,3 +1,4 @@
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -143,6 +144,21 @@ def test_a_bad_request_is_told_why(public, path, body, status, words):
     response = call(public, path, body)
     assert response.status == status
     assert words in response.json["error"]["message"]
+
+
+def test_a_client_that_waits_to_be_asked_for_its_body_is_asked(public):
+    body = b'{"items": ["/"]}'
+    head = b"POST /v1/predict HTTP/1.1\r\nHost: x\r\nExpect: 100-continue\r\nContent-Length: %d"
+    with socket.create_connection((public.host, public.port), 60) as connection:
+        connection.sendall(head % len(body) + b"\r\n\r\n")
+        assert connection.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
+        connection.sendall(body)
+        assert connection.recv(15) == b"HTTP/1.1 200 OK"
+
+
+def test_head_is_get_without_the_body_and_another_method_is_told_what_is_allowed(public):
+    assert call(public, "/foretree.js", method="HEAD")[::2] == (200, b"")
+    assert call(public, "/v1/predict", method="PUT").headers["Allow"] == "GET,HEAD,POST"
 
 
 def test_only_allowed_sites_may_call_and_the_log_names_each_other_once(public, caplog):

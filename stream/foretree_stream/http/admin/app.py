@@ -9,7 +9,7 @@ from aiohttp.typedefs import Handler
 from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 
-from foretree_stream.http.exchange import Refusal, error_response, has_token
+from foretree_stream.http.exchange import Refusal, error_response, has_token, no_such_route
 from foretree_stream.protocol.bodies import MAX_ADMIN_BODY
 
 Route = TypeVar("Route", bound=Handler)
@@ -34,11 +34,13 @@ def admin_app(
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             match = request.match_info
+            if isinstance(match.http_exception, web.HTTPNotFound):
+                raise no_such_route(each.canonical for each in app.router.resources())
             if not (match.http_exception or getattr(match.handler, "is_open", False)):
                 _check_token(request, token)
             response = await handler(request)
         except Exception as error:
-            response = error_response(request, error)
+            response = error_response(error)
         response.headers.setdefault("Cache-Control", "no-store")
         response.headers["X-Content-Type-Options"] = "nosniff"
         return response

@@ -10,6 +10,7 @@ from foretree.web.actions import ACTION_LABEL, MARKED_LINKS
 from foretree.web.urls import Site
 from foretree_stream.http.answers import Answers
 from foretree_stream.http.backend import Backend
+from foretree_stream.http.listener import BareApp
 from foretree_stream.http.public.beacons import Beacons
 from foretree_stream.http.public.gate import Gate
 from foretree_stream.http.public.openapi import description
@@ -20,14 +21,13 @@ from foretree_stream.http.public.visits import Visits
 MAX_BODY = 128 << 10
 
 
-def public_app(backend: Backend) -> web.Application:
+def public_app(backend: Backend) -> BareApp:
     gate = Gate(backend.settings, backend.registry)
     pages, visits = Pages(Site(gate.origins, backend.settings.keep_query)), Visits()
     plans = Plans(backend, pages, visits)
     link_rules = msgspec.json.encode({"label": ACTION_LABEL, "marked": MARKED_LINKS})
     script = files(__package__).joinpath("foretree.js").read_bytes()
-    app = web.Application(middlewares=[gate.admit], client_max_size=MAX_BODY)
-    app.add_routes(
+    gate.add_routes(
         [
             *Answers(backend, gate.charge, gate.identify).routes(),
             web.post("/v1/prefetch", plans.prefetch),
@@ -40,7 +40,7 @@ def public_app(backend: Backend) -> web.Application:
             ),
         ]
     )
-    return app
+    return BareApp(gate.admit, MAX_BODY)
 
 
 def _fixed(body: bytes, kind: str) -> Handler:

@@ -2,8 +2,10 @@
 
 import logging
 import time
+from collections.abc import Iterable
 from functools import cache
 from math import ceil
+from typing import cast
 
 import ada_url
 from aiohttp import web
@@ -13,7 +15,13 @@ from prometheus_client import CollectorRegistry, Counter
 from foretree.errors import InputError
 from foretree.records import Item
 from foretree_stream.http.costs import extra_cost_of_body
-from foretree_stream.http.exchange import Refusal, error_response, has_token, read_body
+from foretree_stream.http.exchange import (
+    Refusal,
+    error_response,
+    has_token,
+    no_such_route,
+    read_body,
+)
 from foretree_stream.http.public.clients import SIGNED, Proxies, RateLimit, visitor_of
 from foretree_stream.settings import Settings
 
@@ -28,33 +36,38 @@ log = logging.getLogger(__name__)
 
 
 class Gate:
+    """It finds the route itself: aiohttp's router and middleware cost as much as a prediction."""
+
     def __init__(self, settings: Settings, registry: CollectorRegistry) -> None:
         self.origins = frozenset(map(_origin, settings.origin))
         self.proxies = Proxies(settings.proxy)
         self._limit = RateLimit(settings.rate_limit) if settings.rate_limit else None
         self._token = settings.token
+        self._routes: dict[str, dict[str, Handler]] = {}
         self._refused: set[str] = set()
         labels = ["route", "status"]
         requests = Counter("foretree_http_requests", "Public requests.", labels, registry=registry)
         self._counter = cache(requests.labels)
         self._counter("/v1/predict", 200)
 
-    @web.middleware
-    async def admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        origin = request.headers.get("Origin")
-        route = "other" if request.match_info.http_exception else request.path
+    def add_routes(self, routes: Iterable[web.RouteDef]) -> None:
+        for route in routes:
+            methods = self._routes.setdefault(route.path, {})
+            for method in ("GET", "HEAD") if route.method == "GET" else (route.method,):
+                methods[method] = cast(Handler, route.handler)
+
+    async def admit(self, request: web.Request) -> web.StreamResponse:
+        origin, path, method = request.headers.get("Origin"), request.path, request.method
+        handler = self._routes.get(path, {}).get(method)
         try:
-            if request.path.startswith("/v1/"):
+            if path.startswith("/v1/"):
                 self._check_origin(origin)
                 # The body comes first, so that a route's charge counts before the next request.
-                is_post = request.method == "POST" and not request.match_info.http_exception
-                self._check_rate(request, await read_body(request) if is_post else b"")
-            if request.method == "OPTIONS":
-                response: web.StreamResponse = web.Response(status=204, headers=PREFLIGHT)
-            else:
-                response = await handler(request)
+                is_post = handler and method == "POST"
+                self._check_rate(request, await _invited_body(request) if is_post else b"")
+            response = await handler(request) if handler else self._without_route(path, method)
         except Exception as error:
-            response = error_response(request, error)
+            response = error_response(error)
         headers = response.headers
         # An answer follows from one visitor's trail, so no cache may keep it for the next.
         headers.setdefault("Cache-Control", "private, no-store")
@@ -62,7 +75,7 @@ class Gate:
         headers["X-Content-Type-Options"] = "nosniff"
         if origin and origin in self.origins:
             headers["Access-Control-Allow-Origin"] = origin
-        self._counter(route, response.status).inc()
+        self._counter(path if handler else "other", response.status).inc()
         return response
 
     def charge(self, request: web.Request, cost: int) -> None:
@@ -77,6 +90,13 @@ class Gate:
         if isinstance(signed, str) and SIGNED.fullmatch(signed):
             return visitor_of(signed, self.proxies.client(request))
         return None
+
+    def _without_route(self, path: str, method: str) -> web.Response:
+        if method == "OPTIONS":
+            return web.Response(status=204, headers=PREFLIGHT)
+        if path in self._routes:
+            raise web.HTTPMethodNotAllowed(method, self._routes[path])
+        raise no_such_route(self._routes)
 
     def _check_rate(self, request: web.Request, body: bytes) -> None:
         if self._limit and not has_token(request, self._token):
@@ -94,6 +114,13 @@ class Gate:
                 self._refused.add(origin)
                 log.warning("refused a site that --origin does not name", extra={"origin": origin})
             raise Refusal(403, "origin", "this site is not among those that --origin allows")
+
+
+async def _invited_body(request: web.Request) -> bytes:
+    """Some clients send a large body only once they are told to."""
+    if request.headers.get("Expect", "").lower() == "100-continue" and request.transport:
+        request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+    return await read_body(request)
 
 
 def _origin(text: str) -> str:
