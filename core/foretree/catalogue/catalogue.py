@@ -22,7 +22,7 @@ from foretree.catalogue.entries import (
     check_entry_list,
 )
 from foretree.catalogue.filters import Conditions, Filters
-from foretree.catalogue.sets import as_ids, as_set
+from foretree.catalogue.sets import as_ids, set_members
 from foretree.catalogue.texts import TextColumn
 from foretree.catalogue.where import NO_ITEM, Condition, find_column, is_private, parse_where
 from foretree.errors import InputError
@@ -228,9 +228,8 @@ class Catalogue:
 
     def _publish(self, changed: Ints) -> None:
         listed, unavailable = self._listed[changed], self._availability.unavailable[changed]
-        for members, inside in ((self._listed_set, listed), (self._offered, listed & ~unavailable)):
-            members.difference_update(as_set(changed))
-            members |= as_set(changed[inside])
+        set_members(self._listed_set, changed, listed)
+        set_members(self._offered, changed, listed & ~unavailable)
         vocabulary = self._store.vocabulary
         vocabulary.unpin(changed[~listed & ~unavailable])
         self.by_id = self._arrays()

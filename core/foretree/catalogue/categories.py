@@ -1,6 +1,7 @@
 """The `category` column: a tree of paths, and each item's place in it."""
 
 import sys
+from itertools import repeat
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from foretree.kernels.arrays import resized
 from foretree.kernels.jit import Flags, Hashes, Ints, Longs
 from foretree.records import fingerprint
 
-NO_CATEGORY = 0
+NO_CATEGORY, UNSEEN = 0, -1
 BYTES_BY_CATEGORY = 200
 """Besides its path: its entries in two dictionaries and two arrays."""
 
@@ -63,12 +64,13 @@ class CategoryColumn(Column):
 
     def _write(self, ids: Ints, values: Texts) -> None:
         hashes = hashes_of(values).tolist()
-        found = list(map(self._by_spelling.get, hashes))
-        if None in found:
-            for string in (string for string, number in enumerate(found) if number is None):
-                found[string] = self._number_of_string(values, string, hashes[string])
+        found = np.fromiter(
+            map(self._by_spelling.get, hashes, repeat(UNSEEN)), np.int32, len(hashes)
+        )
+        for string in np.flatnonzero(found == UNSEEN).tolist():
+            found[string] = self._number_of_string(values, string, hashes[string])
         numbers = np.zeros(len(ids), np.int32)
-        numbers[values.counts != 0] = np.array(found, np.int32)
+        numbers[values.counts != 0] = found
         self.numbers[ids] = numbers
 
     def _has(self, ids: Ints) -> Flags:

@@ -29,7 +29,10 @@ class Texts(NamedTuple):
     def of(cls, values: Sequence[str | list[str] | None]) -> Self:
         counts = [ONE_STRING if isinstance(each, str) else len(each or ()) for each in values]
         lists = ((each,) if isinstance(each, str) else each or () for each in values)
-        strings = list(map(str.encode, chain.from_iterable(lists)))
+        flat: Any = (
+            values if counts.count(ONE_STRING) == len(counts) else chain.from_iterable(lists)
+        )
+        strings = list(map(str.encode, flat))
         offsets = np.array([0, *map(len, strings)], np.int64).cumsum()
         return cls(np.array(counts, np.int16), offsets, np.frombuffer(b"".join(strings), np.uint8))
 

@@ -9,7 +9,7 @@ from pyroaring import BitMap
 
 from foretree.catalogue.changes import Values, values_of
 from foretree.catalogue.entries import Kind, Value
-from foretree.catalogue.sets import as_set
+from foretree.catalogue.sets import set_members
 from foretree.kernels.arrays import resized
 from foretree.kernels.jit import Flags, Floats, Hashes, Ints, Longs
 
@@ -38,8 +38,7 @@ class Column(ABC):
     def put(self, ids: Ints, values: Values) -> None:
         """Of two values for one id, the later wins."""
         self._write(ids, values)
-        self.filled -= as_set(ids)
-        self.filled |= as_set(ids[self._has(ids)])
+        set_members(self.filled, ids, self._has(ids))
         self.changes += len(ids)
         newest = ids[-RECENT_CHANGES:]
         self._recent[self._ring(self.changes - len(newest))] = newest

@@ -42,6 +42,7 @@ class Kind(Enum):
 
 FIXED_KINDS = {AVAILABLE: Kind.BOOLEAN, CATEGORY: Kind.TEXT, "price": Kind.NUMBER}
 KINDS = {str: Kind.TEXT, list: Kind.TEXT, int: Kind.NUMBER, float: Kind.NUMBER, bool: Kind.BOOLEAN}
+_TEXT, _NUMBER = Kind.TEXT, Kind.NUMBER
 
 
 class Problem(NamedTuple):
@@ -122,7 +123,17 @@ def check_entry(entry: object, kinds: dict[str, Kind]) -> Entry:
     for name, given in entry.items():
         if name in (ITEM, REMOVED):
             continue
-        kind = kinds.get(name)
+        kind, found = kinds.get(name), type(given)
+        # Nearly every value is plainly good, and the full check takes several times as long.
+        if kind is _TEXT:
+            is_plain = found is str and 0 < len(given) <= MAX_ATTRIBUTE_BYTES and given.isascii()
+        elif kind is _NUMBER:
+            is_plain = (found is float or found is int) and abs(given) <= MAX_EXACT_NUMBER
+        else:
+            is_plain = found is bool and kind is not None
+        if is_plain:
+            checked[name] = given
+            continue
         checked[name] = value = _check_value(name, given, kind)
         if kind is None:
             check_name(name, len(kinds) + len(new) if value is not None else 0)

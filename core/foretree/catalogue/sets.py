@@ -18,6 +18,15 @@ def as_ids(items: BitMap) -> Ints:
     return np.frombuffer(items.to_array(), np.int32)
 
 
+def set_members(items: BitMap, ids: Ints, inside: Flags) -> None:
+    """Put each of `ids` into the set or take it out."""
+    if len(ids) > 1 and ids[-1] - ids[0] == len(ids) - 1 and (np.diff(ids) == 1).all():
+        items.add_range(ids[0], ids[-1] + 1)  # New items come in a run, and this is far quicker.
+    else:
+        items |= as_set(ids[inside])
+    items -= as_set(ids[~inside])
+
+
 def holds(items: BitMap, ids: Ints) -> Flags:
     """Which of `ids` are in the set."""
     found = as_ids(as_set(ids) & items)

@@ -133,8 +133,12 @@ def _hash(data: NDArray[np.uint8], start: int, end: int) -> np.uint64:
 def _append(heap: Heap, ids: Ints, texts: Texts) -> None:
     used = heap.used[0]
     shift, string = heap.offsets[used] - texts.offsets[0], 0
-    for at in range(texts.offsets[0], texts.offsets[-1]):
-        heap.data[np.uint64(at + shift)] = texts.data[np.uint64(at)]
+    source, target = (
+        texts.data[texts.offsets[0] : texts.offsets[-1]],
+        heap.data[heap.offsets[used] :],
+    )
+    for at in range(len(source)):
+        target[at] = source[at]
     for row, item in enumerate(ids):
         for old in range(heap.firsts[item], heap.firsts[item] + abs(heap.counts[item])):
             heap.hashes[old] = REPLACED

@@ -4,25 +4,25 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from foretree.catalogue import tables
 from foretree.catalogue.entries import FIXED_KINDS, ITEM, Entry, Loaded, check_entry
 from foretree.errors import InputError
 from foretree.feeds import merchant
+from foretree.feeds.delimited import find_header, read_cells
 from foretree.feeds.documents import is_json, read_json
-from foretree.feeds.names import attribute_names, item_columns
+from foretree.feeds.names import attribute_names
 from foretree.feeds.options import CatalogueOptions
 from foretree.feeds.sheet import Sheet
-from foretree.readers import delimited
 from foretree.readers.formats import check_is_data
 from foretree.readers.frames import read_parquet
 from foretree.readers.report import Report
-from foretree.readers.source import HAS_NUL, UNDECODABLE, WRONG_ENCODING, Source, open_source
+from foretree.readers.source import Source, open_source
 
 OBJECT_ROWS = 1 << 13
 
@@ -64,9 +64,7 @@ class Feed:
 
     def _parts(self) -> Iterator[Part]:
         report = self.report = Loaded(unit="line")
-        with open_source(
-            self._path, self._options.encoding, _Skips(report), lambda _: None
-        ) as source:
+        with open_source(self._path, self._options.encoding, _Skips(report)) as source:
             yield from self._read(source)
         report.problems.sort(key=lambda problem: problem.row)
         if not report.items:
@@ -91,13 +89,12 @@ class Feed:
         else:
             return
         for row, reason in sorted(sheet.broken.items()):
-            self.report.skip(
-                int(sheet.lines[row]), {ITEM: sheet.columns[ITEM][row].as_py()}, reason
-            )
+            entry = {ITEM: sheet.columns[ITEM][row].as_py()}
+            self.report.skip(int(sheet.lines[row]), entry, reason)
         yield Part(*sheet.good_rows())
 
     def _delimited_sheet(self, source: Source) -> Sheet:
-        header = _find_header(source.head, self._options.item)
+        header = find_header(source.head, self._options.item)
         names = header.names
         if is_feed := merchant.is_feed(names):
             fields = merchant.FIELDS | {merchant.field_name(self._options.item or "id")}
@@ -105,10 +102,8 @@ class Feed:
         else:
             names = attribute_names(names, self._options.item)
         wanted = {name: position for position, name in enumerate(names) if name}
-        chunks = list(delimited.read_table(source, header))
-        table = pa.concat_tables(chunk.rows for chunk in chunks).select(list(wanted.values()))
-        table, lines = table.rename_columns([*wanted]), np.concatenate([c.lines for c in chunks])
-        table, lines = _without_stray_bytes(source, table, lines)
+        is_utf8_file = self._options.encoding is None and Path(self._path).is_file()
+        table, lines = read_cells(source, header, wanted, self._path if is_utf8_file else None)
         if is_feed:
             return self._merchant_sheet(table, lines)
         sheet = Sheet(table, lines, point_is_usual=header.delimiter != ";")
@@ -132,30 +127,6 @@ class _Skips(Report):
 
     def add_broken(self, place: str, problem: str) -> None:
         self._loaded.skip(int(place.rpartition(":")[2]), None, problem)
-
-
-def _find_header(head: list[str], item: str | None) -> delimited.Header:
-    """The widest line that names the item's column, since a title may stand above it."""
-    candidates = [
-        delimited.Header(number, delimiter, delimited.split_line(line, delimiter))
-        for number, line in enumerate(head, 1)
-        if line.strip()
-        for delimiter in delimited.DELIMITERS
-    ]
-    named = [header for header in candidates if item_columns(header.names, item)]
-    return max(named or candidates, key=lambda header: sum(map(bool, header.names)))
-
-
-def _without_stray_bytes(source: Source, table: pa.Table, lines: np.ndarray) -> Part:
-    for mark, problem in (("\0", HAS_NUL), (UNDECODABLE, WRONG_ENCODING)):
-        # Searching a column's bytes is many times quicker than searching each cell.
-        chunks = (chunk for column in table.columns for chunk in column.chunks if len(chunk))
-        if any(mark.encode() in chunk.buffers()[2].to_pybytes() for chunk in chunks):
-            bad = np.logical_or.reduce([pc.match_substring(each, mark) for each in table.columns])
-            for line in lines[bad].tolist():
-                source.broken(line, problem)
-            table, lines = table.filter(~bad), lines[~bad]
-    return Part(table, lines)
 
 
 def _as_objects(rows: pa.Table | list[Any]) -> Iterator[Any]:
