@@ -289,19 +289,21 @@ class Model(Mining):
     @classmethod
     def load(cls, path: str | PathLike[str], **changes: Any) -> Self:
         """Open what `save` or the service wrote. Keywords change the options it was saved with."""
-        return cls.__new__(cls)._restore(StateDirectory(path).read(), changes)
+        return cls._restored(StateDirectory(path).read(), changes)
 
-    def __getstate__(self) -> models.Files:
+    def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the files of a snapshot, so it opens wherever a snapshot does."""
-        return models.to_files(self.store, self.profile(), self.catalogue)
+        return self._unpickled, (models.to_files(self.store, self.profile(), self.catalogue),)
 
-    def __setstate__(self, files: models.Files) -> None:
-        self._restore(models.from_files(files), {})
+    @classmethod
+    def _unpickled(cls, files: models.Files) -> Self:
+        return cls._restored(models.from_files(files), {})
 
-    def _restore(self, saved: dict[str, Generation], changes: dict[str, Any]) -> Self:
+    @classmethod
+    def _restored(cls, saved: dict[str, Generation], changes: dict[str, Any]) -> Self:
         profile = models.profile_of(saved)
-        Model.__init__(self, shards=0, **profile.options.keywords(changes))
-        if self.options.scorer == profile.options.scorer:
-            self.scorer.restore(profile.learned)
-        models.fill(self.store, self.catalogue, saved)
-        return self
+        model = cls(shards=0, **profile.options.keywords(changes))
+        if model.options.scorer == profile.options.scorer:
+            model.scorer.restore(profile.learned)
+        models.fill(model.store, model.catalogue, saved)
+        return model

@@ -80,6 +80,22 @@ class _Kernel(CPUDispatcher):
         return self.inner._numba_type_
 
 
+class Direct:
+    """Calls a kernel without working out its arguments' types again, which can take microseconds.
+
+    Nothing checks them after the first call, so every call must pass arrays of the same types.
+    """
+
+    def __init__(self, function: Any) -> None:
+        self._function = function
+        self.call: Callable[..., Any] = self._first_call
+
+    def _first_call(self, *arguments: Any) -> Any:
+        types = tuple(map(self._function.typeof_pyval, arguments))
+        self.call = self._function.compile(types)
+        return self.call(*arguments)
+
+
 def _compile(function: Function, **options: Any) -> Any:
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         return function

@@ -8,11 +8,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 
-def _memmove(_: Any, array: types.Array, target: Any, source: Any, count: Any) -> Any:
+def _memmove(_: Any, array: Any, target: Any, source: Any, count: Any) -> Any:
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
         data = context.make_array(array)(context, builder, arguments[0]).data
-        ends = [builder.gep(data, [position]) for position in arguments[1:3]]
-        cgutils.raw_memmove(builder, *ends, arguments[3], array.dtype.bitwidth // 8)
+        to, start = (builder.gep(data, [position]) for position in arguments[1:3])
+        cgutils.raw_memmove(builder, to, start, arguments[3], array.dtype.bitwidth // 8)
 
     return types.void(array, types.intp, types.intp, types.intp), emit
 

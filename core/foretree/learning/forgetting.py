@@ -50,7 +50,8 @@ def forget_in_log(store: Store, shard: Shard, records: Sequence[Record]) -> None
 
 def _erasures(records: Sequence[Record], latest: float) -> tuple[Hashes, Floats]:
     """The tombstones that the records ask for. One with no time covers all up to `latest`."""
-    keys, times = [], []
+    keys: list[int] = []
+    times: list[float] = []
     for record in records:
         assert record.forget is not None
         keys.append(fingerprint(record.forget))

@@ -93,7 +93,9 @@ def parts_of(shard: Shard, vocabulary: Vocabulary) -> Iterator[Part]:
     held = np.trim_zeros(shard.tree.inverted.entries["events"] > 0, "b")
     for number, first in enumerate(range(0, len(held), NAMES_PER_PART)):
         some = held[first : first + NAMES_PER_PART]
-        revision = xxh3_64_intdigest(vocabulary.fingerprints[first : first + len(some)] * some)
+        revision = xxh3_64_intdigest(
+            (vocabulary.fingerprints[first : first + len(some)] * some).data
+        )
         yield Part("names", number, revision, partial(_names, vocabulary, first, some))
     for name in WINDOWS:
         window = getattr(shard.ledger, name)

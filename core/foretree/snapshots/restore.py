@@ -75,11 +75,13 @@ def _restore(store: Store, saved: Generation) -> Shard:
         format1.sort_if_needed(store, shard)
         return shard
     ids = _restore_names(store, saved.take(manifest.names, Names))
-    _fill(store, shard, manifest, saved.take(manifest.segments, Segment), ids)
+    are_same = ((ids == UNKNOWN) | (ids == np.arange(len(ids)))).all()
+    _fill(store, shard, manifest, saved.take(manifest.segments, Segment), None if are_same else ids)
     _fill_ledger(shard, manifest.clock, windows)
     # With other ids than it was saved with, the shard has to be written afresh.
-    parts, files = list(parts_of(shard, vocabulary)), manifest.segments + manifest.names
-    if _are_unchanged(ids) and len(parts) == len(files := [*files, *manifest.windows]):
+    parts = list(parts_of(shard, vocabulary))
+    files = [*manifest.segments, *manifest.names, *manifest.windows]
+    if are_same and len(parts) == len(files):
         shard.saved = {part[:2]: (part.revision, file) for part, file in zip(parts, files)}
     return shard
 
@@ -97,15 +99,11 @@ def _restore_names(store: Store, parts: Iterable[Names]) -> Ints:
     return np.concatenate(all_ids)
 
 
-def _are_unchanged(ids: Ints) -> bool:
-    return bool(((ids == UNKNOWN) | (ids == np.arange(len(ids)))).all())
-
-
 def _fill(
     store: Store, shard: Shard, manifest: Manifest, segments: Iterable[Segment], ids: Ints | None
 ) -> None:
     lookup = empty_lookup(len(manifest.segments) * 9 // 8 + 1)
-    tree = Tree(trie.empty_trie(manifest.events, manifest.sessions), lookup, index.empty_index())
+    tree = Tree(trie.empty_trie(manifest.events * 9 // 8), lookup, index.empty_index())
     meter = lookup.meter[0]
     accounts, imports = (zeros(len(lookup.rows), np.uint64) for _ in range(2))
     for segment in segments:
@@ -117,6 +115,8 @@ def _fill(
             raise ValueError("a segment has the wrong length")
         if lengths.max() > MAX_SESSION_LENGTH or lengths.sum() != len(cells):
             raise ValueError("a segment's lengths do not fit its events")
+        if len(cells) and (cells & ITEM_MASK).max() >= len(store.vocabulary.names):
+            raise ValueError("an item has no name")
         if meter.sessions > manifest.sessions or meter.events > manifest.events:
             raise ValueError("its parts do not add up")
         rows = lookup.rows[first : meter.end]
@@ -125,7 +125,8 @@ def _fill(
         _set(rows["time"], segment.times, lengths)
         _set(accounts[first : meter.end], segment.accounts, lengths)
         _set(imports[first : meter.end], segment.imports, lengths)
-        loading.plant(tree.trie, rows, cells)
+        start = trie.add_run(tree.trie, cells, len(cells))
+        rows["start"] = start + lengths.cumsum() - lengths
     if (meter.sessions, meter.events) != (manifest.sessions, manifest.events):
         raise ValueError("its parts do not add up")
     is_live = np.append(lookup.rows["length"][: meter.end] > 0, True)
@@ -136,16 +137,18 @@ def _fill(
     shard.tables = tables_of(lookup, accounts, imports)
     sizes = store.vocabulary.sizes[: len(store.vocabulary.names)]
     shard.tree = loading.indexed(tree, shard.tables.visitors, sizes)
+    if not sizes[shard.tree.inverted.entries["events"] > 0].all():
+        raise ValueError("an item has no name")
 
 
 def _cells(segment: Segment, ids: Ints | None) -> Ints:
-    """The segment's cells, with the items' present ids."""
-    cells = np.frombuffer(segment.cells, "<i4")
-    if ids is None or not len(cells):
-        return cells.astype(np.int32)
-    items = cells & ITEM_MASK
-    if cells.min() < 0 or cells.max() >> ACTION_SHIFT >= len(ACTIONS):
+    """The segment's cells, with its ids translated through `ids`."""
+    cells = np.frombuffer(segment.cells, "<i4").astype(np.int32)
+    if len(cells) and not 0 <= cells.min() <= cells.max() < len(ACTIONS) << ACTION_SHIFT:
         raise ValueError("an event has no known action")
+    if ids is None or not len(cells):
+        return cells
+    items = cells & ITEM_MASK
     if items.max() >= len(ids) or (present := ids.take(items)).min() == UNKNOWN:
         raise ValueError("an item has no name")
     return cells ^ items | present

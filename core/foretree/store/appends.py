@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import chain, repeat
 from math import nan
-from operator import attrgetter, is_not
+from operator import is_not
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +33,7 @@ RECORD = row_type(
 session's key among those that are stored. 0 and NaN mean none."""
 
 ALL_VIEWS = np.zeros(0, np.uint8)
-ACTION_CODES = {action: code for code, action in enumerate(ACTIONS)}
+ACTION_CODES: dict[object, int] = {action: code for code, action in enumerate(ACTIONS)}
 
 
 class Appends(NamedTuple):
@@ -95,20 +95,21 @@ def from_record(vocabulary: Vocabulary, record: Record) -> Appends:
 def from_records(vocabulary: Vocabulary, records: Sequence[Record], horizon: float) -> Appends:
     """Times after `horizon` lie in the future."""
     items, rows, _ = _from_lists(vocabulary, [record.items for record in records])
-    rows["time"] = [record.time for record in records]
+    rows["time"] = np.array([record.time for record in records], np.float64)
     rows["id"] = _hashes([record.id for record in records])
     rows["user"] = _hashes([record.user for record in records])
     rows["visitor"] = rows["key"] = _hashes([record.visitor for record in records])
     are_views = [record.action for record in records].count("view") == len(records)
     appends = Appends(items, rows, ALL_VIEWS if are_views else _actions(records))
     sessions = [record.session for record in records]
-    if sessions.count(None) < len(sessions):
+    imported = [record.imported for record in records]
+    if sessions.count(None) < len(sessions) and not all(imported):
         rows["named"] = list(map(is_not, sessions, repeat(None)))
         rows["key"] = list(map(_key, sessions, rows["visitor"].tolist()))
-    if any(map(attrgetter("imported"), records)):
-        imported = np.array([record.imported for record in records])
-        rows["origin"] = _hashes(sessions) * imported
-        _mark_imports(vocabulary.fingerprints, appends.cells(), rows, imported, horizon)
+    if any(imported):
+        are_imported = np.array(imported)
+        rows["origin"] = _hashes(sessions) * are_imported
+        _mark_imports(vocabulary.fingerprints, appends.cells(), rows, are_imported, horizon)
     return appends
 
 

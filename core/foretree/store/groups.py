@@ -104,7 +104,8 @@ def _link(groups: Groups, below: int, above: int) -> None:
 @inlined
 def _home(groups: Groups, key: np.uint64) -> int:
     # Shards are chosen by these same keys, so they are mixed again.
-    return (np.int64((key * GOLDEN_RATIO) >> np.uint64(32)) * len(groups.slots)) >> 32
+    mixed = (key * GOLDEN_RATIO) >> np.uint64(32)
+    return (int(np.int64(mixed)) * len(groups.slots)) >> 32
 
 
 @lean_kernel

@@ -17,6 +17,8 @@ from foretree.limits import MAX_SESSION_LENGTH
 
 FIRST_ROOM = 2
 LEAST_ROOM = 4 * FIRST_ROOM * MAX_SESSION_LENGTH
+SMALL_POOL = 1 << 19
+"""A pool up to this size doubles, since packing it often would cost more than the room does."""
 
 ENTRY = row_type(start="i4", sessions="i4", before="i4", after="i4", events="i4", revision="i4")
 """`before` and `after` are the free places around the slice. `events` counts the item in the
@@ -55,7 +57,7 @@ def laid_out(sizes: Rows, name_bytes: int, grows_down: bool) -> Index:
     """An index whose slices have those entries' sizes and room to spare, but no contents yet."""
     entries = zeros(len(sizes), ENTRY)
     used = _lay_out(sizes, entries, bool(grows_down))
-    pool = zeros(used + used // 3 + LEAST_ROOM, np.int32)
+    pool = zeros(used + max(used // 3, min(used, SMALL_POOL)) + LEAST_ROOM, np.int32)
     return Index(entries, pool, np.array([(used, name_bytes, False)], METER))
 
 
@@ -177,5 +179,5 @@ def _lay_out(entries: Rows, packed_entries: Rows, grows_down: bool) -> int:
 def _copy_postings(index: Index, copy: Index, shift: int) -> None:
     for item in range(len(index.entries)):
         source, target = postings(index, item), postings(copy, item)
-        for offset in range(len(source)):
-            target[offset] = source[offset] - shift
+        for offset in range(np.uint64(len(source))):
+            target[offset] = source[offset] - np.int32(shift)

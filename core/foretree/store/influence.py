@@ -60,6 +60,8 @@ def unposted_events(tree: Tree, visitors: Groups, items: int) -> Flags:
     """For the events of all sessions, end to end, whether the limit keeps each out of the index."""
     meter = tree.lookup.meter[0]
     unposted = zeros(meter.events, np.bool_)
+    if not visitors.links["older"][meter.oldest : meter.end].any():
+        return unposted
     ends = tree.lookup.rows["length"][: meter.end].cumsum(dtype=np.int64)
     _mark(tree, visitors, ends, zeros(items, SIGHTING), unposted)
     return unposted

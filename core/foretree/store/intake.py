@@ -52,7 +52,7 @@ def take(
 
     A time after `horizon` is taken to be wrong. It moves no clock and dates no session.
     """
-    meter, clock, counters = tree.lookup.meter[0], ledger.clock[0], ledger.counters[0]
+    meter, counters = tree.lookup.meter[0], ledger.counters[0]
     done, start, budget = 0, 0, WORK_PER_TURN
     while True:
         if may_evict(tree, retention):
@@ -68,34 +68,54 @@ def take(
 
         record = records[done]
         items = cells[start : start + record.length]
-        is_anonymous = not (
-            record.key or record.visitor or record.user or record.id or record.origin
-        )
-        if len(items) and (is_anonymous or _is_new(tree, tables, ledger, record, items)):
-            is_dated = 0 < record.time <= horizon
-            began = record.time if is_dated else max(clock.now, clock.newest)
-            session = _continued(tree, tables, ledger, record) if record.key else ABSENT
-            is_new = session == ABSENT
-            if is_new:
-                is_late = began + LATE_SECONDS < clock.newest and meter.sessions > 0
-                session = meter.oldest - 1 if is_late else meter.end
-            is_late = session < meter.in_order
-            if not make_room(tree, session, items) or (is_late and not late.has_room(tables.late)):
-                return (FULL_BELOW if is_late else FULL), done, start
-            if is_new:
-                tree.lookup.rows[session].time = began
-                clock.newest = max(clock.newest, began)
-                if is_late:
-                    late.push(tables.late, session, tree.lookup.rows[session].time)
-            if not is_anonymous:
-                _register(tree, tables, ledger, record, session, is_new)
-            append(tree, tables.visitors, name_sizes, session, items)
-            if is_dated:
-                tick(clock, record.time)
-            counters.records += 1
-            counters.sort_due += len(items) * (1 if is_late else ON_TIME_WEIGHT)
+        if len(items) and (_is_anonymous(record) or _is_new(tree, tables, ledger, record, items)):
+            outcome = _store(tree, tables, ledger, name_sizes, record, items, horizon)
+            if outcome != DONE:
+                return outcome, done, start
         budget -= 1 + len(items) * (VISITOR_WORK if record.visitor else 1)
         done, start = done + 1, start + len(items)
+
+
+@inlined
+def _store(
+    tree: Tree,
+    tables: Tables,
+    ledger: Ledger,
+    name_sizes: Ints,
+    record: Any,
+    items: Ints,
+    horizon: float,
+) -> int:
+    meter, clock, counters = tree.lookup.meter[0], ledger.clock[0], ledger.counters[0]
+    is_dated = 0 < record.time <= horizon
+    began = record.time if is_dated else max(clock.now, clock.newest)
+    session = _continued(tree, tables, ledger, record) if record.key else ABSENT
+    is_new = session == ABSENT
+    if is_new:
+        is_behind = began + LATE_SECONDS < clock.newest and meter.sessions > 0
+        session = meter.oldest - 1 if is_behind else meter.end
+    is_late = session < meter.in_order
+    if not make_room(tree, session, items) or (is_late and not late.has_room(tables.late)):
+        return FULL_BELOW if is_late else FULL
+
+    if is_new:
+        tree.lookup.rows[session].time = began
+        clock.newest = max(clock.newest, began)
+        if is_late:
+            late.push(tables.late, session, tree.lookup.rows[session].time)
+    if not _is_anonymous(record):
+        _register(tree, tables, ledger, record, session, is_new)
+    append(tree, tables.visitors, name_sizes, session, items)
+    if is_dated:
+        tick(clock, record.time)
+    counters.records += 1
+    counters.sort_due += len(items) * (1 if is_late else ON_TIME_WEIGHT)
+    return DONE
+
+
+@inlined
+def _is_anonymous(record: Any) -> bool:
+    return (record.key | record.visitor | record.user | record.id | record.origin) == 0
 
 
 @lean_kernel

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from foretree.kernels.jit import Floats, Hashes, Ints, Longs
+from foretree.kernels.jit import Direct, Floats, Hashes, Ints, Longs
 from foretree.limits import MAX_SKEW_SECONDS
 from foretree.records import Batch, Item
 from foretree.store import erasure, index, intake, ledger, rebuilding, recent, tree
@@ -17,6 +17,7 @@ from foretree.store.cells import ITEM_MASK
 from foretree.store.editing import Tables
 from foretree.store.eviction import Retention, charged_bytes
 from foretree.store.export import History, everything, history
+from foretree.store.ledger import Ledger
 from foretree.store.locks import ReadWriteLock
 from foretree.store.lookup import in_time_order
 from foretree.store.shard import Shard, ShardStats
@@ -26,6 +27,7 @@ from foretree.store.vocabulary import CHANGES_PER_TURN, Vocabulary
 LEAST_SWEEP = 1 << 12
 ERASURES_PER_TURN = 16
 NO_ITEMS = np.zeros(0, np.int32)
+TAKE, ERASE = Direct(intake.take), Direct(erasure.erase)
 
 
 class Store:
@@ -60,7 +62,7 @@ class Store:
         self.era = 0
         """Rises when item ids may have changed their meaning, or the voting shards changed."""
         self._forest: Forest | None = None
-        self._planting = Lock()
+        self._listing = Lock()
         self._sweep_at = LEAST_SWEEP
 
     def horizon(self) -> float:
@@ -85,7 +87,7 @@ class Store:
     def forest(self) -> Forest:
         """The voting shards' trees, for a kernel. Valid while `reading` is held."""
         if self._forest is None:
-            with self._planting:
+            with self._listing:
                 if self._forest is None:
                     self._forest = tree.forest_of([shard.tree for shard in self.voters()])
         return self._forest
@@ -103,7 +105,7 @@ class Store:
                 for untied in (each for each in shards.values() if not each.position):
                     if shard in (tied, untied):
                         keys, times = recent.contents(tied.ledger.tombstones)
-                        self.erase_news(untied, keys, times[:, 0].copy())
+                        self.erase_news(untied, keys, times[:, 0])
             self._regroup({key: shards[key] for key in sorted(shards, key=lambda n: (len(n), n))})
 
     def detach(self, name: str) -> None:
@@ -132,17 +134,11 @@ class Store:
         order = in_time_order(lookup)
         renumbered = ledger.renumbered(shard.ledger, lookup, order)
         new_tree, tables = rebuilding.reordered(shard.tree, shard.tables, order, sizes)
-        old = shard.tree, shard.tables  # noqa: F841
-        with self.changing:
-            self._forest, shard.tree, shard.tables, shard.ledger = (
-                None,
-                new_tree,
-                tables,
-                renumbered,
-            )
+        self._adopt(shard, new_tree, tables, renumbered)
 
     def erase(self, shard: Shard, keys: Hashes, times: Floats) -> Ints:
         """Erase visitors, by their tombstones' keys, and return the items of their sessions."""
+        keys, times = np.ascontiguousarray(keys, np.uint64), np.ascontiguousarray(times, np.float64)
         removed = [NO_ITEMS]
         for start in range(0, len(keys), ERASURES_PER_TURN):
             turn = slice(start, start + ERASURES_PER_TURN)
@@ -154,13 +150,14 @@ class Store:
                 shard.erased_events += len(removed[-1])
             parts = shard.tree, shard.tables, shard.ledger, self.vocabulary.sizes
             with self.changing:
-                erasure.erase(*parts, keys[turn], times[turn])
+                ERASE.call(*parts, keys[turn], times[turn])
         return np.concatenate(removed)
 
     def erase_news(self, shard: Shard, keys: Hashes, times: Floats) -> None:
         """Pass a log's erasures on to another shard, unless it has had them."""
-        news = erasure.are_news(shard.ledger.tombstones, keys, times)
-        self.erase(shard, *with_visitors([shard], keys[news], times[news]))
+        news = erasure.are_news(shard.ledger.tombstones, keys, np.ascontiguousarray(times))
+        if len(news):
+            self.erase(shard, *with_visitors([shard], keys[news], times[news]))
 
     def tidy(self, shard: Shard) -> None:
         """Give back memory when enough is to be had."""
@@ -222,11 +219,12 @@ class Store:
         return {name: shard.stats(shared * held[name] // total) for name, shard in shards.items()}
 
     def _take(self, shard: Shard, appends: Appends) -> None:
-        cells, records, sizes = appends.cells(), appends.records, self.vocabulary.sizes
+        cells, records = np.ascontiguousarray(appends.cells(), np.int32), appends.records
+        sizes = self.vocabulary.sizes
         while True:
             parts = shard.tree, shard.tables, shard.ledger, shard.retention, sizes
             with self.changing:
-                outcome, done, used = intake.take(*parts, cells, records, self.horizon())
+                outcome, done, used = TAKE.call(*parts, cells, records, self.horizon())
             if outcome == intake.DONE:
                 return
             cells, records = cells[used:], records[done:]
@@ -238,11 +236,14 @@ class Store:
                 is_late = outcome == intake.FULL_BELOW
                 self._adopt(shard, *rebuilding.grown(shard.tree, shard.tables, is_late))
 
-    def _adopt(self, shard: Shard, new_tree: Tree, tables: Tables) -> None:
-        # Giving large arrays back to the system takes a while, so they outlive the lock.
-        old = shard.tree, shard.tables  # noqa: F841
+    def _adopt(
+        self, shard: Shard, new_tree: Tree, tables: Tables, renumbered: Ledger | None = None
+    ) -> None:
+        # Giving large arrays back to the system takes a while, so `old` outlives the lock.
+        old = shard.tree, shard.tables, shard.ledger
         with self.changing:
-            self._forest, shard.tree, shard.tables = None, new_tree, tables
+            self._forest = None
+            shard.tree, shard.tables, shard.ledger = new_tree, tables, renumbered or old[-1]
 
     def _regroup(self, shards: dict[str, Shard]) -> None:
         with self.changing:

@@ -1,4 +1,4 @@
-"""The trie of sessions, in one array of item ids.
+"""The trie of sessions, in one array of cells.
 
 A node is a position in `items`. A new branch is written as one run, so a node's first child is
 simply the next cell, and only the points where branches fork are hashed. Each run repeats the
@@ -6,7 +6,7 @@ stem above its fork. That costs a few cells and makes every session one contiguo
 what predictions read. A session that repeats another, or is a prefix of one, costs nothing.
 
 A session that is still growing lives in a loose run with room to spare, outside the trie, until
-the tree is next compacted.
+the tree is next compacted. So do the sessions of a snapshot, which makes loading one a plain copy.
 """
 
 from typing import NamedTuple
@@ -22,6 +22,8 @@ END = -1
 """Closes each run, so that a walk cannot stray into the next."""
 LONGEST_RUN = 2 * MAX_SESSION_LENGTH
 MAX_LOAD = 0.75
+SMALL_TABLE = 1 << 16
+"""The table of forks triples up to this size, and from then on grows by half."""
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 FORK = row_type(parent="i4", child="i4")
@@ -46,8 +48,9 @@ def empty_trie(events: int = 0, sessions: int = 0) -> Trie:
 def grown(trie: Trie) -> Trie:
     meter = trie.meter[0]
     if meter.forks < MAX_LOAD * len(trie.forks):
-        return trie._replace(items=resized(trie.items[: meter.cells], len(trie.items) * 3 // 2))
-    larger = trie._replace(forks=zeros(len(trie.forks) * 3 // 2, FORK))
+        return trie._replace(items=resized(trie.items[: meter.cells], 2 * len(trie.items)))
+    slots = max(len(trie.forks) * 3 // 2, min(3 * len(trie.forks), SMALL_TABLE))
+    larger = trie._replace(forks=zeros(slots, FORK))
     _rehash(trie.forks, larger)
     return larger
 

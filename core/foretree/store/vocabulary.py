@@ -1,9 +1,12 @@
 """Item names and the small integers that stand for them, shared by all shards of a process."""
 
+import struct
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, compress, islice, repeat
+from operator import eq, itemgetter
 from typing import Any
 
 import numpy as np
@@ -28,6 +31,9 @@ NAME_BYTES = OBJECT_BYTES + 100
 
 class Vocabulary(dict[Any, int]):
     """Maps a name to its id. Only one thread may change it, and it takes `changing` to do so."""
+
+    __missing__ = staticmethod(partial(next, repeat(UNKNOWN)))
+    """Gives `UNKNOWN` for any other key, with no Python frame."""
 
     def __init__(self, changing: ReadWriteLock | None = None) -> None:
         self.names: list[str] = []
@@ -69,8 +75,12 @@ class Vocabulary(dict[Any, int]):
 
         A snapshot whose names all get their ids back needs no translation, and no rewriting.
         """
-        ids = self._look_up(names)
         self._extend(int(saved_ids.max(initial=-1)) + 1)
+        # Shards share most names, and reading the list is far quicker than searching the table.
+        present = map(self.names.__getitem__, saved_ids.tolist())
+        differs = ~np.fromiter(map(eq, names, present), np.bool_, len(names))
+        ids = saved_ids.copy()
+        ids[differs] = self._look_up(list(compress(names, differs.tolist())))
         fits = (ids == UNKNOWN) & (self.sizes[saved_ids] == 0)
         if fits.any():
             self._add(list(compress(names, fits.tolist())), saved_ids[fits])
@@ -95,29 +105,32 @@ class Vocabulary(dict[Any, int]):
         ids = self._look_up(items)
         if len(places := (ids == UNKNOWN).nonzero()[0]):
             missing = list(map(items.__getitem__, places.tolist()))
-            ids[places] = np.fromiter(self._encode_missing(missing), np.int32, len(missing))
+            ids[places] = self._encode_missing(missing)
         return ids
 
     def _look_up(self, items: list[Any]) -> Ints:
+        # Of all the ways from a list of keys to an array of values, this is the quickest.
         with suppress(TypeError):  # What cannot be hashed is no item, and `item_name` will say so.
-            return np.fromiter(map(self.get, items, repeat(UNKNOWN)), np.int32, len(items))
+            # With fewer than two keys, `itemgetter` would give no tuple.
+            found = itemgetter(FREE, FREE, *items)(self)
+            return np.frombuffer(bytearray(struct.pack(f"{len(found)}i", *found)), np.int32)[2:]
         return np.full(len(items), UNKNOWN, np.int32)
 
-    def _encode_missing(self, items: list[Any]) -> Iterable[int]:
+    def _encode_missing(self, items: list[Any]) -> Ints:
         """For new names, and for integers, which stand for their digits."""
         kinds = set(map(type, items))
         if kinds == {str}:
             self._add(list(dict.fromkeys(items)))
-            return map(self.__getitem__, items)
+            return self._look_up(items)
         # True and 1.0 are equal to 1, so other types are checked one by one.
         are_plain = all(kind in (str, int) or issubclass(kind, np.integer) for kind in kinds)
         items = items if are_plain else list(map(item_name, items))
         distinct = dict.fromkeys(items)
-        ids = self._encode(list(map(str, distinct))).tolist()
-        return map(dict(zip(distinct, ids, strict=True)).__getitem__, items)
+        ids = dict(zip(distinct, self._encode(list(map(str, distinct))).tolist(), strict=True))
+        return np.fromiter(map(ids.__getitem__, items), np.int32, len(items))
 
     def _allot(self, count: int) -> Ints:
-        ids = [self._free.pop() for _ in range(min(count, len(self._free)))]
+        ids, self._free[-count:] = self._free[: -count - 1 : -1], []
         first = len(self.names)
         self._extend(first + count - len(ids))
         return np.array([*ids, *range(first, len(self.names))], np.int32)

@@ -1,4 +1,9 @@
-from foretree import Model
+from datetime import datetime, timedelta, timezone
+
+import numpy as np
+import pytest
+
+from foretree import InputError, Model
 from foretree.limits import IDLE_SECONDS, MAX_SESSION_LENGTH, RECENT_KEYS
 from foretree.records import Record
 from foretree.store.shard import Position, Shard
@@ -82,3 +87,21 @@ def test_short_session_and_visitor_names_never_share_a_session():
     keys = [key for n in range(1_000) for key in ((n, n), (n, None), (None, n))]
     model.trainer.learn("p0", [Record(["a"], *key) for key in keys], Position(1))
     assert len(model.sessions()) == len(keys)
+
+
+@pytest.mark.parametrize(
+    "moment",
+    [
+        datetime(2023, 11, 14, 22, 13, 20),
+        datetime(2023, 11, 14, 23, 13, 20, tzinfo=timezone(timedelta(hours=1))),
+        np.datetime64("2023-11-14T22:13:20", "ns"),
+        np.int64(NOW),
+    ],
+)
+def test_timestamps_and_numpy_integers_are_arguments_like_any_other(moment):
+    model = Model(shards=np.int64(2), max_events=np.int32(9), max_age=timedelta(days=1))
+    model.add([np.int64(1)], visitor=np.int64(5), time=moment)
+    assert (model.options.max_age, model.history(5)[0].time) == (DAY, NOW)
+    assert model.forget(np.int64(5), moment) == 1
+    with pytest.raises(InputError, match="time"):
+        model.add(["a"], time=np.datetime64("NaT"))
