@@ -43,6 +43,8 @@ class Trainer:
                 with store.writing:
                     appends = self._encode(chunk, taken)
                     taken += len(appends.records)
+                    tied = [shard for shard in store.shards.values() if shard.position]
+                    appends = _not_held_by(tied, appends, store.own_shards()[0])
                     store.waiting = store.waiting.then(appends)
                     self._store_waiting(keep=STUDIED_SESSIONS)
             with store.writing:
@@ -70,7 +72,8 @@ class Trainer:
             for are_clicks, run in runs:
                 if are_clicks:
                     appends = from_records(self.store.vocabulary, list(run), self.store.horizon())
-                    self._learn(shard, self._not_trained_on(shard, appends))
+                    trained = [each for each in self.store.untied() if each is not shard]
+                    self._learn(shard, _not_held_by(trained, appends, shard))
                 else:
                     forget_in_log(self.store, shard, list(run))
             shard.position = position
@@ -85,15 +88,6 @@ class Trainer:
         self.tuner.sample(shard, appends)
         self.store.append(shard, appends)
         self.store.tidy(shard)
-
-    def _not_trained_on(self, shard: Shard, appends: Appends) -> Appends:
-        """Without the imported sessions that a shard with no log holds already."""
-        for other in self.store.untied():
-            if other is not shard and (keys := appends.records["origin"]).any():
-                _, copies = members(other.tables.imports, keys.copy())
-                shard.counters.duplicates += np.count_nonzero(copies)
-                appends = appends.where(copies == 0)
-        return appends
 
     def _encode(self, chunk: Batch | list[Sequence[Item]], taken: int) -> Appends:
         try:
@@ -143,6 +137,16 @@ class Trainer:
         for column in records["origin"] >> np.uint64(1), records["key"], records["visitor"]:
             keys = np.where(column, column, keys)
         return keys % np.uint64(shards)
+
+
+def _not_held_by(others: list[Shard], appends: Appends, counting: Shard) -> Appends:
+    """Without the imported sessions that came the other way before: by `train`, or by the log."""
+    for other in others:
+        if (keys := appends.records["origin"]).any():
+            _, copies = members(other.tables.imports, keys.copy())
+            counting.counters.duplicates += np.count_nonzero(copies)
+            appends = appends.where(copies == 0)
+    return appends
 
 
 def chunks(sessions: Sessions) -> Iterator[Batch | list[Sequence[Item]]]:

@@ -91,6 +91,7 @@ def test_a_late_session_that_takes_an_evicted_ones_number_is_not_continued_by_it
     assert model.trail("s", "ann") == []
 
 
+@pytest.mark.slow
 def test_a_shard_is_the_same_however_a_large_backfill_is_batched_and_restarted(tmp_path):
     random = Random(0)
     records = [

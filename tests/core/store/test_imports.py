@@ -68,3 +68,10 @@ def test_a_session_that_was_learned_live_is_not_imported_again():
     model.trainer.learn("p0", [*live, imported], Position(0))
     assert model.sessions() == [["a", "b"]]
     assert model.stats()["p0"].duplicates == 1
+
+
+def test_a_file_that_was_replayed_is_not_trained_on_as_well(tmp_path):
+    (file := tmp_path / "clicks.csv").write_text(FILES["visitor and time"])
+    model = log_model()
+    model.trainer.learn("p0", list(read(file).records()), Position(2))
+    assert len(model.fit(read(file)).sessions()) == 2

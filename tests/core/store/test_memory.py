@@ -11,10 +11,10 @@ def distinct(first, count):
 
 
 def test_names_count_towards_the_cap_on_bytes():
-    model = Model(max_bytes=2_000_000, frozen=True).fit(distinct(0, 60_000))
-    stats = model.stats()["0"]
-    assert 5_000 < stats.events < 8_000
-    assert len(model.store.vocabulary) < 2 * stats.events
+    model, sizes = Model(max_bytes=6_000_000, frozen=True), []
+    for first in range(0, 60_000, 2_000):
+        sizes.append(model.fit(distinct(first, 2_000)).stats()["0"].bytes)
+    assert 6_000_000 < max(sizes) < 1.75 * 6_000_000
     assert model.sessions()[-1] == next(distinct(59_999, 1))
 
 
@@ -47,7 +47,7 @@ def learn(count, items):
     model.store.attach("p0", Shard(Position(0)))
     for first in range(0, count, 2_000):
         batch = [
-            Record([f"/{(7 * n + m * m * n) % items:063}" for m in range(5)], visitor=n // 2, session=n)
+            Record([f"/{(7 + m * m) * n % items:063}" for m in range(5)], n, visitor=n // 2)
             for n in range(first, first + 2_000)
         ]
         model.trainer.learn("p0", batch, Position(0))

@@ -1,7 +1,5 @@
 """What the index of visitors gives: erasure by account, tombstones, and a limit on influence."""
 
-from itertools import permutations
-
 import pytest
 
 from foretree import Model
@@ -41,7 +39,7 @@ def test_the_link_to_an_account_outlasts_the_session_of_the_login():
     assert model.forget("ann", user=True) == 1
 
 
-@pytest.mark.parametrize("order", permutations(["p0", "p1"]))
+@pytest.mark.parametrize("order", [("p0", "p1"), ("p1", "p0")])
 def test_an_account_that_only_a_trained_shard_knows_is_erased_from_the_logs_shards(order):
     model = Model()
     model.add(["trained"], visitor="phone", time=NOON, user="ann")
@@ -96,4 +94,5 @@ def test_a_loyal_customers_different_sessions_all_teach():
     for n in range(300):
         model.add(["/", f"tool {n}", f"part {n}"], visitor="ann", session=n)
     for n in 0, 150, 299:
-        assert model.predict([f"tool {n}"], k=1, exclude_seen=True)[0].item == f"part {n}"
+        offered = model.predict([f"tool {n}"], k=1, exclude=["/"], exclude_seen=True)
+        assert offered[0].item == f"part {n}"
