@@ -3,6 +3,7 @@
 `/v1/predict` is asked as a stranger asks, of a service with six shards and `min_visitors` 3.
 """
 
+import gc
 import json
 import random
 import re
@@ -79,6 +80,7 @@ def predicting(brokers, prefix, visits, paths, quick):
         script.flush()
         client.learn_many(visits)
         server.wait_for(lambda: server.metric("foretree_sessions") == len(visits))
+        gc.freeze()  # As the service does. The empty handler shares a process with the data.
         loads = (partial(rate, url, script.name, quick) for url in (f"http://{public}", bare.url))
         ours, theirs = in_turns(loads, 1 if quick else 3, max)
         answered = server.metric("foretree_requests_total", outcome="model")

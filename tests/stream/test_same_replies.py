@@ -2,10 +2,9 @@
 
 import random
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import msgspec
-import pytest
 
 from foretree import Model
 from foretree.answering.requests import Boost, Request
@@ -46,6 +45,7 @@ TRUSTED = [
     Request(visitor="ann", candidates=["i30", "i9", "i7"]),
     Request(visitor="ann", history=True),
 ]
+REQUESTS = PUBLIC + TRUSTED
 
 
 def visits():
@@ -64,76 +64,70 @@ def visits():
     return records
 
 
-def comparable(replies):
-    """Shards add their evidence in different orders, which may change a score's last digits."""
-    plain = msgspec.to_builtins(replies)
-    for reply in plain:
-        del reply["id"]
-        for prediction in reply["predictions"]:
-            prediction["score"] = pytest.approx(prediction["score"], rel=1e-4)
-    return plain
-
-
-def without_ids(replies):
+def plain(replies):
+    """Without the ids, which a Kafka client sets for itself."""
     return [{k: v for k, v in each.items() if k != "id"} for each in msgspec.to_builtins(replies)]
 
 
-@pytest.fixture
-def stack():
-    with ExitStack() as stack:
-        yield stack
+def from_engine(engine, requests, trusted=True):
+    return plain(list(map(wire.reply_to, requests, engine.answer(requests, trusted))))
 
 
-def test_the_engine_kafka_http_standalone_and_split_give_the_same_replies(stack, brokers, tmp_path):
-    def start(name, processes=1, brokers=brokers, **settings):
+def one_by_one(listener, requests, **headers):
+    bodies = (wire.encode(each, as_json=True) for each in requests)
+    return plain([call(listener, "/v1/predict", body, **headers).json for body in bodies])
+
+
+def through(transport):
+    with closing(transport):
+        return plain(transport.ask(list(map(msgspec.structs.replace, REQUESTS))).result(120))
+
+
+def assert_same_replies(reference, service):
+    """Every way to the service gives the owner, and strangers, what the reference engine does."""
+    expected, public = from_engine(reference, REQUESTS), service.listeners.public
+    assert all(reply["predictions"] or reply["sessions"] for reply in expected)
+    ways = {
+        "engine": from_engine(service.engine, REQUESTS),
+        "HTTP": one_by_one(public, REQUESTS, authorization=f"Bearer {TOKEN}"),
+        "URL": through(HttpTransport(service.listeners.admin.url, TOKEN, 120)),
+    }
+    if service.connection:
+        ways["Kafka"] = through(KafkaTransport(service.connection, 120))
+    for way, replies in ways.items():
+        for request, reply, wanted in zip(REQUESTS, replies, expected, strict=True):
+            assert reply == wanted, (way, request)
+    for_strangers = from_engine(reference, PUBLIC, trusted=False)
+    assert one_by_one(public, PUBLIC) == for_strangers != expected[: len(PUBLIC)]
+
+
+def test_the_engine_kafka_http_standalone_and_split_give_the_same_replies(brokers, tmp_path):
+    """Scores depend on the number of shards, so services are compared with one, and with four."""
+
+    def start(name, brokers, partitions=1, processes=1):
         prefix = brokers and stack.enter_context(unique_prefix(brokers))
-        settings |= {"model": OPTIONS, "partitions": 4, "vote_deadline": 60}
+        settings = {"partitions": partitions, "split": processes > 1, "vote_deadline": 60}
         services = [
-            stack.enter_context(running(brokers, prefix, tmp_path / name, **settings))
+            stack.enter_context(
+                running(brokers, prefix, tmp_path / name, model=OPTIONS, **settings)
+            )
             for _ in range(processes)
         ]
         services[0].log.set_items(ITEMS).result(60)
         services[0].log.append(records).result(60)
-        wait_for(lambda: all(len(each.shards()) <= 4 // processes for each in services))
+        wait_for(lambda: all(len(each.shards()) == partitions // processes for each in services))
         wait_for(lambda: sum(len(caught_up(each)) for each in services) == len(records))
         wait_for(lambda: all(len(each.model.catalogue) == len(ITEMS) for each in services))
         wait_for(lambda: not any(each.answer(PUBLIC[:1])[0].partial for each in services))
         return services[0]
 
-    def through(transport):
-        stack.callback(transport.close)
-        return transport.ask([msgspec.structs.replace(each) for each in requests]).result(120)
-
-    def one_by_one(listener, requests, **headers):
-        bodies = (wire.encode(each, as_json=True) for each in requests)
-        return [call(listener, "/v1/predict", body, **headers).json for body in bodies]
-
-    records, requests, model = visits(), PUBLIC + TRUSTED, Model(**OPTIONS)
+    records, model = visits(), Model(**OPTIONS)
     model.set_items(ITEMS)
     for each in records:
         model.add(each.items, each.session, each.visitor, each.time, action=each.action)
-    for_owner = list(map(wire.reply_to, requests, model.engine.answer(requests)))
-    for_strangers = list(map(wire.reply_to, PUBLIC, model.engine.answer(PUBLIC, trusted=False)))
-    assert all(reply.predictions or reply.sessions for reply in for_owner)
-    assert for_strangers != for_owner[: len(PUBLIC)]
-
-    services = {
-        "standalone": start("standalone", brokers=None),
-        "replica": start("replica"),
-        "split": start("split", processes=2, split=True),
-    }
-    for name, service in services.items():
-        public, admin = service.listeners.public, service.listeners.admin
-        ways = {
-            "engine": list(map(wire.reply_to, requests, service.engine.answer(requests))),
-            "HTTP": one_by_one(public, requests, authorization=f"Bearer {TOKEN}"),
-            "URL": through(HttpTransport(admin.url, TOKEN, 120)),
-        }
-        if service.connection:
-            ways["Kafka"] = through(KafkaTransport(service.connection, 120))
-        for way, replies in ways.items():
-            for asked, got, expected in zip(
-                requests, without_ids(replies), comparable(for_owner), strict=True
-            ):
-                assert got == expected, (name, way, asked)
-        assert without_ids(one_by_one(public, PUBLIC)) == comparable(for_strangers), name
+    with ExitStack() as stack:
+        assert_same_replies(model.engine, start("standalone", None))
+        assert_same_replies(model.engine, start("one", brokers))
+        replica = start("four", brokers, partitions=4)
+        assert_same_replies(replica.engine, replica)
+        assert_same_replies(replica.engine, start("split", brokers, partitions=4, processes=2))
