@@ -59,7 +59,7 @@ class Checkpointer:
                     )
 
     def load(self, name: str, start: Position | None = None) -> Shard:
-        """Attach a shard, not yet voting: from its snapshot, or else empty and at `start`."""
+        """Attach a shard that does not answer yet: its snapshot, or an empty one at `start`."""
         if shard := self.state.take_over(self.store, name):
             offset = shard.position and shard.position.offset
             fields = {"shard": name, "sessions": shard.stats().sessions, "offset": offset}

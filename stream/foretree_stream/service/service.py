@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from functools import partial
-from threading import Event, Thread
+from threading import Event
 from time import monotonic, perf_counter, time
 from typing import Self
 
@@ -30,16 +30,15 @@ from foretree_stream.service.checkpointer import Checkpointer
 from foretree_stream.service.feeds import Feeds, ShardState
 from foretree_stream.service.learner import Learner
 from foretree_stream.service.rejects import Rejects
+from foretree_stream.service.split.peers import Peers
 from foretree_stream.service.split.shards import SplitShards
-from foretree_stream.service.split.voter import Voter
 from foretree_stream.service.standalone import Trimmer, refuse_kafka_state
+from foretree_stream.service.supervisor import TICK_SECONDS, Supervisor
 from foretree_stream.service.warmup import warm_up
 from foretree_stream.settings import MODEL_DEFAULTS, STANDALONE_DEFAULTS, Settings
 from foretree_stream.telemetry.experiment import Experiment
 from foretree_stream.telemetry.metrics import Metrics
 from foretree_stream.telemetry.sampler import Sampler, who_is
-
-TICK_SECONDS = 0.02
 
 log = logging.getLogger(__name__)
 
@@ -69,30 +68,29 @@ class Service:
         )
         self.warm = Event()
         """Set once the kernels are compiled and the shards have caught up for the first time."""
-        self.stopping = Event()
+        self._parts = Supervisor()
+        self.stopping = self._parts.stopping
         self._compiled = Event()
         self._responder: Responder | None = None
-        self._failures: list[Exception] = []
-        self._parts = ExitStack()
 
     def start(self) -> Self:
-        with ExitStack() as parts:
+        try:
             if self.connection:
-                self._start_on_kafka(parts, self.connection)
+                self._start_on_kafka(self.connection)
             else:
-                self._start_standalone(parts)
-            self._spawn(parts, self._learn)
-            self._spawn(parts, self._follow_catalogue)
-            self._spawn(parts, self.checkpointer.run)
-            self._spawn(parts, self._respond)
-            self._parts = parts.pop_all()
+                self._start_standalone()
+            for work in self._learn, self._follow_catalogue, self.checkpointer.run, self._respond:
+                self._parts.spawn(work)
+        except BaseException:
+            self._parts.close()
+            raise
         return self
 
     def stop(self) -> None:
         """Finish the work in hand and take a last snapshot. Raises what made the service fail."""
         self._parts.close()
-        if self._failures:
-            raise self._failures[0]
+        if self._parts.failures:
+            raise self._parts.failures[0]
 
     def __enter__(self) -> Self:
         return self.start()
@@ -131,7 +129,7 @@ class Service:
         return self._learner.feeds.states()
 
     def faults(self) -> list[str]:
-        return [str(failure) or repr(failure) for failure in self._failures]
+        return [str(failure) or repr(failure) for failure in self._parts.failures]
 
     def unready(self) -> list[str]:
         """Why the service is not ready. Empty if it is."""
@@ -148,44 +146,44 @@ class Service:
                 raise ForetreeError(f"the service is not ready: {'; '.join(self.unready())}")
         return self
 
-    def _start_standalone(self, parts: ExitStack) -> None:
-        state = self._lock_state(parts)
+    def _start_standalone(self) -> None:
+        state = self._lock_state()
         refuse_kafka_state(state)
-        self.log = local = parts.enter_context(closing(LocalLog(state.path)))
+        self.log = local = self._parts.own(LocalLog(state.path))
         monitor = LocalMonitor(state.path, self._results, self.metrics.outcomes_dropped.inc)
         self.metrics.registry.register(monitor)
         self._copy_outcomes_to(monitor.send)
-        self._spawn(parts, monitor.run, Event())  # It outlasts the learner's last batch.
+        self._parts.spawn(monitor.run, outlasts_later_ones=True)
         self._rejects = Rejects(lambda _: None)
         self.checkpointer.after_saving = Trimmer(local, state, self.model.store).trim
-        self._follow_log(parts)
+        self._follow_log()
 
-    def _start_on_kafka(self, parts: ExitStack, connection: Connection) -> None:
+    def _start_on_kafka(self, connection: Connection) -> None:
         settings, topics = self.settings, connection.topics
         # A site that sends beacons may hold visits out of prefetching, which is an experiment too.
         has_results = bool(settings.control_share or (settings.outcomes_share and settings.origin))
         optional = [topics.outcomes] * settings.copies_outcomes + [topics.experiments] * has_results
         kafka = KafkaLog(connection, settings.partitions, optional)
-        self.log = parts.enter_context(closing(kafka))
+        self.log = self._parts.own(kafka)
         if LocalLog.exists(settings.state):
             self._take_over_local_log()
-        self._lock_state(parts)
+        self._lock_state()
         outcomes = kafka.outbox(connection.topics.outcomes, self.metrics.outcomes_dropped.inc)
         self._copy_outcomes_to(outcomes.send)
         if has_results:
-            totals = parts.enter_context(closing(kafka.read_experiments()))
-            self._spawn(parts, lambda stopping: self._results.follow(totals, stopping))
+            totals = self._parts.own(kafka.read_experiments())
+            self._parts.spawn(lambda stopping: self._results.follow(totals, stopping))
         self._rejects = Rejects(kafka.outbox(connection.topics.rejected).send)
-        self._follow_log(parts)
+        self._follow_log()
         if settings.split:
-            voter = parts.enter_context(closing(Voter(connection, self.model, self._learner)))
-            self.engine = Engine(lambda: SplitShards(voter, settings.vote_deadline))
-            # They outlast the responder, whose last batch still needs the votes.
-            self._spawn(parts, voter.pauses.run, Event())
-            self._spawn(parts, voter.run, Event())
+            self._peers = peers = self._parts.own(Peers(connection, self.model, self._learner))
+            self.engine = Engine(lambda: SplitShards(peers, settings.vote_deadline))
+            # They outlast the responder, whose last batch still needs their replies.
+            self._parts.spawn(peers.pauses.run, outlasts_later_ones=True)
+            self._parts.spawn(peers.run, outlasts_later_ones=True)
         answer = partial(self.answer, source="kafka")
         self._responder = Responder(connection, settings.request_ttl, answer, self._refuse)
-        self._spawn(parts, kafka.watch)
+        self._parts.spawn(kafka.watch)
 
     def _copy_outcomes_to(self, send: Callable[[bytes, bytes], None]) -> None:
         settings, model = self.settings, self.model
@@ -193,19 +191,19 @@ class Service:
         self.sampler = Sampler(send, settings.outcomes_share, model.options.scorer)
         self._experiment = Experiment(send, settings.control_share, model.catalogue)
 
-    def _lock_state(self, parts: ExitStack) -> StateDirectory:
-        state = parts.enter_context(self.checkpointer.state.lock(shared=self.settings.split))
+    def _lock_state(self) -> StateDirectory:
+        state = self._parts.enter_context(self.checkpointer.state.lock(shared=self.settings.split))
         if "max_events" not in self.settings.model:
             self.checkpointer.refuse_to_trim()
         return state
 
-    def _follow_log(self, parts: ExitStack) -> None:
-        updates = parts.enter_context(closing(self.log.read_catalogue()))
+    def _follow_log(self) -> None:
+        updates = self._parts.own(self.log.read_catalogue())
         self._catalogue = CatalogueFollower(updates, self.model.catalogue)
-        reader = parts.enter_context(closing(self.log.read_sessions()))
+        reader = self._parts.own(self.log.read_sessions())
         feeds, group = Feeds(reader, self.checkpointer, self.metrics), None
         if self.connection and self.settings.split:
-            group = parts.enter_context(closing(Membership(self.connection, feeds.release)))
+            group = self._parts.own(Membership(self.connection, feeds.release))
         self._learner = Learner(
             self.model,
             reader,
@@ -216,7 +214,7 @@ class Service:
             self._rejects,
             group,
         )
-        parts.callback(self.checkpointer.try_to_save)
+        self._parts.callback(self.checkpointer.try_to_save)
 
     def _take_over_local_log(self) -> None:
         """Move what a standalone service left in its log to the snapshots, and to Kafka.
@@ -235,34 +233,16 @@ class Service:
         self._rejects.report(topic, partition, offset, error)
         self.metrics.answered("kafka", ["error"], 0)
 
-    def _spawn(
-        self, parts: ExitStack, work: Callable[[Event], None], stopping: Event | None = None
-    ) -> None:
-        """Run `work` until the service stops. If it fails, the whole service does."""
-        stopping = stopping or self.stopping
-
-        def run() -> None:
-            try:
-                work(stopping)
-            except Exception as error:
-                self._failures.append(error)
-                self.stopping.set()
-
-        thread = Thread(target=run, name=work.__qualname__, daemon=True)
-        thread.start()
-        parts.callback(thread.join)
-        parts.callback(stopping.set)
-
     def _learn(self, stopping: Event) -> None:
         # A split process must take no shard until it can answer the others' questions about it.
         needs = (self._compiled, self._catalogue.loaded) if self.settings.split else ()
-        if _wait(lambda: all(need.is_set() for need in needs), stopping):
+        if self._parts.wait_until(lambda: all(need.is_set() for need in needs)):
             self.checkpointer.restore_weights()
             self._learner.run(stopping)
 
     def _follow_catalogue(self, stopping: Event) -> None:
         # Shards that load first get their saved item ids back, and need no translating.
-        if _wait(lambda: self.settings.split or self._learner.has_shards(), stopping):
+        if self._parts.wait_until(lambda: self.settings.split or self._learner.has_shards()):
             self.checkpointer.state.restore_catalogue(self.model.catalogue)
             self.checkpointer.catalogue_shard = self._learner.feeds.layout.shards[0]
             self._catalogue.run(stopping)
@@ -272,7 +252,7 @@ class Service:
         with closing(self._responder) if self._responder else nullcontext():
             warm_up(self.model, self.settings.split)
             self._compiled.set()
-            if not _wait(lambda: not self._unloaded(), stopping):
+            if not self._parts.wait_until(lambda: not self._unloaded()):
                 return
             self.warm.set()
             if self._responder:
@@ -283,10 +263,3 @@ class Service:
             return ["loading kernels, which the first start has to compile"]
         catalogue = [] if self._catalogue.loaded.is_set() else ["reading the catalogue"]
         return self._learner.unready() + catalogue
-
-
-def _wait(condition: Callable[[], bool], stopping: Event) -> bool:
-    """False if the service stops first."""
-    while not (condition() or stopping.wait(TICK_SECONDS)):
-        pass
-    return not stopping.is_set()

@@ -2,6 +2,7 @@ import random
 from threading import Event
 from time import monotonic
 
+import msgpack
 import pytest
 
 from foretree import InputError, Model, SnapshotError
@@ -15,6 +16,7 @@ from foretree_stream.service import learner
 from foretree_stream.service.split import pauses
 from tests.stream.http.calls import call
 from tests.support import wait_for
+from tests.support.mutations import with_another_value
 
 SPLIT = {"split": True, "partitions": 6, "model": {"frozen": True}, "vote_deadline": 60}
 PUBLIC = {"http": ":0", "rate_limit": 0}
@@ -220,10 +222,41 @@ def test_a_shard_that_misses_the_deadline_makes_the_reply_partial(start):
     count = asker.metrics.registry.get_sample_value
     before = count("foretree_partial_replies_total")
 
-    with slow.model.store.reading:
+    with slow.model.store.changing:
         (reply,) = asker.answer([request])
     assert reply.partial and reply.predictions
     assert count("foretree_partial_replies_total") == before + 1
+
+
+def with_short_buffers(value):
+    if isinstance(value, dict):
+        return {key: with_short_buffers(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(with_short_buffers, value))
+    return value[: len(value) // 2] if isinstance(value, bytes) else value
+
+
+def test_malformed_messages_on_the_votes_topic_cost_a_partial_reply_and_no_more(start, monkeypatch):
+    asker, other = (start(**SPLIT | {"vote_deadline": 0.5}) for _ in range(2))
+    asker.send(Record(walk, visitor=n) for n, walk in enumerate(walks(300, 0))).result(60)
+    settle([asker, other], 300)
+    requests = [Request(1, ["i1"]), Request(2, []), Request(3, ["i1"], visitor=1, shelf="together")]
+    expected = wait_for(lambda: not (found := asker.answer(requests))[0].partial and found)
+    ask, reply, calls = asker._peers._bus.send, other._peers._bus.send, []
+
+    def reply_short(content, *to):
+        reply(msgpack.packb(with_short_buffers(msgpack.unpackb(content))), *to)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(other._peers._bus, "send", reply_short)
+        assert asker.answer(requests[:1])[0].partial
+    monkeypatch.setattr(asker._peers._bus, "send", lambda sent: calls.append(sent) or ask(sent))
+    asker.answer(requests)
+    dice = random.Random(0)
+    for sent in map(msgpack.unpackb, calls * 30):
+        ask(msgpack.packb(with_another_value(dice, sent | {"number": -1})))
+    wait_for(lambda: asker.answer(requests) == expected)
+    assert not asker.faults() and not other.faults()
 
 
 def test_neither_a_replica_nor_a_command_may_write_where_split_processes_do(start, state):

@@ -13,7 +13,7 @@ SETTLE_SECONDS = 1.0
 
 
 class PauseDetector:
-    """It beats in a thread of its own, so that being busy does not pass for being paused."""
+    """It keeps time in a thread of its own, so that being busy does not pass for being paused."""
 
     def __init__(self, connection: Connection) -> None:
         session = float(connection.settings.get("session.timeout.ms", SESSION_SECONDS * 1000))

@@ -1,4 +1,4 @@
-"""One process's part in the voting: it answers the others' questions, and gathers their answers."""
+"""The other split processes: this one answers their questions, and gathers their answers."""
 
 import logging
 from collections.abc import Iterator
@@ -31,17 +31,17 @@ class Call(Struct, tag=True):
 
 class Response(Struct, tag=True):
     number: int
-    voted: dict[str, int]
-    """The shards that are in the answer, with how many sessions each holds."""
-    abstained: set[str]
+    included: set[str]
+    """The shards that are in the answer."""
+    left_out: set[str]
     """The sender's other shards, which there is no use in waiting for."""
     answer: Raw
 
 
 class Notice(Struct, tag=True):
-    """How many sessions the sender's shards hold, so that even a first call has the total."""
+    """The sender's shards, so that even a first call knows how many there are in all."""
 
-    sessions: dict[str, int]
+    shards: set[str]
     is_new: bool
     """The sender has just started, and wants to hear from everybody."""
 
@@ -49,31 +49,26 @@ class Notice(Struct, tag=True):
 _decode = msgspec.msgpack.Decoder(Call | Response | Notice, dec_hook=unpack_array).decode
 
 
-class Voter:
+class Peers:
     def __init__(self, connection: Connection, model: Model, learner: Learner) -> None:
         self.model, self._learner = model, learner
         self._bus, self.pauses = Bus(connection), PauseDetector(connection)
         self._no_shards = Model(shards=0)
         self._numbers = count()
         self._inboxes: dict[int, SimpleQueue[Response]] = {}
-        self._sessions: dict[str, int] = {}
-        self._announced: dict[str, int] | None = None
+        self._heard_of: set[str] = set()
+        self._announced: set[str] | None = None
         self._is_new = True
 
     @property
     def all_shards(self) -> set[str]:
-        """The untied shards are not named here: they vote whenever that of partition 0 does."""
+        """The untied shards are not named here: they answer whenever that of partition 0 does."""
         return set(self._learner.feeds.layout.shards)
-
-    @property
-    def sessions(self) -> int:
-        """In the whole model, as last heard."""
-        return sum(self._sessions.values())
 
     @property
     def shards(self) -> int:
         """In the whole model, the untied ones too."""
-        return len(self.all_shards | self._sessions.keys())
+        return len(self.all_shards | self._heard_of)
 
     def run(self, stopping: Event) -> None:
         looked_at = 0.0
@@ -100,20 +95,20 @@ class Voter:
         deadline = monotonic() + seconds
         call = Call(next(self._numbers), question)
         with self._calling(call) as inbox:
-            answer, voted = self._answer(call)
-            answers, heard = [answer], set(voted)
-            awaited = awaited - heard - self._share()
+            answer, included = self._answer(call)
+            answers, heard = [answer], set(included)
+            awaited = awaited - heard - self._assigned()
             while awaited:
                 try:
                     response = inbox.get(timeout=max(deadline - monotonic(), 0))
                 except Empty:
                     break
                 # Two processes answer for one shard if one of them is yet to learn that it lost it.
-                if response.voted and heard.isdisjoint(response.voted):
+                if response.included and heard.isdisjoint(response.included):
                     with suppress(msgspec.DecodeError):
                         answers.append(decode_reply(question, response.answer))
-                        heard.update(response.voted)
-                awaited -= {*response.voted, *response.abstained}
+                        heard.update(response.included)
+                awaited -= response.included | response.left_out
         return answers, heard
 
     @contextmanager
@@ -128,37 +123,36 @@ class Voter:
     def _handle(self, sender: int, message: Call | Response | Notice) -> None:
         match message:
             case Call(number):
-                answer, voted = self._answer(message)
-                abstained = self._share() - voted.keys()
-                response = Response(number, voted, abstained, Raw(encode(answer)))
+                answer, included = self._answer(message)
+                left_out = self._assigned() - included
+                response = Response(number, included, left_out, Raw(encode(answer)))
                 self._bus.send(encode(response), sender)
-            case Response(number, voted):
-                self._sessions |= voted
+            case Response(number, included):
+                self._heard_of |= included
                 if inbox := self._inboxes.get(number):
                     inbox.put(message)
-            case Notice(sessions, is_new):
-                self._sessions |= sessions
+            case Notice(shards, is_new):
+                self._heard_of |= shards
                 self._announced = None if is_new else self._announced
 
-    def _answer(self, call: Call) -> tuple[Any, dict[str, int]]:
+    def _answer(self, call: Call) -> tuple[Any, set[str]]:
         """Answer again if a shard came or went meanwhile, so as to know just which are in it."""
         while True:
-            era, voted = self.model.store.era, self._own()
+            era, included = self.model.store.era, self._own()
             with self.model.store.reading:
                 answer = call.question.answer(self.model.store, self.model.catalogue)
             if self._is_stale():
-                return call.question.answer(self._no_shards.store, self._no_shards.catalogue), {}
+                return call.question.answer(self._no_shards.store, self._no_shards.catalogue), set()
             if self.model.store.era == era:
-                return answer, voted
+                return answer, included
 
-    def _own(self) -> dict[str, int]:
+    def _own(self) -> set[str]:
         with self.model.store.reading:
-            shards = self.model.store.shards.items()
-            own = {name: shard.sessions for name, shard in shards if shard.voting}
-        self._sessions |= own
+            own = {name for name, shard in self.model.store.shards.items() if shard.voting}
+        self._heard_of |= own
         return own
 
-    def _share(self) -> set[str]:
+    def _assigned(self) -> set[str]:
         """The shards that no other process will answer for."""
         own = (not self._is_stale() and self._learner.partitions) or ()
         return {name for n, name in enumerate(self._learner.feeds.layout.shards) if n in own}
