@@ -121,12 +121,12 @@ def test_erasing_an_account_reaches_its_visitors_in_every_shard_and_file(start, 
 
 
 def test_a_backfill_evicts_no_live_session_and_does_not_outlive_the_age_limit(start):
-    service, now = start(model={"max_events": 400, "max_age": 30 * DAY}), time.time()
-    learn(service, *[Record(["home", "new-sale"])] * 100)
+    service, now = start(model={"max_events": 4_000, "max_age": 30 * DAY}), time.time()
+    learn(service, *[Record(["home", "new-sale"])] * 1_000)
     for age in 400 * DAY, 20 * DAY:
         old = Record(["home", f"sale-{age // DAY}"], time=now - age, imported=True)
-        sessions = learn(service, *[old] * 300)
-    assert sessions == [["home", "new-sale"]] * 100 + [["home", "sale-20"]] * 100
+        sessions = learn(service, *[old] * 3_000)
+    assert sessions == [["home", "new-sale"]] * 1_000 + [["home", "sale-20"]] * 1_000
     assert service.answer([Request(items=["home"], k=1)])[0].predictions[0].item == "new-sale"
 
 
