@@ -147,6 +147,8 @@ def reads_files(required: bool = True) -> Callable[[Command], Command]:
 
 def check_target(target: Path, flag: str, inputs: Iterable[str]) -> None:
     """Whether a result can go to this file is better known before the work is done."""
+    if str(target) == "-":
+        raise click.BadParameter("it needs a file's name, and not `-`", param_hint=flag)
     if not target.parent.is_dir():
         raise click.BadParameter(f"there is no folder {target.parent}", param_hint=flag)
     if target.exists() and any(path != "-" and target.samefile(path) for path in inputs):

@@ -16,7 +16,7 @@ def expand(_context: object, _parameter: object, given: tuple[str, ...]) -> tupl
     names: list[str] = []
     for name in given:
         if _is_file(name):
-            raise click.BadParameter(f"{name} is a file. To read its lines, write: - < {name}")
+            raise click.BadParameter(f"{name} is a file. If it has a name on each line: - < {name}")
         names += _piped() if name == "-" else [name]
     return tuple(names)
 

@@ -44,11 +44,19 @@ class Assignment(click.ParamType):
         return [line.strip() for line in rv.splitlines() if line.strip()]
 
 
+class Directory(click.Path):
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        if value == "-":
+            self.fail("it needs a directory's name, and not `-`", param, ctx)
+        return super().convert(value, param, ctx)
+
+
 DURATION, ASSIGNMENT = Duration(), Assignment()
+DIRECTORY = Directory(file_okay=False, path_type=Path)
 
 state_option = click.option(
     "--state",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=DIRECTORY,
     required=True,
     metavar="DIR",
     help="The directory of the model's snapshots.",

@@ -26,6 +26,9 @@ def answer_file(
     requests, count, generic = _requests(path, common), 0, 0
     while chunk := list(islice(requests, CHUNK)):
         answers = answer(chunk)
+        for number, each in enumerate(answers, count + 1):
+            if each.error:
+                raise InputError(f"line {number}: {each.error}")
         if as_json:
             replies = list(map(wire.reply_to, chunk, answers))
             click.echo(msgspec.json.Encoder().encode_lines(replies), nl=False)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from foretree_stream.cli.options import DURATION, Command, flags, kafka_options
+from foretree_stream.cli.options import DIRECTORY, DURATION, Command, flags, kafka_options
 from foretree_stream.cli.states import is_set, is_typed
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def state_or_service(command: Command) -> Command:
 
     @click.option(
         "--state",
-        type=click.Path(file_okay=False, path_type=Path),
+        type=DIRECTORY,
         metavar="DIR",
         help="Work on this state directory, and not on a running service.",
     )

@@ -29,7 +29,7 @@ class Admin:
 
     def call(self, path: str, message: object, shape: type[Shape], seconds: float | None) -> Shape:
         """POST the message, or GET if it is None. Wait up to `seconds` for that shape."""
-        timeout = urllib3.Timeout(connect=CONNECT_SECONDS, read=seconds)
+        timeout = urllib3.Timeout(total=seconds, connect=CONNECT_SECONDS, read=None)
         url, body = self.url + path, None if message is None else wire.encode(message)
         method = "POST" if body else "GET"
         try:

@@ -132,7 +132,7 @@ class FutureClient:
         A visitor may be named by IP address. That raises an error if it reaches no session.
         """
         if user:
-            self.transport.forget_user(item_name(visitor))
+            self.forget_user(visitor)
             return _done(None)
         return self.forget_all([visitor])
 
@@ -172,9 +172,15 @@ class FutureClient:
         history = self.transport.history(ids)
         return then(history, lambda found: [Visit(*astuple(each)) for each in found.sessions])
 
+    def forget_user(self, user: Item) -> int:
+        name = item_name(user)
+        self.transport.require_service()
+        return self.transport.forget_user(name)
+
     def forget_all(self, visitors: Sequence[Item]) -> Future[None]:
         names = list(map(item_name, visitors))
         records = [Record(forget=id) for name in names for id in visitor_ids(name)]
+        self.transport.require_service()
         if not (addresses := list(filter(is_address, names))):
             return self.transport.append(records)
         try:

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from operator import itemgetter
 from queue import SimpleQueue
+from time import monotonic
 
 from msgspec import Raw
 
@@ -10,7 +13,7 @@ from foretree.answering.requests import Request
 from foretree.catalogue.entries import Entry, Loaded
 from foretree.records import Record
 from foretree_stream.client.admin import CONNECTIONS, Admin, Shape
-from foretree_stream.client.transport import REPLY_SECONDS, Lazy, check_timeout
+from foretree_stream.client.transport import REPLY_SECONDS, Lazy, check_timeout, then
 from foretree_stream.protocol import wire
 from foretree_stream.protocol.bodies import Accepted, History, ItemsReport, Replies
 from foretree_stream.protocol.errors import ReplyTimeout, ServiceUnavailable
@@ -40,14 +43,12 @@ class HttpTransport:
         return erasure.result().accepted
 
     def ask(self, requests: Sequence[Request]) -> Future[list[wire.Reply]]:
-        workers = self._workers()
-        return workers.asking.submit(self._replies, workers.admin, _encoded(requests))
+        bodies = [{"requests": part} for part in _parts(_encoded(requests))]
+        parts = self._read("/v1/predict/batch", bodies, Replies)
+        return then(parts, lambda found: [reply for part in found for reply in part.replies])
 
     def history(self, ids: Sequence[str]) -> Future[History]:
-        workers, body = self._workers(), {"visitor": ids}
-        return workers.asking.submit(
-            workers.admin.call, "/v1/history", body, History, self._timeout
-        )
+        return then(self._read("/v1/history", [{"visitor": ids}], History), itemgetter(0))
 
     def require_service(self) -> None:
         """Only a service can acknowledge a write here."""
@@ -55,14 +56,17 @@ class HttpTransport:
     def close(self) -> None:
         self._workers.close()
 
-    def _replies(self, admin: Admin, requests: list[Raw]) -> list[wire.Reply]:
-        return [
-            reply
-            for part in _parts(requests)
-            for reply in admin.call(
-                "/v1/predict/batch", {"requests": part}, Replies, self._timeout
-            ).replies
-        ]
+    def _read(self, path: str, bodies: Sequence[object], shape: type[Shape]) -> Future[list[Shape]]:
+        """The timeout runs from now, so the wait for a free thread counts too."""
+        workers, deadline = self._workers(), monotonic() + self._timeout
+
+        def call(body: object) -> Shape:
+            if (seconds := deadline - monotonic()) > 0:
+                with suppress(ReplyTimeout):
+                    return workers.admin.call(path, body, shape, seconds)
+            raise ReplyTimeout(f"no reply from {self.destination} within {self._timeout:g} s")
+
+        return workers.asking.submit(lambda: list(map(call, bodies)))
 
 
 class Workers:

@@ -41,7 +41,12 @@ def test_a_blank_line_keeps_its_place_however_the_file_is_saved(command, model, 
 
 @pytest.mark.parametrize(
     ("line", "complaint"),
-    [(b'{"items": [], "exclud": []}', "`exclud`"), (b"[null]", "null"), (b"caf\xe9", "UTF-8")],
+    [
+        (b'{"items": [], "exclud": []}', "`exclud`"),
+        (b"[null]", "null"),
+        (b'{"where": {"colour": 1}}', "colour"),
+        (b"caf\xe9", "UTF-8"),
+    ],
 )
 def test_a_bad_line_is_named(command, model, line, complaint):
     error = command("predict --state s --queries -", b"home\n" + line, fails=True).stderr
@@ -64,3 +69,11 @@ def test_no_command_takes_a_dash_or_a_file_for_a_name(command, verb):
     Path("names.txt").write_text("ann\n")
     assert "which is empty" in command(f"{verb} -", "", fails=True).stderr
     assert "- < names.txt" in command(f"{verb} names.txt", fails=True).stderr
+
+
+@pytest.mark.parametrize(
+    "line", ["train - --state -", "evaluate - --report -", "patterns - --min-support 1 --flow -"]
+)
+def test_no_command_writes_to_a_file_that_is_named_by_a_dash(command, line):
+    assert "and not `-`" in command(line, "a b\n" * 50, fails=True).stderr
+    assert not Path("-").exists()

@@ -101,6 +101,12 @@ def test_asking_where_no_service_ever_ran_says_so(client):
         client.predict(["a"])
 
 
+@pytest.mark.parametrize("user", [False, True])
+def test_erasing_where_no_service_ever_ran_is_an_error(client, user):
+    with pytest.raises(InputError, match="there is no topic"):
+        client.forget("ann", user=user)
+
+
 def test_closing_ends_the_calls_that_wait_and_refuses_new_ones(background, other, client):
     asked = background(client.predict, ["a"])
     other.receive(1)

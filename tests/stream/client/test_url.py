@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 
 from foretree import InputError
-from foretree_stream import Client, ReplyTimeout, RequestFailed, ServiceUnavailable
+from foretree_stream import AsyncClient, Client, ReplyTimeout, RequestFailed, ServiceUnavailable
 from foretree_stream.http.listener import Listener
 from foretree_stream.log import DiskFull
 from tests.stream.http.calls import call
@@ -69,14 +69,18 @@ def test_another_servers_response_is_no_success_and_no_redirect_is_followed(stat
     assert paths == ["/foretree/v1/records"]
 
 
-def test_silence_is_a_timeout():
+def test_silence_is_a_timeout_also_for_the_calls_that_wait_their_turn():
     async def slow(request):
         while request.transport:
             await asyncio.sleep(0.01)
 
-    with impostor(slow) as site, Client(url=site.url, timeout=0.1) as client:  # noqa: SIM117
-        with pytest.raises(ReplyTimeout):
-            client.predict(["a"])
+    async def ask_together(url):
+        async with AsyncClient(url=url, timeout=0.2) as client:
+            calls = [client.predict(["a"]) for _ in range(300)]
+            return await asyncio.gather(*calls, return_exceptions=True)
+
+    with impostor(slow) as site:
+        assert set(map(type, asyncio.run(ask_together(site.url)))) == {ReplyTimeout}
 
 
 def test_a_full_disk_is_reported_and_later_writes_go_through(service, client, monkeypatch):

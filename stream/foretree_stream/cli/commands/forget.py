@@ -67,9 +67,8 @@ def _erase(names: tuple[str, ...], state: Path, are_users: bool) -> int:
 
 
 def _send(names: tuple[str, ...], client: "FutureClient", are_users: bool) -> int:
-    client.transport.require_service()
     if are_users:
-        sent = {user: client.transport.forget_user(user) for user in names}
+        sent = {user: client.forget_user(user) for user in names}
         for user in (user for user, visitors in sent.items() if visitors == 1):
             note = "The service erases the visitors that it has stored with that account."
             click.echo(f"Sent no other id of the user {user!r}. {note}", err=True)

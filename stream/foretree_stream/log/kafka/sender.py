@@ -43,12 +43,14 @@ class Sender:
     def append(self, records: Iterable[Record]) -> Future[None]:
         """Queue the records, waiting if the queue is full. The future ends when Kafka has all."""
         messages: list[Outgoing] = []
+        partitions = None
         for record in records:
             value, key = wire.encode(record), wire.record_key(record)
             if record.forget is None:
                 messages.append((value, key, ANY_PARTITION))
             else:
-                messages += [(value, key, partition) for partition in self._every_partition()]
+                partitions = partitions or self._every_partition()
+                messages += [(value, key, partition) for partition in partitions]
         return self.deliver(self._topic, messages)
 
     def set_items(self, items: Iterable[Mapping[str, Any]]) -> Future[None]:
@@ -78,7 +80,7 @@ class Sender:
         self._reporter.join()
         self._producer.flush()
 
-    def _every_partition(self) -> Iterable[int]:
+    def _every_partition(self) -> range:
         """For an erasure. Keys move when partitions are added, so any shard may hold a visitor."""
         if not (count := self._count_partitions()):
             raise KafkaUnavailable(f"the topic {self._topic} is gone")
