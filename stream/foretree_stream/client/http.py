@@ -30,6 +30,9 @@ class HttpTransport:
         self._timeout, self.destination = timeout, Admin(url, token).url
         self._workers = Lazy(lambda: Workers(Admin(url, token)), ServiceUnavailable)
 
+    def connect(self) -> None:
+        self._workers().write("/v1/records", {"records": []}, Accepted)
+
     def append(self, records: Sequence[Record]) -> Future[None]:
         return self._workers().append(_encoded(records))
 

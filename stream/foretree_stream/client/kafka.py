@@ -21,6 +21,9 @@ class KafkaTransport:
         self.sender = Lazy(lambda: Sender(connection.watched()), KafkaUnavailable)
         self.asker = Lazy(lambda: Asker(connection.watched(), timeout), KafkaUnavailable)
 
+    def connect(self) -> None:
+        self.sender()
+
     def append(self, records: Sequence[Record]) -> Future[None]:
         return self.sender().append(records)
 

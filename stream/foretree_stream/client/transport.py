@@ -32,6 +32,9 @@ class Transport(Protocol):
     destination: str
     """Where the records go, for messages."""
 
+    def connect(self) -> None:
+        """Fail now if writes would."""
+
     def append(self, records: Sequence[Record]) -> Future[None]: ...
 
     def set_items(self, entries: Sequence[Entry]) -> Future[Loaded]:

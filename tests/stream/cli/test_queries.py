@@ -72,7 +72,7 @@ def test_no_command_takes_a_dash_or_a_file_for_a_name(command, verb):
 
 
 @pytest.mark.parametrize(
-    "line", ["train - --state -", "evaluate - --report -", "patterns - --min-support 1 --flow -"]
+    "line", ["train - --state -", "evaluate - --html -", "patterns - --min-support 1 --flow -"]
 )
 def test_no_command_writes_to_a_file_that_is_named_by_a_dash(command, line):
     assert "and not `-`" in command(line, "a b\n" * 50, fails=True).stderr

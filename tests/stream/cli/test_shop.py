@@ -82,6 +82,7 @@ def test_items_on_standard_input_go_out_of_stock_come_back_and_are_removed(shop)
 def test_ask_reaches_a_service_at_its_url(command, tmp_path):
     with running(None, None, tmp_path / "s") as service:
         where = f'--url {service.listeners.admin.url} --token "{TOKEN}"'
+        assert "FORETREE_TOKEN" in command(f"replay - {where}x", "", fails=True).stderr
         assert "9 sessions and 18 events" in command(f"replay - {where}", VISITS).stdout
         caught_up(service)
         assert offered(command(f"ask tent -k 1 {where}")) == ["peg"]

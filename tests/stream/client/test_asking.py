@@ -78,7 +78,8 @@ def test_replies_find_their_requests_despite_disorder_repeats_and_litter(backgro
 def test_every_argument_reaches_the_request(background, other, client):
     background(client.predict, np.array([7]), 3, {"x"}, ["y"], True, session="s", visitor=9)
     request = wire.decode_request(other.receive(1)[0].value())
-    assert request == wire.Request(request.id, ["7"], 3, ["x"], ["y"], True, "s", 9)
+    expected = wire.Request(request.id, ["7"], 3, ["x"], ["y"], True, "s", 9)
+    assert wire.encode(request) == wire.encode(expected)
 
 
 def test_an_error_reply_is_raised_with_its_code(background, other, client):

@@ -29,6 +29,7 @@ def replay(inputs: Inputs, client: "FutureClient", as_json: bool) -> None:
             sent["events"] += len(record.items)
             yield record
 
+    client.transport.connect()  # Reading may take minutes before the first session is ready.
     try:
         client.send_all(counted(inputs.records()))
     except BaseException:
