@@ -9,16 +9,17 @@ from msgspec import Meta, Struct
 
 from foretree.errors import InputError
 from foretree.evaluation.baselines import BASELINES, LIVE_BASELINES, Baseline
-from foretree.evaluation.batches import collect
+from foretree.evaluation.batches import actions, collect, under_visitor_ids
 from foretree.evaluation.metrics import Outcomes
 from foretree.evaluation.prefetching import evaluate_prefetching
 from foretree.evaluation.results import Accuracy, Evaluation, Lead, Result
+from foretree.evaluation.shelves import SHELF_BASELINES, ShelfTasks
 from foretree.evaluation.splits import TRAIN_SHARE, sample_clicks, split
 from foretree.evaluation.trials import HeldOut, Live, Maker, Run, Streamed, Trial
 from foretree.learning.training import Sessions
 from foretree.limits import MAX_K, SCORERS
 from foretree.model import Model
-from foretree.records import Batch, checked
+from foretree.records import PURCHASE, Batch, checked
 from foretree.scorers.classic.base import Classic
 
 ALL_BASELINES = BASELINES | LIVE_BASELINES
@@ -39,6 +40,8 @@ def evaluate(
     train_share: float | None = None,
     steps: int | None = None,
     live: bool = False,
+    shelves: bool | None = None,
+    items: Any = None,
     ks: Collection[int] = (10,),
     clicks: int | None = 10_000,
     seed: int = 1,
@@ -49,12 +52,16 @@ def evaluate(
 
     With `test`, all of `sessions` are learned. With `steps`, the test sessions are learned too,
     in that many steps, each after it was predicted. With `live` they are learned click by click.
-    `models` names the keywords of each `Model` to try, by default one for each scorer. `done` is
-    told of each predictor that has finished.
+    `models` names the keywords of each `Model` to try, by default one for each scorer. `items` is
+    their catalogue, as `Model.set_items` takes it. `shelves` adds the first model's `recommend`
+    and `rank`, by default if there are purchases or a catalogue. `done` is told of each predictor
+    that has finished.
     """
     plan = checked(Plan, ks=np.asarray([*ks]).tolist(), clicks=clicks, steps=steps, seed=seed)
     ks = sorted(set(plan.ks))
-    makers = _makers(models or {name: {"scorer": name} for name in SCORERS}, live)
+    categories = {} if items is None else _categories(items)
+    scorers = _scorers(models or {name: {"scorer": name} for name in SCORERS}, categories)
+    makers: dict[str, Maker] = {**scorers, **(ALL_BASELINES if live else BASELINES)}
     has_probabilities = {name: _warm_up(make) for name, make in makers.items()}
 
     trial: Trial
@@ -84,14 +91,39 @@ def evaluate(
     found = Evaluation(*trial.sizes(), lead.cases, steps, live, k, results, lead, unseen_lead)
     if not live:
         found.prefetching = evaluate_prefetching(trial.train, trial.clicks.batch, plan.clicks)
+
+    train, test = trial.train, trial.clicks.batch
+    if shelves or (shelves is None and (items is not None or PURCHASE in actions(test))):
+        if live or not len(train.codes):  # Then the clicks' batch has all the sessions.
+            train, test = split(test, train_share or TRAIN_SHARE)
+        name, make_first = next(iter(scorers.items()))
+        first = {name: make_first().fit(under_visitor_ids(train))}
+        tasks = ShelfTasks(train, test, k, plan.clicks, plan.seed).all(categories)
+        found.shelves = [task.run(first) for task in tasks]
     return found
 
 
-def _makers(models: Mapping[str, Mapping[str, Any]], live: bool) -> dict[str, Maker]:
-    if taken := models.keys() & ALL_BASELINES.keys():
+def _categories(items: Any) -> dict[str, str]:
+    """Nothing else of a catalogue applies: what is sold out today was on sale in the clicks."""
+    model = Model()
+    model.set_items(items)
+    names = list(model.store.vocabulary)
+    entries = zip(names, model.catalogue.describe(names, ["category"]))
+    return {str(name): str(entry["category"]) for name, entry in entries if "category" in entry}
+
+
+def _scorers(
+    models: Mapping[str, Mapping[str, Any]], categories: Mapping[str, str]
+) -> dict[str, Callable[[], Model]]:
+    def make(keywords: Mapping[str, Any]) -> Model:
+        model = Model(**keywords)
+        model.set_items(entries)
+        return model
+
+    if taken := models.keys() & {*ALL_BASELINES, *SHELF_BASELINES}:
         raise InputError(f"{min(taken)} is the name of a baseline, and those are always tried")
-    scorers = {name: partial(Model, **keywords) for name, keywords in models.items()}
-    return {**scorers, **(ALL_BASELINES if live else BASELINES)}
+    entries = [{"item": item, "category": category} for item, category in categories.items()]
+    return {name: partial(make, keywords) for name, keywords in models.items()}
 
 
 def _warm_up(make: Maker) -> bool:

@@ -17,6 +17,13 @@ from foretree.records import PURCHASE, Batch
 CART_ITEMS = 5
 PAGE_ITEMS = 48
 NEWEST_SHARE = 0.1
+SHELF_BASELINES = (
+    "best-sellers",
+    "best-sellers-lately",
+    "buy-again",
+    "co-purchase",
+    "co-purchase-again",
+)
 NEXT_BASELINES = "popular", "sequential-rules", "session-knn"
 
 

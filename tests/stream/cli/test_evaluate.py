@@ -65,3 +65,21 @@ def test_a_mistake_is_named_and_the_input_is_left_alone(flags, cause, clicks):
     assert result.exit_code
     assert cause in result.stderr
     assert clicks.read_text() == LINES
+
+
+@pytest.mark.slow
+def test_a_shops_export_gets_its_shelves_judged_and_can_be_replayed_live(tmp_path):
+    rows = [
+        f"{1_700_000_000 + 3_600 * n + step},v{n % 9},{item}{n % 9},{event}"
+        for n in range(200)
+        for step, (item, event) in enumerate(
+            [("tent", "view_item"), ("tent", "purchase"), ("pegs", "purchase")]
+        )
+    ]
+    (tmp_path / "shop.csv").write_text("\n".join(["timestamp,user_id,item_id,event", *rows]))
+    (tmp_path / "items.csv").write_text("item,category\ntent1,Tents\ntent2,Tents\n")
+    flags = "evaluate shop.csv --scorer blend --live --catalogue items.csv --html report.html"
+    printed = CliRunner().invoke(main, flags.split(), catch_exceptions=False).stdout
+    for text in printed, (tmp_path / "report.html").read_text("utf-8"):
+        for part in "click by click", "popular-lately", "The shelf personal", "buy-again":
+            assert part in text

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 ACCURACY = "Predictor", "Hit rate", "MRR", "Unseen hits", "Unseen MRR"
 REACH = "Predictor", "Coverage", "Answered", "µs/query"
+SHELF = "Predictor", "Hit rate", "MRR", "Precision"
 STREAM_STEPS = 40
 
 
@@ -57,6 +58,16 @@ STREAM_STEPS = 40
 )
 @click.option("--live", is_flag=True, help="Learn and predict click by click, in order of time.")
 @click.option(
+    "--shelves/--no-shelves",
+    default=None,
+    help="Also judge each shelf, and rank.  [default: if there are purchases or a catalogue]",
+)
+@click.option(
+    "--catalogue",
+    type=click.Path(exists=True, dir_okay=False),
+    help="A file of items with their categories, as `catalogue load` takes it.",
+)
+@click.option(
     "--clicks", type=click.IntRange(min=0), default=10_000, help="How many to predict: 0 is all."
 )
 @click.option("--seed", default=1, help="Draws the clicks.")
@@ -73,6 +84,7 @@ def evaluate(
     tests: tuple[str, ...],
     stream: bool,
     steps: int | None,
+    catalogue: str | None,
     clicks: int,
     html: Path | None,
     as_json: bool,
@@ -83,9 +95,10 @@ def evaluate(
     Each predictor learns the oldest sessions, and is asked for clicks of the newer ones.
     """
     from foretree import evaluation
+    from foretree.feeds import read_catalogue
 
     if html:
-        check_target(html, "--html", [*inputs.paths, *tests])
+        check_target(html, "--html", [*inputs.paths, *tests, *filter(None, [catalogue])])
     models = {text: _keywords(text) for text in scorers or SCORERS}
     test = dataclasses.replace(inputs, paths=tests).batches(progress=False) if tests else None
     baselines = evaluation.BASELINES | (evaluation.LIVE_BASELINES if plan["live"] else {})
@@ -95,6 +108,7 @@ def evaluate(
             test,
             models=models,
             steps=steps or (STREAM_STEPS if stream else None),
+            items=catalogue and read_catalogue(catalogue),
             clicks=clicks or None,
             learning_curve=bool(html),
             done=lambda name: advance(1),
@@ -142,10 +156,17 @@ def _print_tables(found: "Evaluation") -> None:
     ]
     _print_table(REACH, reach, "Reach and speed")
     if found.prefetching:
-        click.echo(found.prefetching.advice())
+        click.echo(f"{found.prefetching.advice()}\n")
+    for shelf in found.shelves:
+        figures = [
+            (each.name, *map(_with_margin, (each.hit_rate, each.mrr, each.precision)))
+            for each in shelf.results
+        ]
+        print_table(SHELF, figures, f"{shelf.title()}, top {found.k}")
+        click.echo(f"{shelf.method}\n{printable(shelf.lead.verdict(found.k, 'cases'))}\n")
     if found.unseen_lead:
-        click.echo(printable(f"On unseen targets: {found.unseen_lead.verdict(found.k)}"))
-    click.echo(printable(found.verdict()))
+        click.echo(printable(f"Unseen next clicks: {found.unseen_lead.verdict(found.k)}"))
+    click.echo(printable(f"All next clicks: {found.verdict()}"))
 
 
 def _print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str) -> None:
