@@ -14,7 +14,7 @@ from foretree.answering.requests import Answer
 from foretree.errors import InputError
 from foretree.records import Record
 from foretree_stream.http.exchange import Refusal
-from foretree_stream.log import Writer
+from foretree_stream.log import Log
 from foretree_stream.protocol.wire import Request
 from foretree_stream.settings import Settings
 from foretree_stream.telemetry.sampler import Sampler
@@ -35,7 +35,7 @@ class Backend:
     engine: Engine
     answer: Answering
     """The engine's answers, counted in the metrics."""
-    log: Writer
+    log: Log
     forget_user: Callable[[str], int]
     """Erases an account, and returns how many visitor ids it sent for erasure."""
     sampler: Sampler

@@ -11,8 +11,8 @@ from foretree.web.addresses import KEY_VARIABLE, address_key
 from foretree_stream.http.admin.app import admin_app
 from foretree_stream.http.admin.control import control_routes
 from foretree_stream.http.admin.mining import mining_routes
-from foretree_stream.http.admin.status import status_routes
 from foretree_stream.http.admin.visitors import visitor_routes
+from foretree_stream.http.admin.status import add_status_page
 from foretree_stream.http.admin.writes import write_routes
 from foretree_stream.http.answers import Answers
 from foretree_stream.http.backend import Backend
@@ -48,7 +48,7 @@ class Listeners:
 
 
 def _admin_app(backend: Backend) -> web.Application:
-    return admin_app(
+    app = admin_app(
         backend.registry,
         lambda: "\n".join(backend.faults()),
         lambda: "\n".join(backend.unready()),
@@ -58,10 +58,11 @@ def _admin_app(backend: Backend) -> web.Application:
             *write_routes(backend),
             *visitor_routes(backend),
             *control_routes(backend),
-            *status_routes(backend),
             *mining_routes(backend),
         ],
     )
+    add_status_page(app, backend)
+    return app
 
 
 def check_beacon_key(settings: Settings) -> None:

@@ -1,33 +1,55 @@
-"""The status page of the admin listener. It shows sums and counts, so it needs no token."""
+"""The status page of the admin listener. Its figures are sums and counts, so they need no token."""
 
 import asyncio
-from collections import defaultdict
+from collections.abc import AsyncIterator
 from importlib.resources import files
-from time import time
 from typing import Any
 
 from aiohttp import web
 
 from foretree_stream.http.admin.app import open_route
+from foretree_stream.http.admin.status.health import health
+from foretree_stream.http.admin.status.history import READING_SECONDS, History, Reading
+from foretree_stream.http.admin.status.query import Query, try_query
 from foretree_stream.http.backend import Backend
+from foretree_stream.http.exchange import json_response, read_message
 
+SCRIPTS = "page", "chart", "experiment", "query", "dom"
 FILES = {
     "/": ("page.html", "text/html"),
     "/status/page.css": ("page.css", "text/css"),
-    "/status/page.js": ("page.js", "text/javascript"),
-    "/status/chart.js": ("chart.js", "text/javascript"),
-    "/status/query.js": ("query.js", "text/javascript"),
-    "/status/dom.js": ("dom.js", "text/javascript"),
+    **{f"/status/{name}.js": (f"{name}.js", "text/javascript") for name in SCRIPTS},
 }
 POLICY = "default-src 'self'; img-src data:; form-action 'none'; frame-ancestors 'none'"
 
 
-def status_routes(backend: Backend) -> list[web.RouteDef]:
+def add_status_page(app: web.Application, backend: Backend) -> None:
+    history = History()
+
+    async def keep_history(_: web.Application) -> AsyncIterator[None]:
+        """Read the metrics with no page open, so that one which opens knows what went before."""
+
+        async def read() -> None:
+            while True:
+                history.add(await asyncio.to_thread(Reading.of, backend.registry))
+                await asyncio.sleep(READING_SECONDS)
+
+        task = asyncio.create_task(read())
+        yield
+        task.cancel()
+
     @open_route
     async def figures(request: web.Request) -> web.Response:
-        return web.json_response(await asyncio.to_thread(_figures, backend))
+        return json_response(await asyncio.to_thread(_figures, backend, history))
 
-    return [web.get("/status/figures", figures), *(_file(path, *FILES[path]) for path in FILES)]
+    async def query(request: web.Request) -> web.Response:
+        backend.require_warm()
+        items = (await read_message(request, Query)).items
+        return json_response(await asyncio.to_thread(try_query, backend, items))
+
+    app.cleanup_ctx.append(keep_history)
+    app.add_routes([web.get("/status/figures", figures), web.post("/status/query", query)])
+    app.add_routes(_file(path, *FILES[path]) for path in FILES)
 
 
 def _file(path: str, name: str, kind: str) -> web.RouteDef:
@@ -41,17 +63,13 @@ def _file(path: str, name: str, kind: str) -> web.RouteDef:
     return web.get(path, send)
 
 
-def _figures(backend: Backend) -> dict[str, Any]:
-    """The very samples that Prometheus gets, and what only words can say."""
-    samples = defaultdict(list)
-    for family in backend.registry.collect():
-        for sample in family.samples:
-            name = sample.name.removeprefix("foretree_")
-            samples[name].append({**sample.labels, "value": float(sample.value)})
+def _figures(backend: Backend, history: History) -> dict[str, Any]:
+    now = Reading.of(backend.registry)
+    totals = now.totals()
     return {
-        "time": time(),
         "scorer": backend.model.options.scorer,
-        "unready": backend.unready(),
+        "health": health(backend, totals, history),
+        "points": [*history.points, history.point(totals)],
         "shards": {name: state._asdict() for name, state in backend.shards().items()},
-        "samples": samples,
+        "samples": now.samples,
     }

@@ -7,7 +7,12 @@ export function element(tag, className, ...children) {
 }
 
 export function tableRows(headings, rows) {
-  const row = (tag, cells) => element("tr", "", ...cells.map((cell) => element(tag, "", cell)));
+  const cell = (tag, content, column) => {
+    const made = element(tag, "", content);
+    made.dataset.label = headings[column]; // A narrow screen shows it in place of the heading.
+    return made;
+  };
+  const row = (tag, cells) => element("tr", "", ...cells.map((content, column) => cell(tag, content, column)));
   return [row("th", headings), ...rows.map((cells) => row("td", cells))];
 }
 
