@@ -48,7 +48,7 @@ class Task(NamedTuple):
             ShelfResult(
                 name,
                 is_baseline=name in self.baselines,
-                hit_rate=estimate(right.any(1), groups),
+                hit_rate=estimate(ranks[name] > 0, groups),
                 mrr=estimate(ranks[name], groups),
                 precision=estimate(right.mean(1), groups),
             )

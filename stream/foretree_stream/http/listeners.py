@@ -11,8 +11,8 @@ from foretree.web.addresses import KEY_VARIABLE, address_key
 from foretree_stream.http.admin.app import admin_app
 from foretree_stream.http.admin.control import control_routes
 from foretree_stream.http.admin.mining import mining_routes
-from foretree_stream.http.admin.visitors import visitor_routes
 from foretree_stream.http.admin.status import add_status_page
+from foretree_stream.http.admin.visitors import visitor_routes
 from foretree_stream.http.admin.writes import write_routes
 from foretree_stream.http.answers import Answers
 from foretree_stream.http.backend import Backend

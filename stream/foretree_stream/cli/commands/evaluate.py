@@ -175,9 +175,10 @@ def _print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title
 
 
 def _accuracy(result: "Result", k: int) -> list[str]:
-    both = filter(None, (result, result.unseen))
-    cells = [_with_margin(figure[k]) for each in both for figure in (each.hit_rate, each.mrr)]
-    return cells if result.unseen else [*cells, "", ""]
+    cells = [_with_margin(result.hit_rate[k]), _with_margin(result.mrr[k])]
+    if unseen := result.unseen:
+        return [*cells, _with_margin(unseen.hit_rate[k]), _with_margin(unseen.mrr[k])]
+    return [*cells, "", ""]
 
 
 def _with_margin(estimate: "Estimate") -> str:
