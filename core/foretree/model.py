@@ -274,7 +274,7 @@ class Model(Mining):
         return list(self.store.export().sessions())
 
     def stats(self) -> dict[str, ShardStats]:
-        return self.store.stats(self.catalogue.nbytes)
+        return self.store.stats(self.catalogue.nbytes + self.scorer.nbytes)
 
     def profile(self) -> Profile:
         """What a snapshot keeps besides the sessions."""

@@ -19,10 +19,18 @@ ABSENT = -1
 SESSION = row_type(start="i4", length="i2", room="i2", visitor="u8", time="u4")
 """`room` is the spare cells after a growing session. A `visitor` or `time` of 0 is unknown."""
 METER = row_type(
-    oldest="i8", in_order="i8", end="i8", dropped="i8", sessions="i8", events="i8", changes="i8"
+    oldest="i8",
+    in_order="i8",
+    end="i8",
+    dropped="i8",
+    sessions="i8",
+    events="i8",
+    changes="i8",
+    gaps="i8",
 )
 """Rows `oldest` to `end` hold the live sessions, and those below `in_order` are late. Rows move
-when the table is copied, but a row's number plus `dropped` stays the same until the next sort."""
+when the table is copied, but a row's number plus `dropped` stays the same until the next sort.
+For caches, `changes` counts all changes, and `gaps` the removals of any but row `in_order`."""
 
 
 class Lookup(NamedTuple):
@@ -57,6 +65,7 @@ def set_length(lookup: Lookup, session: int, length: int) -> None:
     row.length = length
     lookup.revisions[session // SEGMENT_SESSIONS] = meter.changes
     if length == 0:
+        meter.gaps += session != meter.in_order
         while meter.oldest < meter.end and lookup.rows[meter.oldest].length == 0:
             meter.oldest += 1
         while meter.in_order < meter.end and lookup.rows[meter.in_order].length == 0:

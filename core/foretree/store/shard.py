@@ -110,10 +110,11 @@ class Shard:
 
     def is_wasteful(self) -> bool:
         """Whether loose runs and removed sessions take up enough room to compact."""
-        *_, sessions, events, _ = self.tree.lookup.meter.item()
-        cells, _ = self.tree.trie.meter.item()
+        meter = self.tree.lookup.meter
+        sessions, events = meter["sessions"].item(), meter["events"].item()
+        loose = self.tree.trie.meter["cells"].item() - events - sessions
         removed = self.ledger.counters["removed_events"].item() - self.removed_when_compacted
-        return max(cells - events - sessions, removed) > events // 2 + LEAST_WASTE
+        return max(loose, removed) > events // 2 + LEAST_WASTE
 
     def bitmap(self, item: int) -> FrozenBitMap:
         """The sessions that hold `item`. Their numbers stand until the shard next changes."""

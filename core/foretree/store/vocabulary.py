@@ -14,7 +14,6 @@ import numpy as np
 from foretree.errors import InputError
 from foretree.kernels.arrays import resized
 from foretree.kernels.jit import Flags, Hashes, Ints
-from foretree.limits import MAX_ITEM_LENGTH
 from foretree.records import fingerprints, item_name
 from foretree.store.cells import ITEM_MASK
 from foretree.store.locks import ReadWriteLock
@@ -104,7 +103,8 @@ class Vocabulary(dict[Any, int]):
     def _encode(self, items: list[Any]) -> Ints:
         ids = self._look_up(items)
         if len(places := (ids == UNKNOWN).nonzero()[0]):
-            missing = list(map(items.__getitem__, places.tolist()))
+            are_all = len(places) == len(items)
+            missing = items if are_all else list(map(items.__getitem__, places.tolist()))
             ids[places] = self._encode_missing(missing)
         return ids
 
@@ -120,14 +120,14 @@ class Vocabulary(dict[Any, int]):
         """For new names, and for integers, which stand for their digits."""
         kinds = set(map(type, items))
         if kinds == {str}:
-            self._add(list(dict.fromkeys(items)))
-            return self._look_up(items)
+            ids = self._add(list(dict.fromkeys(items)))
+            return ids if len(ids) == len(items) else self._look_up(items)
         # True and 1.0 are equal to 1, so other types are checked one by one.
         are_plain = all(kind in (str, int) or issubclass(kind, np.integer) for kind in kinds)
         items = items if are_plain else list(map(item_name, items))
         distinct = dict.fromkeys(items)
-        ids = dict(zip(distinct, self._encode(list(map(str, distinct))).tolist(), strict=True))
-        return np.fromiter(map(ids.__getitem__, items), np.int32, len(items))
+        known = dict(zip(distinct, self._encode(list(map(str, distinct))).tolist(), strict=True))
+        return np.fromiter(map(known.__getitem__, items), np.int32, len(items))
 
     def _allot(self, count: int) -> Ints:
         ids, self._free[-count:] = self._free[: -count - 1 : -1], []
@@ -148,12 +148,13 @@ class Vocabulary(dict[Any, int]):
             self.fingerprints, self.sizes, self.pinned = arrays
             self.names += repeat(FREE, length - len(self.names))
 
-    def _add(self, names: list[str], ids: Ints | None = None) -> None:
-        if not 0 < min(map(len, names)) <= max(map(len, names)) <= MAX_ITEM_LENGTH:
-            for name in names:
-                item_name(name)  # Raises, and says why.
+    def _add(self, names: list[str], ids: Ints | None = None) -> Ints:
+        lengths = np.fromiter(map(len, names), np.int32, len(names))
+        for name in names[lengths.argmin()], names[lengths.argmax()]:
+            item_name(name)  # Raises if it is too short or too long.
         hashes = fingerprints(names)
-        lengths = np.fromiter(map(len, map(str.encode, names)), np.int32, len(names))
+        if not all(map(str.isascii, names)):
+            lengths = np.fromiter(map(len, map(str.encode, names)), np.int32, len(names))
         ids = self._allot(len(names)) if ids is None else ids
         self._characters += int(lengths.sum())
         self.fingerprints[ids], self.sizes[ids] = hashes, lengths + NAME_BYTES
@@ -164,3 +165,4 @@ class Vocabulary(dict[Any, int]):
                 # The dictionary comes last, so that Ctrl-C leaves no name with half an entry.
                 any(map(self.names.__setitem__, numbers, names[turn]))
                 self.update(zip(names[turn], numbers, strict=True))
+        return ids

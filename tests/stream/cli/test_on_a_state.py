@@ -42,7 +42,9 @@ def offered(result):
 def test_training_adds_to_the_state_and_keeps_its_options(run):
     run("train - --state s --scorer weighted --min-visitors 2 --shards 2", SHOP)
     result = run("train - --state s --json", "a b\n")
-    assert json.loads(result.stdout) == {"sessions": 8, "events": 21, "evicted": 0}
+    assert json.loads(result.stdout) == {"sessions": 8, "events": 21} | dict.fromkeys(
+        ["evicted", "duplicates", "forgotten"], 0
+    )
     facts = json.loads(run("inspect --state s --json").stdout)
     assert (facts["options"]["scorer"], facts["options"]["min_visitors"]) == ("weighted", 2)
     assert (facts["items"], len(facts["shards"]), facts["popular"][0]["item"]) == (6, 2, "home")
