@@ -1,9 +1,11 @@
 """`foretree serve` on real Apache Kafka, beside bare loops on the same broker.
 
 A rate of learning is that of working off a backlog, which is written while the service is paused.
+Requests are also set beside the release whose Python is `FORETREE_RELEASED`, if that is set.
 """
 
 import gc
+import os
 import re
 import sys
 import tempfile
@@ -78,6 +80,12 @@ def answering(brokers, stored, queries, scale):
     library = best_of(lambda: model.predict_many(many), clock=time.process_time) / len(many)
     rates = "requests/CPU s", 1 / cost, "`predict_many`", 1 / library
     yield Row("Answer requests", "Kafka", *rates, at_least=0.7)
+    if python := os.environ.get("FORETREE_RELEASED"):
+        # -E keeps this checkout off its path.
+        program = python, "-E", "-m", "foretree_stream"
+        with service(brokers, stored, program=program) as (old, servers):
+            released = 1 / cpu_per_request(old, servers, many)
+        yield Row("Answer requests", "Kafka", *rates[:2], "released", released, at_least=3)
     work, one = "Three split processes", "one process"
     yield Row(f"{work}: CPU time a request", "Kafka", "µs", split_cost * 1e6, one, cost * 1e6)
     yield Row(f"{work}: votes a request, not compressed", "Kafka", "bytes", votes, "reply", replies)
@@ -116,14 +124,16 @@ def latencies(statistic, queries, rate, *connections, rounds=ROUNDS):
 
 
 @contextmanager
-def service(brokers, stored=(), *flags, processes=1):
+def service(brokers, stored=(), *flags, processes=1, **options):
     """Ready servers that have learned the `stored` sessions."""
     flags = *flags, "--request-ttl", "10m", *["--split"] * (processes > 1)
     with ExitStack() as stack:
         prefix = stack.enter_context(unique_prefix(brokers))
         state = Path(stack.enter_context(tempfile.TemporaryDirectory()), "state")
         servers = [
-            stack.enter_context(Server(brokers, prefix, state, *flags)).wait_until_ready()
+            stack.enter_context(
+                Server(brokers, prefix, state, *flags, **options)
+            ).wait_until_ready()
             for _ in range(processes)
         ]
         with Client(brokers, prefix) as client:

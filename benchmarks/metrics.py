@@ -34,7 +34,7 @@ class Stopwatch:
         self._reading = min(-time.thread_time() + time.thread_time() for _ in range(1_000))
         """What the clock adds to each call by being read."""
         for part, owner, methods in (
-            ("metrics", service.metrics, ("learned", "rejected", "answered")),
+            ("metrics", service.metrics, ("learned", "changed", "rejected", "answered")),
             ("outcome copies", service.sampler, ("clicked", "served")),
         ):
             for method in methods:
@@ -85,7 +85,7 @@ def measure(service: Service, sessions: list[list[str]], requests: int) -> Itera
     queries = enumerate(islice(cycle(sessions), requests))
     asked = [wire.Request(str(n), items[:3], visitor=f"w{n}") for n, items in queries]
     producer = service.connection.producer()
-    with store.reading:
+    with store.changing:
         for request in asked:
             producer.produce(service.connection.topics.requests, wire.encode(request))
         producer.flush()

@@ -107,11 +107,11 @@ class Process:
 class Server(Process):
     """`foretree serve`, with its admin listener on a free port. With no `brokers`, standalone."""
 
-    def __init__(self, brokers, prefix, state, *flags, env=None):
+    def __init__(self, brokers, prefix, state, *flags, **options):
         self.admin = f"127.0.0.1:{free_port()}"
         self.state = state
         log = ["--brokers", brokers, "--prefix", prefix] if brokers else ["--standalone"]
-        super().__init__("serve", *log, "--state", state, "--admin", self.admin, *flags, env=env)
+        super().__init__("serve", *log, "--state", state, "--admin", self.admin, *flags, **options)
 
     def get(self, path, token=None):
         return fetch(self.admin, path, token)
