@@ -108,10 +108,14 @@ class Checkpointer:
         return written
 
     def try_to_save(self, names: Iterable[str] | None = None) -> bool:
-        with suppress(SnapshotError, LogUnavailable):
+        try:
             self.save(names)
-            return True
-        return False
+        except LogUnavailable as error:
+            log.error("cannot trim the log", extra={"reason": error})
+            return False
+        except SnapshotError:
+            return False
+        return True
 
     def _save(self, name: str) -> int:
         with self._metrics.snapshot(name):
