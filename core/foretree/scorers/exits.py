@@ -15,6 +15,8 @@ SAMPLE = 512
 """Sessions read, evenly from all that hold the item, since the newest may only seem to end."""
 LONGEST = 64
 """Only this many of a session's items are searched."""
+MOST_VIEWS = 3
+"""Only this many views count in one session, so that no visitor can outweigh the others."""
 LANDING = -1
 """Stands for the item before a session's first."""
 
@@ -48,7 +50,7 @@ def chance_of_going_on(counts: Longs) -> float:
 
 @lean_kernel
 def _count_session(cells: Ints, previous: int, item: int, candidates: Ints, counts: Longs) -> None:
-    before = LANDING
+    before, views = LANDING, 0
     for place in range(min(len(cells), LONGEST)):
         current = item_of(cells[place])
         if current != item:
@@ -63,6 +65,9 @@ def _count_session(cells: Ints, previous: int, item: int, candidates: Ints, coun
         counts[ALL_VIEWS, column] += 1
         counts[SAME_KIND, column] += (before == LANDING) == (previous == LANDING)
         counts[SAME_PREVIOUS, column] += before == previous
+        views += 1
+        if views == MOST_VIEWS:
+            return
 
 
 @lean_kernel

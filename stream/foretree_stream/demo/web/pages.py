@@ -2,12 +2,14 @@
 
 import random
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
+from foretree.records import Action, Record
 from foretree_stream.demo.shop import CATEGORIES, PRODUCTS, Product, visits
 
 HOME, CART = "/", "/cart"
-FROM_HOME, TO_CART = 0.4, 0.6
+FROM_HOME, WANTED, TO_CART = 0.4, 0.7, 0.6
 
 # In the order of each category's kinds.
 PICTURES = {
@@ -27,7 +29,7 @@ class Page(NamedTuple):
     name: str
     picture: str
     hue: int = 150
-    price: int | None = None
+    product: Product | None = None
     links: tuple[str, ...] = ()
 
 
@@ -50,12 +52,40 @@ def all_pages() -> Iterator[Page]:
         yield Page(category_path(category), category, pictures[products[0].kind], hue, None, links)
         for path, product in zip(links, products):
             others = tuple(link for link in links if link != path)
-            yield Page(path, product.name, pictures[product.kind], hue, product.price, others)
+            yield Page(path, product.name, pictures[product.kind], hue, product, others)
 
 
-def trails(seed: int = 0) -> Iterator[list[str]]:
+def catalogue() -> list[dict[str, str | int]]:
+    """The products, with all that a shelf needs to filter them and to draw them."""
+    return [
+        {
+            "item": product.slug,
+            "title": product.name,
+            "category": product.category,
+            "group": product.kind,
+            "price": product.price,
+            "url": page.path,
+            "picture": page.picture,
+            "hue": page.hue,
+        }
+        for page in all_pages()
+        if (product := page.product)
+    ]
+
+
+def earlier_visits(count: int, seed: int = 0) -> Iterator[Record]:
+    """Two sessions for each visitor, as the script would report them: pages, and products."""
     dice = random.Random(seed)
-    for visit in visits(seed):
+    for visit in islice(visits(seed), count):
         way_in = [HOME, category_path(visit[0].category)] if dice.random() < FROM_HOME else []
-        way_out = [CART] if dice.random() < TO_CART else []
-        yield [*way_in, *map(product_path, visit), *way_out]
+        # Of products of one kind, the visitor takes the last that they saw.
+        wanted = {product.kind: product.slug for product in visit if dice.random() < WANTED}
+        bought = list(wanted.values()) if dice.random() < TO_CART else []
+        yield Record([*way_in, *map(product_path, visit), *([CART] if bought else [])])
+        events: list[tuple[str, Action]] = []
+        for product in visit:
+            events.append((product.slug, "view"))
+            if product.slug in bought:
+                events.append((product.slug, "cart"))
+        events += [(slug, "purchase") for slug in bought]
+        yield Record([slug for slug, _ in events], action=[action for _, action in events])

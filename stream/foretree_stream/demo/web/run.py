@@ -1,49 +1,57 @@
-"""Runs the shop, the service and the simulated visitors until it is interrupted."""
+"""Runs the shop and a standalone service until it is interrupted."""
 
 import os
 import secrets
 import signal
 import time
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from foretree.records import Record
+from foretree.errors import ForetreeError
 from foretree.web.addresses import KEY_VARIABLE
-from foretree_stream.demo.run import embedded_service
-from foretree_stream.demo.web.pages import trails
+from foretree_stream.demo.web.pages import catalogue, earlier_visits
 from foretree_stream.demo.web.storefront import Storefront
 from foretree_stream.http.listener import Listener
-from foretree_stream.service import Service
+from foretree_stream.serving import HttpService
+from foretree_stream.settings import Settings
 from foretree_stream.terminal import console
 
 EARLIER_VISITS = 3_000
-PAUSE = 0.25
-"""Seconds between two simulated visitors."""
+"""Nobody else comes after these, so whatever changes in the model was learned from the user."""
+PATIENCE_SECONDS = 600
+POLL_SECONDS = 0.1
 
 
 def run_web_demo(port: int) -> None:
     os.environ.setdefault(KEY_VARIABLE, secrets.token_hex())  # The demo leaves no file behind.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    storefront, crowd = Storefront(), trails()
-    with (
-        suppress(KeyboardInterrupt),
-        Listener(storefront.app, f":{port}") as shop,
-        embedded_service(http=":0", origin=[shop.url, f"http://localhost:{shop.port}"]) as service,
-    ):
+    storefront = Storefront()
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        shop = stack.enter_context(Listener(storefront.app, f":{port}"))
+        state = Path(stack.enter_context(TemporaryDirectory(prefix="foretree-demo-")))
+        settings = Settings(state, http=":0", origin=[shop.url, f"http://localhost:{shop.port}"])
+        with console(stderr=True).status("Starting. The first run compiles for a minute or so."):
+            service = stack.enter_context(HttpService(None, settings))
+            _teach(service.wait_until_ready(PATIENCE_SECONDS))
         storefront.service = service
-        _admit(service, crowd, EARLIER_VISITS)
-        while _visits(service) < EARLIER_VISITS and not service.faults():
-            time.sleep(PAUSE)
         console().print(f"The shop is open at {shop.url}/\nPress Ctrl-C to close it.")
-        while not service.faults():
-            _admit(service, crowd, 1)
-            time.sleep(PAUSE)
+        while True:
+            _pause(service)
 
 
-def _visits(service: Service) -> int:
-    return sum(shard.sessions for shard in service.model.stats().values())
+def _teach(service: HttpService) -> None:
+    products, records = catalogue(), list(earlier_visits(EARLIER_VISITS))
+    service.log.set_items(products).result()
+    service.log.append(records).result()
+    model = service.model
+    while len(model.catalogue) < len(products) or (
+        sum(shard.sessions for shard in model.stats().values()) < len(records)
+    ):
+        _pause(service)
 
 
-def _admit(service: Service, crowd: Iterator[list[str]], visitors: int) -> None:
-    service.send([Record(list(trail)) for trail in islice(crowd, visitors)]).result()
+def _pause(service: HttpService) -> None:
+    if faults := service.faults():
+        raise ForetreeError(f"the service stopped: {', '.join(faults)}")
+    time.sleep(POLL_SECONDS)

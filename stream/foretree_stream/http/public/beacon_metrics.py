@@ -45,11 +45,14 @@ class BeaconMetrics:
 
     def count_view(self, beacon: Beacon) -> None:
         self._views.labels(beacon.group).inc()
-        self._chosen.labels(beacon.group).inc(beacon.chosen)
+        self.count_chosen(beacon)
         (self._hovered if beacon.hovered else self._used).inc(beacon.used)
-        for chance in beacon.chances:
-            self._chances.observe(chance)
         if beacon.chance is not None:
             self._opened.observe(beacon.chance)
         if beacon.wait is not None:
             self._waits.labels(beacon.group).observe(min(beacon.wait / 1000, LONGEST_WAIT))
+
+    def count_chosen(self, beacon: Beacon) -> None:
+        self._chosen.labels(beacon.group).inc(beacon.chosen)
+        for chance in beacon.chances:
+            self._chances.observe(chance)

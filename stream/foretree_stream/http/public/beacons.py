@@ -43,6 +43,9 @@ class Beacons:
         try:
             _check_person(request)
             page = self._pages.name(beacon.page)
+            if beacon.update:
+                self._metrics.count_chosen(beacon)
+                return json_response(Receipt(sign(visitor)))
             if beacon.products:
                 await self._learn_products(visitor, beacon.products, beacon)
             else:

@@ -55,7 +55,8 @@ class Beacon(Struct, forbid_unknown_fields=True):
     """One page view or else `products` that were viewed, put in the cart or bought.
 
     `trail` has the pages before this one. `branch` says that the session is new, and begins with
-    the last of them, as in a new tab. The fields from `group` on serve only the metrics.
+    the last of them, as in a new tab. The fields from `group` on serve only the metrics. An
+    `update` is no view: it counts more pages that were chosen for the view before.
     """
 
     page: Url
@@ -66,6 +67,7 @@ class Beacon(Struct, forbid_unknown_fields=True):
     products: Annotated[list[Item], Meta(min_length=1, max_length=MAX_PRODUCTS)] | None = None
     action: Action = "view"
     order: Annotated[str, Meta(min_length=1, max_length=100)] | int | None = None
+    update: bool = False
     group: Group = "live"
     predictions: Annotated[list[Scored], Meta(max_length=PREDICTIONS)] = []
     source: Source | None = None

@@ -22,8 +22,8 @@ WATCH = """<script nonce="n">
 </script>"""
 # The pointer stays where the last click was, so it is kept away from the next page's links.
 STYLE = "<style>a, button { display: block; width: 200px; height: 20px }</style>"
-TAG = """<script nonce="n" data-foretree="{}" {}>
-    import(document.currentScript.dataset.foretree + "foretree.js").catch(console.warn)
+TAG = """<script nonce="n" data-foretree="{0}" {1}>
+    addEventListener("load", () => import("{0}foretree.js").catch(console.warn))
 </script>"""
 sections = count()
 
@@ -129,9 +129,12 @@ class Tab:
         """Do something that shows a page. Returns what the script decided, once it has reported."""
         self.run("for (const name of ['chosen', 'reported']) window.seen?.[name].splice(0)")
         action()
-        reports = wait_for(lambda: self.seen("reported"), "a beacon", timeout=30)
+        reports = wait_for(self._views_reported, "a beacon", timeout=30)
         assert "visitor" in reports[0]["receipt"]
         return self.seen("chosen")[0]
+
+    def _views_reported(self):
+        return [beacon for beacon in self.seen("reported") if "trail" in beacon]
 
     def wait_for_prefetch(self, *paths):
         def arrived():

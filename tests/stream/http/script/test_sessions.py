@@ -128,12 +128,15 @@ def test_products_carts_and_orders_are_learned_beside_the_pages(tab):
     def reported(count):
         wait_for(lambda: len(tab.seen("reported")) == count, timeout=30)
 
-    tab.tag(f'data-product="{tent}"')
+    order = f"<script>foretreeQueue = [['purchase', ['{tent}', '{stove}'], '{tab.root}']]</script>"
+    tab.links(html=order, on=tab.likely)
+    tab.links(html=order, on=tab.rare)
+    tab.tag(f'data-product="{tent}" data-budget="0"')
     tab.open(tab.home)
     reported(2)
     tab.run(f"foretree.cart('{tent}')")
     reported(3)
-    tab.tag(before=f"window.foretreeQueue = [['purchase', ['{tent}', '{stove}'], '{tab.root}']]")
+    tab.tag()
     tab.click(tab.likely)
     reported(2)
     tab.open(tab.rare)  # It repeats the order.

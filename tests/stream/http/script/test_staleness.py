@@ -60,13 +60,14 @@ def test_a_look_at_another_tab_drops_the_prefetches(tab):
     tab.driver.switch_to.new_window("tab")
     tab.site.changes = 1
     tab.driver.switch_to.window(own)
-    wait_for(lambda: tab.seen("dropped"), timeout=30)
+    wait_for(lambda: tab.seen("dropped") and not tab.run("return document.hidden"), timeout=30)
     tab.click(tab.likely)
     assert tab.find("h1").text == "1"
 
 
-def test_a_click_on_text_and_a_request_that_only_reads_drop_nothing(tab):
-    prefetched_page(tab)
+def test_a_click_on_text_a_jump_and_a_request_that_only_reads_drop_nothing(tab):
+    prefetched_page(tab, '<a id="notes" href="#notes">Notes</a>')
+    tab.press("#notes")
     tab.press("h1")
     tab.driver.execute_async_script("fetch('news').then(() => arguments[0]())")
     assert tab.click(tab.likely)["used"]

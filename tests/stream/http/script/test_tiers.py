@@ -82,8 +82,11 @@ def test_a_link_without_the_last_slash_is_fetched_through_its_redirect(tab):
 def test_a_link_that_appears_later_is_fetched_then(tab):
     tab.links()
     assert chosen(tab.open(tab.home)) == []
+    before = metric(tab.service, "foretree_prefetches_total", group="live")
     tab.run(f"document.body.insertAdjacentHTML('beforeend', '<a href={tab.likely}>link</a>')")
     tab.wait_for_prefetch(tab.likely)
+    wait_for(lambda: metric(tab.service, "foretree_prefetches_total", group="live") == before + 1)
+    assert tab.learned() == [[tab.home]]
 
 
 @pytest.mark.parametrize(

@@ -1,38 +1,22 @@
-// Draws the recommendations, and the panel that shows what foretree.js did on this page.
-const { pages, service, threshold, cart } = JSON.parse(document.getElementById("setup").text);
-const PICKS = 4;
+// Shows what foretree.js did on this page. Every percentage is a chance from the plan.
 const ROWS = 5;
 const REASONS = 3;
-const LABELS = {
+const EVIDENCE = {
   "after the last item": "It often follows this page",
   "after the last few items": "It follows your last few pages",
   "near the last item": "It is seen near this page",
   "in similar sessions": "It is in visits like yours",
   "earlier in the query": "You saw it before",
-  baseline: "Any page's chance",
 };
 
-const find = (selector) => document.querySelector(selector);
-const percent = (share) => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
-const finely = (share) => `${Number((100 * share).toPrecision(3))}%`;
-const nameOf = (path) => pages[path]?.name ?? path;
-const get = async (url, pairs) => (await fetch(`${url}?${new URLSearchParams(pairs)}`)).json();
-const asItems = (trail) => trail.map((path) => ["items", path]);
+const percent = (share) => `${(100 * share).toFixed(1)}%`;
+const nameOf = (path) => setup.names[path] ?? path;
+const likelyIn = ({ pages, hover, left_out }) =>
+  [...pages, ...hover, ...left_out].filter(({ score }) => score).sort((a, b) => b.score - a.score);
 
-function make(tag, className, ...children) {
-  const element = Object.assign(document.createElement(tag), { className });
-  element.append(...children);
-  return element;
-}
-
-function card(path) {
-  const { name, picture, price, hue } = pages[path];
-  const parts = [make("div", "picture", picture), make("b", "", name)];
-  const link = make("a", "card", ...parts, make("span", "", price ? `€${price}` : "Browse"));
-  link.href = path;
-  link.style.setProperty("--hue", hue);
-  return link;
-}
+// The script's latest decision, the paths that it has fetched, and what the page before knew.
+let decision, pageBefore;
+const fetched = new Set();
 
 function bar(label, note, share, className = "") {
   const texts = [make("span", "", label), make("em", "", note), make("b", "", percent(share))];
@@ -41,75 +25,111 @@ function bar(label, note, share, className = "") {
   return row;
 }
 
-function showPicks({ predictions = [], trail }) {
-  const fresh = predictions.filter(({ item }) => pages[item] && item !== cart && item !== trail.at(-1));
-  find("#picks").replaceChildren(...fresh.slice(0, PICKS).map(({ item }) => card(item)));
+async function showFailure() {
+  await whenParsed;
+  find("#failure").hidden = false;
+  find("#findings").hidden = true;
+  find("#arrival").hidden = !decision;
 }
 
-function showArrival({ used, wait }) {
-  find("#arrival").className = used ? "fetched" : "";
-  find("#arrival strong").textContent = `${Math.round(wait ?? 0)} ms`;
-  find("#arrival span").textContent = used
-    ? "This page was prefetched before you clicked."
-    : "This page was not prefetched.";
+function howItCame({ arrival, used, hovered }) {
+  const [timing] = performance.getEntriesByType("navigation");
+  if (arrival === "back_forward") return "You came by Back or Forward, which needs no prefetch.";
+  if (arrival === "reload") return "You reloaded this page.";
+  if (used) return `This page was prefetched ${hovered ? "from the moment you pointed at it" : "before you clicked"}.`;
+  return timing.transferSize ? "This page was not prefetched." : "This page was in the browser's cache.";
 }
 
-function showPredictions({ predictions = [], onward, chosen, trail }) {
-  const fetched = new Set(chosen.map(({ item }) => item));
-  const rows = predictions.slice(0, ROWS).map(({ item, score: ifAny }) => {
-    const score = onward * ifAny;
-    if (fetched.has(item)) return bar(nameOf(item), "prefetched", score, "fetched");
-    if (item === cart) return bar(nameOf(item), "an action: never fetched", score, "denied");
-    return bar(nameOf(item), score < threshold ? "too unlikely" : "passed over", score);
-  });
-  find("#predictions").replaceChildren(...rows);
-  find("#trail").replaceChildren(...trail.slice(-5).map((path) => make("li", "", nameOf(path))));
+function showArrival(facts) {
+  const isTimed = facts.arrival !== "back_forward";
+  find("#arrival").className = facts.used ? "fetched" : "";
+  find("#arrival strong").textContent = isTimed ? `${Math.round(facts.wait)} ms` : "↩";
+  find("#arrival span").textContent = howItCame(facts);
+  if (facts.used) find("#to-panel span").textContent = `Prefetched: ${Math.round(facts.wait)} ms`;
+}
+
+function noteOn({ item, reason }) {
+  if (fetched.has(item)) return ["prefetched", "fetched"];
+  if (reason === "action") return ["an action: never fetched", "denied"];
+  if (decision.group !== "live") return ["not fetched: Save-Data is on"];
+  return [find(`.shop a[href="${CSS.escape(item)}"]`) ? "on hover" : "no link on this page"];
+}
+
+function showPlan() {
   for (const link of document.querySelectorAll(".shop a"))
-    link.classList.toggle("fetched", fetched.has(link.pathname));
+    link.classList.toggle("fetched", fetched.has(link.getAttribute("href")));
+  if (!decision?.plan.pages) return;
+  const rows = likelyIn(decision.plan).slice(0, ROWS).map((page) => {
+    const [note, className] = noteOn(page);
+    return bar(nameOf(page.item), note, page.score, className);
+  });
+  const nothing = `No page is likely. The chance of any click is ${percent(decision.plan.onward)}.`;
+  find("#predictions").replaceChildren(...(rows.length ? rows : [nothing]));
+  find("#trail").replaceChildren(...decision.trail.slice(-5).map((path) => make("li", "", nameOf(path))));
 }
 
-async function showEvidence({ trail }) {
-  const [[item, evidence] = []] = Object.entries(await get("/evidence", asItems(trail)));
-  if (!item) return;
-  const reasons = Object.entries(evidence).filter(([, amount]) => amount > 0);
-  reasons.sort((a, b) => b[1] - a[1]);
-  find("#why").textContent = `Why ${nameOf(item)}`;
-  find("#evidence").replaceChildren(
-    ...reasons.slice(0, REASONS).map(([kind, amount]) => bar(LABELS[kind] ?? kind, "", amount)),
-  );
+// The chance is shared out among the kinds of evidence that raised the page's score.
+async function showEvidence({ item, score }, trail) {
+  const amounts = await askShop("/evidence", [...trail.map((path) => ["items", path]), ["page", item]]);
+  const reasons = Object.entries(amounts).filter(([, amount]) => amount > 0);
+  const total = reasons.reduce((sum, [, amount]) => sum + amount, 0);
+  const main = reasons.filter(([kind]) => EVIDENCE[kind]).sort((a, b) => b[1] - a[1]);
+  // In tenths of a percent, so that the rows add up as they are shown.
+  let rest = Math.round(10 * parseFloat(percent(score)));
+  const rows = main.slice(0, REASONS - 1).map(([kind, amount]) => {
+    const part = Math.floor((1000 * score * amount) / total);
+    rest -= part;
+    return bar(EVIDENCE[kind], "", part / 1000);
+  });
+  find("#why").textContent = `Why ${nameOf(item)} has ${percent(score)}`;
+  find("#evidence").replaceChildren(...rows, bar("Everything else", "", rest / 1000));
 }
 
-async function chances(trail) {
-  const { predictions } = await get(`${service}/v1/predict`, [...asItems(trail), ["k", 200]]);
-  return Object.fromEntries(predictions.map(({ item, score }) => [item, score]));
+function chanceIn(likely) {
+  const page = likely.find(({ item }) => item === location.pathname);
+  return page ? percent(page.score) : "too small to list";
 }
 
-// The page before this one noted each click's chance. Ask again, now that the click is learned.
-let lastPage;
-async function noteChances({ trail }) {
-  lastPage = JSON.parse(sessionStorage.chances ?? "null");
-  if (lastPage?.trail.at(-1) === trail.at(-1)) lastPage = null;
-  sessionStorage.chances = JSON.stringify({ trail, chances: await chances(trail) });
+// Asks again for the plan of the page before. The click takes a moment to reach the model.
+async function showLearning({ receipt, trail }) {
+  const say = (...parts) => find("#learned").replaceChildren(...parts);
+  if (!receipt) return say("Nothing: this view did not reach foretree.");
+  if (receipt.dropped) return say(`Nothing: foretree dropped this view, with the reason “${receipt.dropped}”.`);
+  if (!trail.length || pageBefore?.trail.at(-1) !== trail.at(-1))
+    return say("A visit that starts here. Click something, and see its chance change.");
+  const before = chanceIn(pageBefore.likely);
+  const subject = `The chance of this page after ${nameOf(trail.at(-1))}`;
+  for (const pause of [100, 400, 1500]) {
+    await new Promise((resolve) => setTimeout(resolve, pause));
+    const after = chanceIn(likelyIn(await askForetree("v1/prefetch", { items: pageBefore.trail })));
+    const [was, is] = [make("b", "", before), make("b", "fetched", after)];
+    if (after === before) say(`${subject} was `, was, " before your click, and still is.");
+    else say(`${subject} was `, was, " before your click. Now it is ", is, ".");
+  }
 }
 
-async function showLearning() {
-  const { visits, clicks } = await get("/figures");
-  find("#figures").textContent = `${visits.toLocaleString()} visits · ${clicks.toLocaleString()} clicks`;
-  if (!lastPage) return;
-  const here = location.pathname;
-  const [before, after] = [lastPage.chances, await chances(lastPage.trail)].map((all) => all[here]);
-  find("#lesson").replaceChildren(
-    `The chance of this page after ${nameOf(lastPage.trail.at(-1))} was `,
-    make("b", "", finely(before ?? 0)),
-    " before your click. Now it is ",
-    make("b", "fetched", finely(after ?? 0)),
-    ". Try an unusual click too.",
-  );
-}
-
-document.addEventListener("foretree:predicted", ({ detail }) => showPicks(detail));
-document.addEventListener("foretree:chosen", ({ detail }) => {
-  for (const step of [showArrival, showPredictions, showEvidence, noteChances, showLearning])
-    step(detail);
+onForetree("predicted", (facts) => {
+  pageBefore = JSON.parse(sessionStorage.plan ?? "null");
+  fetched.clear();
+  showArrival(facts);
 });
-setInterval(() => document.hidden || showLearning().catch(() => {}), 1000);
+onForetree("chosen", (detail) => {
+  decision = detail;
+  if (!detail.plan.pages) return showFailure();
+  const likely = likelyIn(detail.plan);
+  sessionStorage.plan = JSON.stringify({ trail: detail.trail, likely });
+  find("#failure").hidden = true;
+  find("#findings").hidden = false;
+  showPlan();
+  if (likely.length) showEvidence(likely[0], detail.trail).catch(console.warn);
+});
+onForetree("prefetch", ({ path }) => {
+  fetched.add(path);
+  showPlan();
+});
+onForetree("dropped", () => {
+  fetched.clear();
+  showPlan();
+});
+onForetree("reported", (beacon) => beacon.trail && showLearning(beacon).catch(showFailure));
+document.addEventListener("shop:shelf", showPlan);

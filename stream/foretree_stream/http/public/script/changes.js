@@ -41,7 +41,8 @@ export function watchChanges() {
     const isControl =
       target.closest?.("a,button,input,[role=button],[onclick]") ||
       attempt(() => getComputedStyle(target).cursor) == "pointer";
-    if (isControl && !safePage(target)) touch();
+    const isJump = document.getElementById(target.closest?.("a[href^='#']")?.hash.slice(1));
+    if (isControl && !isJump && !safePage(target)) touch();
   });
   on("change", touch);
   on("submit", () => {
@@ -49,7 +50,7 @@ export function watchChanges() {
     saveVisit({ stale: cached }); // The form may leave this page, so the next one sees to them.
   });
   // The visitor may have signed in, or filled the cart, in another tab.
-  on("visibilitychange", () => document.hidden && visit.open && touch());
+  on("visibilitychange", () => visit.open && (document.hidden ? touch() : changed()));
 
   const original = fetch;
   window.fetch = (...given) => {

@@ -88,7 +88,8 @@ function start() {
 // An element with the id "foretree" is `window.foretree` too.
 if (!script) warn("the tag needs data-foretree");
 else if (!window.foretree?.view) {
-  const foretree = { visitor: () => load("localStorage")?.split(".")[0] || null };
+  const signedId = () => load("localStorage") || null;
+  const foretree = { signedId, visitor: () => signedId()?.split(".")[0] || null };
   for (const name in commands) foretree[name] = (...given) => void queue.push([name, ...given]);
   window.foretree = foretree;
   for (const moment of ["DOMContentLoaded", "prerenderingchange", "visibilitychange"])

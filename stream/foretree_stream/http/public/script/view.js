@@ -31,11 +31,24 @@ function prefetch(page, tier) {
   saveVisit();
 }
 
+// Without storage, the next page could not say which of the chances came true.
+const counted = ({ page, group }, chosen) => ({
+  page: location.origin + page,
+  group,
+  chosen: chosen.length,
+  chances: load("sessionStorage") && chosen.map((page) => page.score),
+});
+
 export function choose() {
   const likely = (view.plan.pages || []).map((page) => judge(page, rules));
   const chosen = likely.filter((page) => page.url).slice(0, budget);
   // A page that keeps changing something by itself gets its prefetches again only once.
   for (const page of chosen) if (!view.touched && view.spent.now < 2 * budget) prefetch(page, "now");
+  const added = chosen.filter((page) => !(keyOf(page.item) in visit.chances));
+  for (const page of added) visit.chances[keyOf(page.item)] = page.score;
+  saveVisit();
+  // The metrics also count pages whose links came after the view's own beacon.
+  if (view.isReported && added.length) report({ ...counted(view.facts, added), update: true });
   announce("chosen", { ...view.facts, plan: view.plan, likely, chosen, fetched: visit.fetched });
   return chosen;
 }
@@ -91,7 +104,7 @@ export async function show(arrival, timing) {
   refresh(before?.stale);
   cached.length = 0;
   view?.leave();
-  const facts = { ...measured, arrival, trail };
+  const facts = { ...measured, page, arrival, trail };
   const current = (view = { page, facts, plan: {}, asks: 0, spent: { now: 0, hover: 0 } });
 
   // The view is reported even if the visitor leaves before the plan has come.
@@ -105,20 +118,17 @@ export async function show(arrival, timing) {
     // A listener may add links for the predictions, in time to have them prefetched.
     announce("predicted", Object.assign(facts, { predictions, source, onward }));
     chosen = choose();
-    saveVisit({ chances: Object.fromEntries(chosen.map((page) => [keyOf(page.item), page.score])) });
   }
+  current.isReported = true;
   if (before ? before.trail.at(-1) == page : arrival == "reload" && !session) return;
   report({
     ...measured,
-    page: location.origin + page,
+    ...counted(facts, chosen),
     session,
     trail: trail.slice(0, -1),
     branch: !!session && !before,
     predictions,
     source,
-    chosen: chosen.length,
-    // Without storage, the next page could not say which of these came true.
-    chances: session && chosen.map((page) => page.score),
     chance: session && before?.chances?.[keyOf(page)],
   });
 }

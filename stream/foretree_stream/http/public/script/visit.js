@@ -30,6 +30,7 @@ export function enter(page, arrival, timing) {
     time: Date.now(),
     open: true,
     fetched: {},
+    chances: {},
   };
   saveVisit();
   return goesOn ? old : undefined;
