@@ -41,9 +41,9 @@ class Engine:
         else:
             for request in requests:
                 privacy.check_stranger(request)
-            private = privacy.private_items(shards, requests)
-            aliases = [privacy.aliases_for(request, private) for request in requests]
-            requests = list(map(privacy.under_aliases, requests, aliases))
+            if private := privacy.private_items(shards, requests):
+                aliases = [privacy.aliases_for(request, private) for request in requests]
+                requests = list(map(privacy.under_aliases, requests, aliases))
 
         plain = list(map(Request.is_prediction, requests))
         if all(plain):

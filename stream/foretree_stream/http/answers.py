@@ -101,20 +101,21 @@ class Answers:
         return await respond(call, reply)
 
     def _ask(self, call: web.Request, request: Request) -> asyncio.Future[Answer]:
-        if not (trusted := has_token(call, self._token)):
-            request = self._as_stranger(call, request)
+        trusted, is_prediction = has_token(call, self._token), request.is_prediction()
+        if not trusted:
+            if is_prediction or not request.is_shelf():
+                privacy.check_stranger(request)
+            else:
+                request = self._strangers_shelf(call, request)
         if cost := extra_cost(request):
             self._charge(call, cost)
-        is_heavy = cost > 0 or not request.is_prediction()
-        return self._batchers[trusted].ask(request, is_heavy)
+        return self._batchers[trusted].ask(request, is_heavy=cost > 0 or not is_prediction)
 
-    def _as_stranger(self, call: web.Request, request: Request) -> Request:
+    def _strangers_shelf(self, call: web.Request, request: Request) -> Request:
         """A browser's visitor decides its group in an experiment. Its history is not used."""
-        if request.is_shelf() and (browser := self._identify(call, request.visitor)):
-            privacy.check_stranger(replace(request, visitor=None))
-            return replace(request, visitor=browser)
-        privacy.check_stranger(request)
-        return request
+        browser = self._identify(call, request.visitor)
+        privacy.check_stranger(replace(request, visitor=None) if browser else request)
+        return replace(request, visitor=browser)
 
 
 def reply_or_raise(request: Request, answer: Answer) -> wire.Reply:

@@ -1,5 +1,8 @@
+import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from email.utils import parsedate_to_datetime
+from time import time
 
 import msgspec
 import pytest
@@ -154,6 +157,26 @@ def test_a_client_that_waits_to_be_asked_for_its_body_is_asked(public):
         assert connection.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
         connection.sendall(body)
         assert connection.recv(15) == b"HTTP/1.1 200 OK"
+
+
+@pytest.mark.parametrize("origin", [None, SHOP])
+def test_a_connection_that_stays_open_gets_the_same_response_as_one_that_closes(public, origin):
+    def response(**headers):
+        status, found, body = call(public, "/v1/predict?items=/", origin=origin, **headers)
+        assert parsedate_to_datetime(found["Date"]).timestamp() == pytest.approx(time(), abs=60)
+        varying = "Date", "Server", "Connection"
+        return status, {name: found[name] for name in found if name not in varying}, body
+
+    assert response() == response(connection="close")
+
+
+def test_requests_that_are_sent_without_waiting_are_answered_in_order(public):
+    request = b"GET /v1/predict?items=/&k=%d&id=%d HTTP/1.1\r\nHost: x\r\n%b\r\n"
+    requests = [request % (k, n, b"") for n, k in enumerate([500, 1, 0, 1])]
+    with socket.create_connection((public.host, public.port), 60) as connection:
+        connection.sendall(b"".join(requests) + request % (1, 4, b"Connection: close\r\n"))
+        received = b"".join(iter(lambda: connection.recv(1 << 16), b""))
+    assert re.findall(rb'"(?:id|code)":"(\w+)"', received) == [b"0", b"1", b"invalid", b"3", b"4"]
 
 
 def test_head_is_get_without_the_body_and_another_method_is_told_what_is_allowed(public):

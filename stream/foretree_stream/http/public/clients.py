@@ -35,7 +35,9 @@ class Proxies:
     def client(self, request: web.BaseRequest) -> str:
         """The nearest address that is not a proxy. Those further left are the client's own word."""
         client, is_proxy = self._identify(request.remote or "")
-        hops = ",".join(request.headers.getall("X-Forwarded-For", ())).split(",")
+        if "X-Forwarded-For" not in request.headers:
+            return client
+        hops = ",".join(request.headers.getall("X-Forwarded-For")).split(",")
         if hops[-1] and not is_proxy and not self._has_warned:
             self._has_warned = True
             log.warning(
@@ -71,12 +73,14 @@ class RateLimit:
 
     def wait(self, client: str, now: float) -> float:
         """Seconds until the client may ask again, or 0 if this request is let through."""
-        paid_until = max(self._paid_until.pop(client, now), now)
-        wait = max(paid_until - now - BURST_SECONDS, 0)
-        self._paid_until[client] = paid_until if wait else paid_until + self._interval
+        paid_until = self._paid_until.pop(client, now)
+        if (wait := paid_until - now - BURST_SECONDS) > 0:
+            self._paid_until[client] = paid_until
+            return wait
+        self._paid_until[client] = (paid_until if paid_until > now else now) + self._interval
         if len(self._paid_until) > MAX_CLIENTS:
             self._paid_until.popitem(last=False)
-        return wait
+        return 0
 
     def charge(self, client: str, requests: int) -> None:
         """Count the request just let through as this many more, even past what is saved up."""

@@ -23,6 +23,7 @@ from foretree_stream.http.exchange import (
     read_body,
 )
 from foretree_stream.http.public.clients import SIGNED, Proxies, RateLimit, visitor_of
+from foretree_stream.http.public.headers import with_headers
 from foretree_stream.settings import Settings
 
 PREFLIGHT = {
@@ -68,15 +69,8 @@ class Gate:
             response = await handler(request) if handler else self._without_route(path, method)
         except Exception as error:
             response = error_response(error)
-        headers = response.headers
-        # An answer follows from one visitor's trail, so no cache may keep it for the next.
-        headers.setdefault("Cache-Control", "private, no-store")
-        headers.add("Vary", "Origin")
-        headers["X-Content-Type-Options"] = "nosniff"
-        if origin and origin in self.origins:
-            headers["Access-Control-Allow-Origin"] = origin
         self._counter(path if handler else "other", response.status).inc()
-        return response
+        return with_headers(request, response, origin if origin in self.origins else None)
 
     def charge(self, request: web.Request, cost: int) -> None:
         """Take `cost` more calls from the allowance of a client that was let through."""
