@@ -119,7 +119,7 @@ class Metrics:
             **own,
         )
         self.outcomes_dropped = Counter(
-            "outcomes_dropped", "Copies for the monitor that Kafka did not take.", **own
+            "outcomes_dropped", "Copies for the monitor that could not be kept.", **own
         )
 
     def learned(self, shard: str, lag: int, timestamp: float | None = None) -> None:

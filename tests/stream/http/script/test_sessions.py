@@ -114,6 +114,7 @@ def test_a_hidden_page_reports_itself_only_once_shown(tab):
 def test_an_id_that_the_service_did_not_sign_is_replaced(tab):
     tab.open(tab.rare)
     visitor = tab.run("return foretree.visitor()")
+    assert tab.run("return foretree.signedId()").startswith(f"{visitor}.")
     tab.run("""localStorage.foretree = '"made.up"'""")
     tab.driver.get(tab.url + tab.likely)
     wait_for(lambda: tab.seen("reported"))
