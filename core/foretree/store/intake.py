@@ -26,7 +26,7 @@ DONE, PAUSED, FULL, FULL_BELOW, UNSORTED = range(5)
 
 WORK_PER_TURN = 16_384
 """`take` pauses after about this many events, to let waiting predictions run."""
-VISITOR_WORK = 4
+VISITOR_WORK = 8
 """An event with a visitor can take this many times as long."""
 
 LEAST_SORT, SORT_SHARE, ON_TIME_WEIGHT = 1_024, 4, 8
