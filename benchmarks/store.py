@@ -3,6 +3,7 @@
 `Model.add` is set beside the release whose Python is `FORETREE_RELEASED`, if that is set.
 """
 
+import gc
 import os
 import subprocess
 import sys
@@ -100,6 +101,7 @@ def longest_prediction(names, millions):
 
     learn([1_000])  # Loads the kernels.
     model.predict(queries[0])
+    gc.freeze()  # As the service does. A full collection would stop every thread.
     with ThreadPoolExecutor(1) as pool:
         learning, longest, number = pool.submit(learn, range(1, millions)), 0.0, 0
         while not learning.done():

@@ -1,7 +1,9 @@
 """The ways into the store: sessions in bulk, and records as they arrive."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import wraps
 from itertools import chain, groupby, islice
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -23,6 +25,7 @@ from foretree.store.shard import Position, Shard
 from foretree.store.store import Store
 
 Sessions = Iterable[Sequence[Item]] | Iterable[Batch] | Batch
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 CHUNK_SESSIONS = 1 << 15
 STUDIED_SESSIONS = 4_000
@@ -30,11 +33,26 @@ STUDIED_SESSIONS = 4_000
 STUDY_ROUNDS = 8
 
 
+def _interruptible(method: Method) -> Method:
+    """Ctrl-C may come while a lock is half taken, which would keep other threads out for good."""
+
+    @wraps(method)
+    def guarded(self: "Trainer", argument: Any) -> Any:
+        try:
+            return method(self, argument)
+        except KeyboardInterrupt:
+            self.store.changing.recover()
+            raise
+
+    return cast(Method, guarded)
+
+
 class Trainer:
     def __init__(self, store: Store, tuner: OnlineTuner) -> None:
         self.store, self.tuner = store, tuner
         self._turn = 0
 
+    @_interruptible
     def fit(self, sessions: Sessions) -> None:
         """No lock is held while the caller's iterator runs, since it may call the model."""
         store, taken = self.store, 0
@@ -57,6 +75,7 @@ class Trainer:
                 if shard.meter.oldest < shard.meter.in_order:
                     store.sort(shard)
 
+    @_interruptible
     def add(self, record: Record) -> None:
         with self.store.writing:
             appends, shards = from_record(self.store.vocabulary, record), self.store.own_shards()
@@ -78,6 +97,7 @@ class Trainer:
                     forget_in_log(self.store, shard, list(run))
             shard.position = position
 
+    @_interruptible
     def forget(self, records: Sequence[Record]) -> int:
         """Apply `forget` records to every shard, and return how many sessions left."""
         with self.store.writing:

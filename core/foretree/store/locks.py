@@ -24,18 +24,32 @@ class ReadWriteLock:
         """Keeps writers apart for as long as they like, and holds up no reader."""
         self._readers: WeakSet[Any] = WeakSet()
         self._joining = RLock()
-        self._held: list[list[Any]] = []
         self.thread = _ThreadLock(self._readers, self._joining)
         with _listing:
             _LOCKS.add(self)
 
     def __enter__(self) -> None:
         slowest, patience = self._joining, PATIENCE_SECONDS
-        while slowest := self._take_all(slowest, patience):
-            patience *= 1.25  # Long reads that overlap must not keep a writer out for ever.
+        try:
+            while slowest := self._take_all(slowest, patience):
+                patience *= 1.25  # Long reads that overlap must not keep a writer out for ever.
+        except KeyboardInterrupt:
+            self.recover()
+            raise
 
     def __exit__(self, *_: object) -> None:
-        _release(self._held.pop())
+        taken = self.thread.taken
+        for lock in taken[-1]:
+            try:  # noqa: SIM105
+                lock.release()
+            except RuntimeError:  # Ctrl-C came before it was taken, or after it was released.
+                pass
+        taken.pop()
+
+    def recover(self) -> None:
+        """Release what this thread still holds because Ctrl-C cut a `with` short."""
+        while self.thread.taken:
+            self.__exit__()
 
     def let_readers_in(self) -> None:
         """Pause between two changes. A lock goes to whoever asks first, not to who waited."""
@@ -47,36 +61,27 @@ class ReadWriteLock:
 
         The wait for `first` has no limit, since nobody is held up by it.
         """
-        held = [first]
-        try:
-            first.acquire()
-            deadline = monotonic() + patience
-            # No thread joins the readers while `_joining` is held.
-            for locks in (self._joining,), self._readers:
-                for lock in locks:
-                    held.append(lock)
-                    if not lock.acquire(timeout=max(0.0, deadline - monotonic())):
-                        return held.pop()
-            self._held.append(held)
-            held = []
-            return None
-        finally:
-            _release(held)
+        self.thread.taken.append(held := [first])
+        first.acquire()
+        deadline = monotonic() + patience
+        # No thread joins the readers while `_joining` is held.
+        for locks in (self._joining,), self._readers:
+            for lock in locks:
+                held.append(lock)
+                if not lock.acquire(timeout=max(0.0, deadline - monotonic())):
+                    held.pop()
+                    self.__exit__()
+                    return lock
+        return None
 
 
 class _ThreadLock(local):
     def __init__(self, readers: WeakSet[Any], joining: Any) -> None:
         self.lock = RLock()
+        self.taken: list[list[Any]] = []
+        """The locks that it holds as a writer, for each `with` that it is in."""
         with joining:
             readers.add(self.lock)
-
-
-def _release(locks: list[Any]) -> None:
-    for lock in reversed(locks):
-        try:  # noqa: SIM105
-            lock.release()
-        except RuntimeError:  # Ctrl-C came during the wait for this one.
-            pass
 
 
 _LOCKS: WeakSet[ReadWriteLock] = WeakSet()

@@ -183,7 +183,9 @@ class Store:
         for shard in self.shards.values():
             events = shard.tree.inverted.entries["events"]
             if len(events) and len(items):
-                items = items[(items >= len(events)) | (events[np.minimum(items, len(events) - 1)] == 0)]
+                items = items[
+                    (items >= len(events)) | (events[np.minimum(items, len(events) - 1)] == 0)
+                ]
         if len(items) and len(self.waiting.items):
             items = np.setdiff1d(items, self.waiting.items)
         items = items[(self.vocabulary.sizes[items] > 0) & ~self.vocabulary.pinned[items]]

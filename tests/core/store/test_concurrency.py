@@ -88,7 +88,8 @@ def test_a_generator_may_call_the_model(model):
     assert model.sessions()[1:] == [["a", "c"]] * 2
 
 
-def test_a_fit_goes_on_soundly_after_an_interruption_at_any_line():
+@pytest.mark.slow
+def test_a_fit_goes_on_soundly_after_an_interruption_at_any_line(pool):
     """A trace function stands in for Ctrl-C, which may come at any line of the store's code."""
 
     def fit_until(model, sessions, lines):
@@ -98,8 +99,7 @@ def test_a_fit_goes_on_soundly_after_an_interruption_at_any_line():
             if not any(part in frame.f_code.co_filename for part in ("/store/", "training.py")):
                 return None
             # Python never raises a signal between a `with` block's last line and its exit.
-            is_risky = event == "line" and not is_with_line(frame)
-            if is_risky and "locks.py" not in frame.f_code.co_filename and next(left) == 0:
+            if event == "line" and not is_with_line(frame) and next(left) == 0:
                 raise KeyboardInterrupt
             return trace
 
@@ -115,13 +115,13 @@ def test_a_fit_goes_on_soundly_after_an_interruption_at_any_line():
 
     sessions = [[f"a{n}", f"b{n}"] for n in range(300)]
     Model(frozen=True).fit(sessions)
-    for lines in count(0, 2):
+    for lines in count(0, 3):
         model = Model(frozen=True).fit([["x", "y"]])
         is_done = fit_until(model, sessions, lines)
         stored = model.fit(sessions[::-1]).sessions()
         assert stored == [["x", "y"], *sessions[: len(stored) - 301], *sessions[::-1]]
         model.store.scrub()
-        assert next_item(model, "a7") == "b7"
+        assert pool.submit(next_item, model, "a7").result(PATIENCE) == "b7"
         if is_done:
             break
     assert lines > 100
