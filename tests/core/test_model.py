@@ -136,7 +136,7 @@ def test_a_forgotten_visitor_leaves_the_model_as_if_never_seen():
 def test_a_shard_that_does_not_vote_shows_in_no_answer():
     model = Model().fit([["a", "b"]])
     model.store.attach("p0", Shard(Position(0)))
-    model.store.set_voting("0", False)
+    model.store.set_active("0", False)
     assert [each.item for each in model.predict(["a"]) + model.popular()] in ([], ["a"])
 
 

@@ -29,7 +29,7 @@ PRIOR_SESSIONS = 200
 
 class AskNow(Question[int]):
     def answer(self, store: Store, catalogue: Catalogue) -> int:
-        return int(max((shard.clock.now for shard in store.voters()), default=0))
+        return int(max((shard.clock.now for shard in store.active_shards()), default=0))
 
     def accepts(self, reply: int) -> bool:
         return 0 <= reply < 2**32

@@ -31,11 +31,11 @@ class LocalShards:
     ) -> None:
         self.store, self.scorer, self.min_visitors = store, scorer, min_visitors
         self.catalogue = catalogue
-        self.partial = not all(shard.voting for shard in store.shards.values())
+        self.partial = not all(shard.active for shard in store.shards.values())
 
     @property
     def count(self) -> int:
-        return len(self.store.voters())
+        return len(self.store.active_shards())
 
     def gather(self, question: Question[Reply]) -> list[Reply]:
         with self.store.reading:

@@ -72,7 +72,7 @@ def _newest_trail(store: Store, session: str | None, visitor: str | None) -> Tra
     key = session_key(session, visitor)
     found = [
         Trail(shard.last_click(key), Codec(store.vocabulary).names(ids.tolist()))
-        for shard in store.voters()
+        for shard in store.active_shards()
         if len(ids := shard.trail(key, session is not None, nan))
     ]
     return max(found, default=Trail(-inf, []))

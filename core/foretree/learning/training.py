@@ -124,7 +124,7 @@ class Trainer:
             return
         # Clicks put to a store that is nearly empty would teach the scorer to distrust it.
         waiting = len(self.store.waiting.records)
-        stored = sum(shard.sessions for shard in self.store.voters())
+        stored = sum(shard.sessions for shard in self.store.active_shards())
         studied = min(waiting, (stored + waiting) // 2)
         self._store_waiting(keep=studied)
         each_round = -(-studied // STUDY_ROUNDS)

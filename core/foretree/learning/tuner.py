@@ -41,7 +41,7 @@ class OnlineTuner:
         costs a flood next to nothing.
         """
         self._unsampled += len(appends.items)
-        if self._unsampled < LEAST_EVENTS_PER_LESSON or not shard.voting:
+        if self._unsampled < LEAST_EVENTS_PER_LESSON or not shard.active:
             return
         is_early = self.adapt and self.accuracy.samples < FIRST_LESSONS
         spacing = EARLY_EVENTS_PER_LESSON if is_early else LATE_EVENTS_PER_LESSON

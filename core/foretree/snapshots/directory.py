@@ -91,17 +91,17 @@ class StateDirectory:
         self._claim(SHARD + name)
 
     def take_over(self, store: Store, name: str) -> Shard | None:
-        """`claim` a shard, and `restore` it, not yet voting, if it has a snapshot."""
+        """`claim` a shard, and `restore` it, not yet active, if it has a snapshot."""
         self.claim(name)
         folder = self._claimed[SHARD + name]
         saved = self._read_shard(name) if folder.manifests() else None
         if not folder.path.exists():
             raise _fenced(SHARD + name)
-        return attach(store, name, saved, voting=False) if saved else None
+        return attach(store, name, saved, active=False) if saved else None
 
-    def restore(self, store: Store, name: str, voting: bool = True) -> Shard:
+    def restore(self, store: Store, name: str, active: bool = True) -> Shard:
         """Attach the shard's newest sound snapshot to `store`."""
-        return attach(store, name, self._read_shard(name), voting)
+        return attach(store, name, self._read_shard(name), active)
 
     def restore_catalogue(self, catalogue: Catalogue) -> None:
         """Fill an empty catalogue from its newest sound snapshot, if it has one."""
@@ -215,10 +215,10 @@ class StateDirectory:
             raise SnapshotError(f"cannot {verb} snapshots in {self.path}: {error}") from error
 
 
-def attach(store: Store, name: str, saved: Generation, voting: bool = True) -> Shard:
+def attach(store: Store, name: str, saved: Generation, active: bool = True) -> Shard:
     with store.writing:
         shard = restore_shard(store, saved)
-        shard.voting = voting
+        shard.active = active
         store.attach(name, shard)
     return shard
 

@@ -49,7 +49,7 @@ class Shard:
         """None for a shard that is tied to no log."""
         self.retention = Retention(0)
         """Set when a store attaches the shard."""
-        self.voting = True
+        self.active = True
         """Whether answers use it. One that is still catching up with its log is left out."""
         self.erasures = 0
         """How many tombstones it was ever given."""

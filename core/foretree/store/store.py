@@ -60,7 +60,7 @@ class Store:
         self.waiting = NO_APPENDS
         """Sessions that are yet to be stored, and whose items must keep their ids until then."""
         self.era = 0
-        """Rises when item ids may have changed their meaning, or the voting shards changed."""
+        """Rises when item ids may have changed their meaning, or the active shards changed."""
         self._forest: Forest | None = None
         self._listing = Lock()
         self._sweep_at = LEAST_SWEEP
@@ -69,8 +69,8 @@ class Store:
         """A later time than this cannot be true."""
         return self._now() + MAX_SKEW_SECONDS
 
-    def voters(self) -> list[Shard]:
-        return [shard for shard in self.shards.values() if shard.voting]
+    def active_shards(self) -> list[Shard]:
+        return [shard for shard in self.shards.values() if shard.active]
 
     def untied(self) -> list[Shard]:
         """The shards that follow no log."""
@@ -85,11 +85,11 @@ class Store:
 
     @property
     def forest(self) -> Forest:
-        """The voting shards' trees, for a kernel. Valid while `reading` is held."""
+        """The active shards' trees, for a kernel. Valid while `reading` is held."""
         if self._forest is None:
             with self._listing:
                 if self._forest is None:
-                    self._forest = tree.forest_of([shard.tree for shard in self.voters()])
+                    self._forest = tree.forest_of([shard.tree for shard in self.active_shards()])
         return self._forest
 
     def attach(self, name: str, shard: Shard) -> None:
@@ -112,9 +112,9 @@ class Store:
         with self.writing:
             self._regroup({key: shard for key, shard in self.shards.items() if key != name})
 
-    def set_voting(self, name: str, voting: bool) -> None:
+    def set_active(self, name: str, active: bool) -> None:
         with self.changing:
-            self._forest, self.shards[name].voting, self.era = None, voting, self.era + 1
+            self._forest, self.shards[name].active, self.era = None, active, self.era + 1
 
     def append(self, shard: Shard, appends: Appends) -> None:
         """Store records. The caller holds `writing`, and has since it encoded them."""
@@ -205,13 +205,13 @@ class Store:
         return counts
 
     def export(self) -> Batch:
-        """A copy of every voting shard's sessions, shard after shard, each oldest first."""
+        """A copy of every active shard's sessions, shard after shard, each oldest first."""
         with self.writing:
-            return everything(self.voters(), self.vocabulary.names)
+            return everything(self.active_shards(), self.vocabulary.names)
 
     def history(self, visitor: Item, most: int | None = None) -> History:
-        """A visitor's sessions in the voting shards, or the `most` newest. Hold `reading`."""
-        return history(self.voters(), visitor, most)
+        """A visitor's sessions in the active shards, or the `most` newest. Hold `reading`."""
+        return history(self.active_shards(), visitor, most)
 
     def stats(self, other_bytes: int = 0) -> dict[str, ShardStats]:
         """The shards share the bytes of the names, and `other_bytes`, by the names they hold."""

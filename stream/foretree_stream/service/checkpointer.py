@@ -66,7 +66,7 @@ class Checkpointer:
             log.info("restored a shard", extra=fields)
         else:
             shard = Shard(start)
-            shard.voting = False
+            shard.active = False
             self.store.attach(name, shard)
         return shard
 

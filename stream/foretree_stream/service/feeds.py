@@ -51,7 +51,7 @@ class Feed:
         return self.shard.position
 
     def state(self) -> ShardState:
-        phase: Phase = "halted" if self.problem else "live" if self.shard.voting else "replaying"
+        phase: Phase = "halted" if self.problem else "live" if self.shard.active else "replaying"
         return ShardState(phase, self.position.offset, self.lag, self.newest, self.problem)
 
 
@@ -105,9 +105,9 @@ class Feeds:
         if feed.skips_replay:
             self._move(feed, feed.replay_end)
             self._learn_on(Feed(feed.name, feed.partition, feed.shard, feed.identity, 0))
-        elif not feed.shard.voting:
+        elif not feed.shard.active:
             for name in self.shards_of(feed):
-                self._store.set_voting(name, True)
+                self._store.set_active(name, True)
             log.info("caught up", extra=self._place(feed.partition, offset))
 
     def review(self) -> None:

@@ -61,7 +61,7 @@ class Learner:
             return ["joining the group of trainers"]
         held = dict(self.feeds.held)
         loading = [f"loading the shard of partition {n}" for n in sorted(wanted - held.keys())]
-        replaying = [feed for feed in held.values() if not feed.shard.voting]
+        replaying = [feed for feed in held.values() if not feed.shard.active]
         return loading + [f"shard {f.name} has {f.lag:,} records to replay" for f in replaying]
 
     def run(self, stopping: Event) -> None:
@@ -116,7 +116,7 @@ class Learner:
         if feed.problem:
             self._erase_only(feed, records)
         else:
-            if feed.shard.voting:
+            if feed.shard.active:
                 self._sampler.clicked(records, times)
             self._learn(feed.name, records, max(run.next_offset, feed.position.offset))
             newest = times[-1] if times else None

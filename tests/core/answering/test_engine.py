@@ -68,7 +68,7 @@ def test_a_request_that_names_a_visitor_doubles_nothing_that_the_topic_has(model
 
 def test_a_reply_is_partial_while_a_shard_does_not_vote(model):
     assert not answers(model, Request(1, ["home"]))[0].partial
-    model.store.set_voting("0", False)
+    model.store.set_active("0", False)
     (reply,) = answers(model, Request(1, ["home"]))
     assert reply.partial and "shoes" not in items(reply)
 

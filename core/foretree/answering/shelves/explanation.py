@@ -43,7 +43,7 @@ def _sessions_with(store: Store, item: str, given: set[str]) -> list[list[str]]:
         (number,) = codec.ids([item]).tolist()
         sessions = [
             codec.names((gather(shard.tree, session, session + 1) & ITEM_MASK).tolist())
-            for shard in store.voters()
+            for shard in store.active_shards()
             for session in reversed(shard.bitmap(number)[-SESSIONS_SEARCHED:].to_array())
         ]
     return nlargest(SESSIONS_SHOWN, sessions, key=lambda each: len(given.intersection(each)))

@@ -108,7 +108,7 @@ def _sessions_behind(read: Iterator[Ints], query: Ints, items: Ints) -> dict[int
 
 def _sessions_read(store: Store, context: Context) -> Iterator[Ints]:
     """The sessions behind the summaries of the query's anchors, the newest first for each."""
-    work, shards = context.space[0], store.voters()
+    work, shards = context.space[0], store.active_shards()
     last, *_ = anchors = work["table"]["items"][FIRST_ROW:][: work["anchors"]].tolist()
     read: list[tuple[int, int]] = []
     for item, windows in [(last, work["transitions"]), *((each, work["wide"]) for each in anchors)]:

@@ -69,7 +69,7 @@ class Runner:
         keys = max(len(store.vocabulary.names), categories)
         if current and current.forest() is forest and current.fits(keys):
             return current
-        events = sum(int(shard.meter.events) for shard in store.voters())
+        events = sum(int(shard.meter.events) for shard in store.active_shards())
         entries = min(ENTRIES_PER_EVENT * events + LEAST_ENTRIES, AMPLE_ENTRIES)
         entries = max(entries, int(LEAST_ENTRIES_PER_EVENT * events))
         cache = empty_cache(trees_of(forest), keys + keys // 2 + SPARE_KEYS, entries)

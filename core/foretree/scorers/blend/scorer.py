@@ -55,7 +55,7 @@ class Blend(Scorer):
         return np.where(places <= TOP, places, 0)
 
     def prepare(self, store: Store) -> None:
-        counts = store.counts(store.voters())
+        counts = store.counts(store.active_shards())
         items = np.argsort(-counts)[:MOST_PREPARED].astype(np.int32)
         self.runner.run(store, ranking.prepare, len(items), items)
 

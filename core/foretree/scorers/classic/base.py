@@ -109,7 +109,7 @@ def _sessions_behind(store: Store, voters: Rows, items: Ints) -> Iterator[list[I
     by_item = np.argsort(voted_for)
     sessions = voters["shard"].astype(np.int64) << 32 | voters["session"]
     sessions = sessions.repeat(voters["end"] - voters["start"])[by_item]
-    trees = [shard.tree for shard in store.voters()]
+    trees = [shard.tree for shard in store.active_shards()]
     for start, end in voted_for[by_item].searchsorted(np.add.outer(items, [0, 1])):
         keys, votes = np.unique(sessions[start:end], return_counts=True)
         chosen = keys[np.argsort(votes, kind="stable")[::-1][:SESSIONS_SHOWN]]

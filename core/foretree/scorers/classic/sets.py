@@ -32,13 +32,13 @@ class SessionSets:
         self.support = cache(lambda item: count_holders(store.forest, item, split_length))
         """How many sessions hold an item, in the part of them that counts."""
         self._postings = cache(lambda item: count_holders(store.forest, item, 0))
-        self._bitmaps = cache(lambda item: [shard.bitmap(item) for shard in store.voters()])
+        self._bitmaps = cache(lambda item: [shard.bitmap(item) for shard in store.active_shards()])
         self._revision: object = None
         self._watches: list[object] = []
 
     def refresh(self) -> None:
         """Drop everything if any shard has changed. The caller holds `store.reading`."""
-        lookups = [shard.tree.lookup for shard in self.store.voters()]
+        lookups = [shard.tree.lookup for shard in self.store.active_shards()]
         changes = [(each.meter[0].dropped, each.meter[0].changes) for each in lookups]
         if (self.store.era, changes) != self._revision:
             self._clear()

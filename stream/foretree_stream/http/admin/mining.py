@@ -57,7 +57,7 @@ def mining_routes(backend: Backend) -> list[web.RouteDef]:
 
 def require_caught_up(model: Model) -> None:
     """A shard that is replaying shows none of its sessions, so every support would be too low."""
-    if not all(shard.voting for shard in model.store.shards.values()):
+    if not all(shard.active for shard in model.store.shards.values()):
         raise Refusal(503, "replaying", "a shard is still catching up", Retry_After="5")
 
 

@@ -148,7 +148,7 @@ class Peers:
 
     def _own(self) -> set[str]:
         with self.model.store.reading:
-            own = {name for name, shard in self.model.store.shards.items() if shard.voting}
+            own = {name for name, shard in self.model.store.shards.items() if shard.active}
         self._heard_of |= own
         return own
 

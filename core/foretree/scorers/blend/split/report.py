@@ -65,7 +65,7 @@ def make_report(store: Store, wanted: Wanted, min_visitors: int) -> Report:
     asked = map(codec.ids, (wanted.transitions, wanted.wide, wanted.counted))
     with _runners.setdefault(store, Runner()).context(store) as context:
         items, transitions, wide, *counted = _report(*context, *asked, min_visitors)
-    shards = [name for name, shard in store.shards.items() if shard.voting]
+    shards = [name for name, shard in store.shards.items() if shard.active]
     return Report(
         codec.names(items.tolist()), shards, Windows(*transitions), Windows(*wide), *counted
     )
