@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 
 from aiohttp import web
 from msgspec.structs import replace
@@ -91,9 +92,9 @@ class Answers:
         reply = reply_or_raise(request, await self._ask(call, request))
         if fields:
             items = [each.item for each in reply.predictions]
-            arguments = items, fields, has_token(call, self._token)
-            describe = self._backend.model.catalogue.describe
-            found = await asyncio.to_thread(describe, *arguments) if cost else describe(*arguments)
+            catalogue, trusted = self._backend.model.catalogue, has_token(call, self._token)
+            describe = partial(catalogue.describe, items, fields, trusted)
+            found = await asyncio.to_thread(describe) if cost else describe()
             reply.predictions = [
                 Described(each.item, each.score, attributes)
                 for each, attributes in zip(reply.predictions, found)

@@ -1,16 +1,13 @@
 """train, predict, inspect and forget on a state directory."""
 
 import json
-import shlex
 import subprocess
 import sys
 
 import pytest
-from click.testing import CliRunner
 
 from foretree import Model
 from foretree.snapshots.directory import StateDirectory
-from foretree_stream.cli import main
 from tests.support import free_port
 
 SHOP = "home shoes cart\n" * 5 + "home faq\n" * 2
@@ -24,15 +21,8 @@ bob,shoes,2024-05-01 10:01:05
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def invoke(line, input=None, fails=False, env=None):
-        result = CliRunner().invoke(main, shlex.split(line), input, env, catch_exceptions=False)
-        assert bool(result.exit_code) == fails, result.output
-        return result
-
-    return invoke
+def run(command):
+    return command
 
 
 def offered(result):

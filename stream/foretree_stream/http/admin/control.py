@@ -14,7 +14,7 @@ from foretree_stream.http.exchange import json_response, read_body, read_message
 from foretree_stream.protocol import wire
 
 
-class Question(Request):
+class ExplainRequest(Request):
     k: Annotated[int, Meta(ge=1, le=MAX_K)] = 3
 
 
@@ -26,10 +26,10 @@ def control_routes(backend: Backend) -> list[web.RouteDef]:
     async def explain(request: web.Request) -> web.Response:
         backend.require_every_shard("explain")
         backend.require_warm()
-        question = wire.checked_request(await read_message(request, Question))
-        if question.history or question.candidates is not None:
+        asked = wire.checked_request(await read_message(request, ExplainRequest))
+        if asked.history or asked.candidates is not None:
             raise InputError("only a prediction or a shelf can be explained")
-        explanations = await asyncio.to_thread(backend.model.explain_request, question)
+        explanations = await asyncio.to_thread(backend.model.explain_request, asked)
         return json_response({"explanations": [each._asdict() for each in explanations]})
 
     async def snapshot(request: web.Request) -> web.Response:
