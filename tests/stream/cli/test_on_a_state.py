@@ -92,15 +92,15 @@ def test_explain_shows_the_sessions_behind_a_prediction(run):
     assert top["evidence"] and ["home", "shoes", "cart"] in top["sessions"]
 
 
-@pytest.mark.parametrize("command", ["inspect", "predict a", "predict a --explain"])
-def test_items_never_act_as_markup_or_terminal_escapes(run, command):
+@pytest.mark.parametrize("line", ["inspect", "predict a", "predict a --explain"])
+def test_items_never_act_as_markup_or_terminal_escapes(run, line):
     Model().fit([["a", "[bold]:smile:\x1b]0;title\x07\n"]] * 3).save("s")
-    assert r"[bold]:smile:\x1b]0;title\x07\n" in run(f"{command} --state s").stdout
+    assert r"[bold]:smile:\x1b]0;title\x07\n" in run(f"{line} --state s").stdout
 
 
-@pytest.mark.parametrize("command", ["inspect", "predict a", "forget ann"])
-def test_a_directory_with_no_snapshot_is_named(run, command):
-    assert "no snapshot in ." in run(f"{command} --state .", fails=True).stderr
+@pytest.mark.parametrize("line", ["inspect", "predict a", "forget ann"])
+def test_a_directory_with_no_snapshot_is_named(run, line):
+    assert "no snapshot in ." in run(f"{line} --state .", fails=True).stderr
 
 
 def test_forget_erases_the_visitor_from_every_file_and_from_a_repeated_import(run, tmp_path):
