@@ -1,4 +1,5 @@
-FROM python:3.11.13-slim-bookworm AS base
+ARG BASE=python:3.11.13-slim-bookworm
+FROM $BASE AS base
 
 FROM base AS build
 COPY . /source
@@ -9,9 +10,9 @@ FROM base
 RUN useradd --uid 10001 --create-home foretree \
     && install --directory --owner foretree /var/lib/foretree /var/cache/foretree
 COPY --from=build /opt/foretree /opt/foretree
-# Kernels are compiled for the CPU they run on, at the first start. A volume there keeps them.
-ENV PATH=/opt/foretree/bin:$PATH NUMBA_CACHE_DIR=/var/cache/foretree
+COPY scripts/image/foretree /usr/local/bin/
 USER 10001
 WORKDIR /home/foretree
+RUN foretree compile
 ENTRYPOINT ["foretree"]
 CMD ["--help"]

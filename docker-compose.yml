@@ -32,7 +32,7 @@ x-serve: &serve
   healthcheck:
     test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9464/readyz')"]
     interval: 5s
-    start_period: 10m # the first start compiles the kernels
+    start_period: 10m # a large model takes a while to load
 
 x-split: &split
   <<: *serve
@@ -42,7 +42,7 @@ x-split: &split
     <<: *serve-environment
     FORETREE_PREFIX: foretree-split # topics of its own, so that it can run beside `foretree`
     FORETREE_OUTCOMES_SHARE: "0"
-  volumes: ["split-state:/var/lib/foretree", "kernels:/var/cache/foretree"]
+  volumes: ["split-state:/var/lib/foretree"]
   networks:
     default: { aliases: [split] }
 
@@ -83,7 +83,7 @@ services:
       FORETREE_CONTROL_SHARE: ${FORETREE_CONTROL_SHARE:-0}
       FORETREE_HTTP: 0.0.0.0:8080
     ports: ["127.0.0.1:9464:9464", "127.0.0.1:8080:8080"]
-    volumes: ["state:/var/lib/foretree", "kernels:/var/cache/foretree"]
+    volumes: ["state:/var/lib/foretree"]
 
   monitor:
     <<: *foretree
@@ -148,6 +148,5 @@ volumes:
   kafka-data:
   state:
   split-state:
-  kernels:
   prometheus-data:
   grafana-data:
