@@ -82,7 +82,9 @@ def knn_scores(sessions, query, settings):
         anchor = max(place for place, item in enumerate(session) if item == shared)
         weight, votes = similarity(session) * exp(-read[shared] / settings.age_decay), Counter()
         for gap, item in enumerate(session, -anchor):
-            vote = weight * exp(-abs(gap) / settings.gap_decay)
+            vote = (
+                weight * exp(-abs(gap) / settings.gap_decay) * (abs(gap) <= 8 * settings.gap_decay)
+            )
             votes[item] = max(votes[item], vote * (settings.backward if gap < 0 else 1))
         scores += votes
     for item, age in ages.items():
@@ -93,7 +95,7 @@ def knn_scores(sessions, query, settings):
 @pytest.mark.parametrize("seed", range(4))
 def test_session_knn_scores_as_its_definition_does(seed):
     random, items = Random(seed), list("abcdefghijklmnopqrst")
-    settings = Settings([12, 200][seed % 2], [7, 200][seed // 2], 0.9, 2.0, 3.0, 0.5, 0.0, 2.0)
+    settings = Settings([12, 200][seed % 2], [7, 200][seed // 2], 0.9, 1.0, 3.0, 0.5, 0.0, 2.0)
     sessions = [random.choices(items, k=random.randint(1, 12)) for _ in range(80)]
     knn, compared = SessionKnn(settings).fit(sessions[:30]).fit(sessions[30:]), 0
     for _ in range(60):

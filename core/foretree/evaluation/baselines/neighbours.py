@@ -15,6 +15,8 @@ SESSION = row_type(first="i4", last="i4", distinct="i4", age="i4", overlap="f8")
 """`first` and `last` are rows of clicks. `age` and `overlap` are a query's working space."""
 DECAYS_READ = 5
 """Query items older than this many times `query_decay` weigh under 1%, and are left out."""
+GAP_DECAYS_READ = 8
+"""The same for a neighbour's items and `gap_decay`. It keeps long sessions from taking long."""
 
 
 class Settings(NamedTuple):
@@ -126,8 +128,10 @@ def _vote(
         row, gap = clicks[row].previous, gap + 1
     weight = session.overlap / sqrt(session.distinct) * exp(-session.age / settings.age_decay)
     step = exp(-1 / settings.gap_decay)
-    row = session.last
-    while row != NO_CLICK:
+    row, reach = session.last, int(GAP_DECAYS_READ * settings.gap_decay)
+    while gap > reach:
+        row, gap = clicks[row].previous, gap - 1
+    while row != NO_CLICK and gap >= -reach:
         item = index.items[clicks[row].item]
         if not item.voted_by:
             voted[count] = clicks[row].item
