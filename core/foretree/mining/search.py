@@ -100,7 +100,7 @@ class Run:
             self.tasks.put(task)
         self.pieces: list[list[tuple[Rows, Ints]]] = [[] for _ in range(tasks)]
         self.tasks_done = self.found = self.items = 0
-        self.stopped, self.tallying = Event(), Lock()
+        self.stopped, self.counting = Event(), Lock()
 
     def finish(self) -> Found:
         """Every result, in depth-first order whatever the number of threads."""
@@ -133,10 +133,10 @@ class Run:
                 findings, items = walk.findings[: meter.found], walk.items[: meter.items]
                 if len(findings) or status == DONE:
                     self.pieces[task].append((findings.copy(), items.copy()))
-                self._tally(status, len(findings), len(items))
+                self._count_results(status, len(findings), len(items))
 
-    def _tally(self, status: int, found: int, items: int) -> None:
-        with self.tallying:
+    def _count_results(self, status: int, found: int, items: int) -> None:
+        with self.counting:
             self.tasks_done += status == DONE
             self.found += found
             self.items += items
