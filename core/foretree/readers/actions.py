@@ -21,7 +21,7 @@ EVENTS = {
     PURCHASE: "purchase purchases purchased purchasecomplete buy order orders ordercompleted "
     "completedorder placedorder orderedproduct checkoutcompleted transaction transactionitem",
 }
-KNOWN = {name: action for action, names in EVENTS.items() for name in names.split()}
+KNOWN = {name: action for action, names in EVENTS.items() for name in names.split()} | {"": VIEW}
 TRACKERS_OWN = {"track", "identify", "pageping", "pageleave", "sessionstart", "userengagement"}
 NEVER = re.compile("impression|refund|cancel|remove|^return|viewitemlist|listviewed|promotion")
 """Events that are dropped even among names that are otherwise unknown."""

@@ -16,7 +16,7 @@ CHUNK_DOCUMENTS = 1 << 14
 
 def read_json_lines(source: Source) -> Iterator[Chunk]:
     for block in source.blocks():
-        yield _chunk(source, block.numbered_lines())
+        yield _chunk(source, ((n, line.rstrip(", ")) for n, line in block.numbered_lines()))
 
 
 def read_json(source: Source) -> Iterator[Chunk]:

@@ -91,6 +91,12 @@ def _opened(value: Any) -> Any:
         case [{"key": _, "value": _} | {"name": _, "value": _} as first, *_] if len(first) == 2:
             pairs = (pair for pair in value if type(pair) is dict)
             return {str(p.get("key", p.get("name"))): _untyped(p.get("value")) for p in pairs}
+        case {"data": {"schema": _} as data} | {"data": [{"schema": _}, *_] as data}:
+            named: dict[str, Any] = {}  # Snowplow's entities, by the names of their schemas.
+            for each in data if type(data) is list else [data]:
+                if type(each) is dict and (name := str(each.get("schema")).split("/")[1:2]):
+                    named.setdefault(name[0], []).append(each.get("data"))
+            return {"data": named}
     return value
 
 

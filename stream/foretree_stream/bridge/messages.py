@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from confluent_kafka import Message
 
-from foretree.errors import InputError
+from foretree.errors import ForetreeError, InputError
 from foretree.limits import MAX_ITEM_LENGTH
 from foretree.readers.documents import as_document
 from foretree.readers.fields import Chunk, item_lists
@@ -27,6 +27,12 @@ KEY_FIELD = "@key"
 """The message's key, as a field."""
 MAX_LISTED_ITEMS = 1_000
 """Each becomes a record with its own copy of the ids, so a longer list could fill the memory."""
+FRAME_BYTES = 5
+"""A Schema Registry's serialisers put a zero byte and a schema's id before each message."""
+
+
+class RegistryUnavailable(ForetreeError):
+    """The Schema Registry does not answer now, and may later."""
 
 
 class Translation(NamedTuple):
@@ -38,7 +44,10 @@ class Translation(NamedTuple):
 
 
 class Translator:
-    def __init__(self, options: Options) -> None:
+    """`unframe` decodes the messages that name a schema."""
+
+    def __init__(self, options: Options, unframe: Callable[[bytes], Any] | None = None) -> None:
+        self._unframe = unframe
         if not (options.preset or (options.item and (options.visitor or options.session))):
             raise InputError("give --preset, or the fields with --item and --visitor or --session")
         self._layout = find_layout({}, options)
@@ -50,7 +59,7 @@ class Translator:
             )
         self._interpreter = Interpreter(options, infers=False)
         self._columns = self._layout.preset.column_names()
-        self._takes_key = KEY_FIELD in self._layout.columns()
+        self._takes_key = any(name.startswith(KEY_FIELD) for name in self._layout.columns())
 
     def describe(self) -> dict[str, str]:
         return self._interpreter.describe(self._layout)
@@ -77,7 +86,9 @@ class Translator:
         if len(value) > MAX_MESSAGE_BYTES:
             raise Broken(f"longer than {MAX_MESSAGE_BYTES:,} bytes")
         text = value.decode(errors="replace")
-        if self._columns and not text.lstrip().startswith("{"):
+        if value.startswith(b"\0"):
+            document = as_document(self._unframed(value))
+        elif self._columns and not text.lstrip().startswith("{"):
             if len(fields := text.split("\t")) < len(self._columns):
                 raise Broken(f"{len(fields)} fields where the preset has {len(self._columns)}")
             document = dict(zip(self._columns, fields))
@@ -86,8 +97,17 @@ class Translator:
         if item_lists([document], self._layout)[0] > MAX_LISTED_ITEMS:
             raise Broken(f"lists more than {MAX_LISTED_ITEMS:,} items")
         if self._takes_key:
-            document[KEY_FIELD] = (message.key() or b"").decode(errors="replace")
+            key = message.key() or b""
+            is_framed = self._unframe and key.startswith(b"\0")
+            document[KEY_FIELD] = self._unframed(key) if is_framed else key.decode(errors="replace")
         return document
+
+    def _unframed(self, message: bytes) -> Any:
+        if self._unframe:
+            return self._unframe(message)
+        if not message[FRAME_BYTES:].startswith(b"{"):
+            raise Broken("begins like Avro or Protobuf: give --schema-registry URL")
+        return message[FRAME_BYTES:].decode(errors="replace")
 
 
 def written_at(message: Message) -> float:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
+from foretree_stream.bridge.messages import RegistryUnavailable
 from foretree_stream.log.kafka import Connection, leave
 from foretree_stream.log.kafka.stranding import StrandingDetector
 
@@ -69,13 +70,16 @@ class Stage(ABC):
                     cause = {"topic": self.topic, "reason": error.args[0].name()}
                     log.warning("going back to the last commit", extra=cause)
                     stopping.wait(1)
+                except RegistryUnavailable as error:
+                    log.warning("going back to the last commit", extra={"reason": str(error)})
+                    stopping.wait(1)
 
     def _serve(self, stopping: Event) -> None:
         producer = self.connection.producer(
             {
                 "transactional.id": self._identity,
                 "transaction.timeout.ms": TRANSACTION_SECONDS * 1000,
-                "compression.type": "lz4",
+                "compression.type": self.connection.compression("lz4"),
                 "retry.backoff.ms": 10,
             }
         )
@@ -83,9 +87,8 @@ class Stage(ABC):
         # An eager rebalance takes every partition away, which leaves just one way to resume.
         eager = {"group.protocol": "classic", "partition.assignment.strategy": "range"}
         needs = {**eager, "enable.partition.eof": True, "enable.auto.commit": False}
-        detector = (
-            StrandingDetector()
-        )  # A stranded producer needs none, since its commit times out.
+        # A stranded producer needs no detector, since its commit times out.
+        detector = StrandingDetector()
         consumer = self.connection.member(self._group, needs | detector.settings)
         try:
             consumer.subscribe([self.topic], on_assign=self._assigned, on_revoke=self._revoked)

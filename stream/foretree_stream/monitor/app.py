@@ -38,15 +38,17 @@ class Monitor:
         source = connection.topics.outcomes
         changelogs = [f"{source}-table", f"{connection.topics.experiments}-table"]
         partitions = _prepare_topics(connection, changelogs)
+        codec = connection.compression()
         self.app = app = faust.App(
             connection.group("monitor"),
             broker=[f"kafka://{broker.strip()}" for broker in connection.brokers.split(",")],
-            broker_credentials=credentials(connection.settings),
+            broker_credentials=credentials(connection.client_settings),
             broker_session_timeout=10,
             broker_heartbeat_interval=1,
             datadir=scratch,
             key_serializer="raw",
             value_serializer="raw",
+            producer_compression_type=None if codec == "none" else codec,
             producer_linger=0.02,
             table_standby_replicas=0,
             topic_allow_declare=False,

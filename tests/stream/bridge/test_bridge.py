@@ -1,15 +1,18 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from threading import Event
 
 import pytest
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from foretree import Model
 from foretree.readers import Options, read
 from foretree_stream.bridge import sorter, stage
 from foretree_stream.bridge.messages import Translator
 from foretree_stream.bridge.running import run_bridge
-from foretree_stream.bridge.users import forget_user
+from foretree_stream.bridge.users import forget_user, link_key
+from foretree_stream.log.kafka import KafkaUnavailable, Sender, ensure_topics
 from tests.support import Server, foretree, unique_prefix, wait_for
 from tests.support.clicks import as_csv, items_of, make_clicks
 
@@ -146,6 +149,30 @@ def test_a_segment_user_is_erased_with_all_they_did_before_the_login(tracker, br
     assert "erasure: 3" in foretree("forget", "--user", "ann", *where).stdout
     assert stored(server, 1) == [["/c"]]
     assert forget_user(tracker.connection, "ann") == ["ann"]
+
+
+def test_an_earlier_user_id_is_followed_and_a_refused_tombstone_is_an_error(tracker, monkeypatch):
+    connection, topic = tracker.connection, tracker.connection.topics.users
+    ensure_topics(connection, [topic])
+    with closing(Sender(connection)) as sender:
+        links = [("ann", "old account"), ("old account", "phone"), ("bob", "other")]
+        sender.deliver(topic, [(v.encode(), link_key(user, v), -1) for user, v in links]).result()
+
+    def limit(size):
+        entry = ConfigEntry(
+            "max.message.bytes", str(size), incremental_operation=AlterConfigOpType.SET
+        )
+        resource = ConfigResource("topic", topic, incremental_configs=[entry])
+        connection.admin.incremental_alter_configs([resource])[resource].result()
+        described = lambda: connection.admin.describe_configs([resource])[resource].result()  # noqa: E731
+        wait_for(lambda: described()["max.message.bytes"].value == str(size))
+
+    limit(20)
+    with pytest.raises(KafkaUnavailable, match="too large"):
+        forget_user(connection, "ann")
+    limit(1 << 20)
+    assert forget_user(connection, "ann") == ["ann", "old account", "phone"]
+    assert forget_user(connection, "ann") == ["ann"]
 
 
 def test_a_preview_shows_records_and_writes_nothing(tracker):

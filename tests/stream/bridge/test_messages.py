@@ -89,6 +89,57 @@ def test_a_segment_alias_links_the_earlier_id_to_the_user():
     assert translation.links == {("4711", "phone")}
 
 
+def test_an_alias_with_an_anonymous_id_links_both():
+    alias = json.dumps({"type": "alias", "previousId": "old", "anonymousId": "new", "userId": "u"})
+    _, translation = translate([alias], preset="segment", site=["shop.example"])
+    assert translation.links == {("u", "old"), ("u", "new")}
+
+
+def test_snowplows_anonymous_id_is_nobodys():
+    nil = "00000000-0000-0000-0000-000000000000"
+    value = as_json(domain_userid=None, domain_sessionid=None, user_id=None, network_userid=nil)
+    records, translation = translate([value], preset="snowplow", site=["shop.example"])
+    assert not records and "no session and no visitor" in translation.broken[0][1]
+
+
+def test_segments_shop_events_are_actions_and_an_order_is_one_record():
+    def track(event, **properties):
+        return json.dumps(
+            {"event": event, "anonymousId": "v", "timestamp": 1, "properties": properties}
+        )
+
+    lines = [{"product_id": "a"}, {"product_id": "b"}]
+    values = [
+        track("Product Viewed", product_id="a"),
+        track("Product Added", product_id="a"),
+        track("Product List Viewed", products=lines),
+        track("Order Completed", order_id=7, products=lines),
+        track("Order Refunded", order_id=7, products=lines),
+        json.dumps({"type": "page", "anonymousId": "v", "timestamp": 1}),
+    ]
+    records, translation = translate(values, preset="segment", item="properties.product_id")
+    found = [(record.action, record.items) for record in records]
+    assert found == [("view", ["a"]), ("cart", ["a"]), ("purchase", ["a", "b"])]
+    assert translation.dropped.total() == 5 and not translation.broken
+
+
+def test_snowplows_shop_events_are_found_in_its_tsv():
+    def event(kind, *ids):
+        schema = "iglu:com.snowplowanalytics.snowplow.ecommerce/{}/jsonschema/1-0-0"
+        contexts = [{"schema": schema.format("user"), "data": {"id": "not a product"}}]
+        contexts += [{"schema": schema.format("product"), "data": {"id": id}} for id in ids]
+        action = {"schema": schema.format("snowplow_ecommerce_action"), "data": {"type": kind}}
+        fields = as_tsv(event="unstruct").split("\t")
+        fields[52], fields[58] = (
+            json.dumps({"schema": "iglu:a/b/c/1", "data": d}) for d in (contexts, action)
+        )
+        return "\t".join(fields)
+
+    values = [event("product_view", "a"), event("list_view", "c"), event("transaction", "a", "b")]
+    records, _ = translate(values, preset="snowplow", item="ti_sku")
+    assert [(r.action, r.items) for r in records] == [("view", ["a"]), ("purchase", ["a", "b"])]
+
+
 def test_no_messages_give_no_clicks():
     assert translate([], preset="segment", site=["shop.example"])[0] == []
 

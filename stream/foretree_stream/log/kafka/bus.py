@@ -28,7 +28,6 @@ PRODUCER = {
     "linger.ms": 0,
     "acks": 0,
     "enable.idempotence": False,
-    "compression.type": "lz4",
     "message.timeout.ms": STALE_SECONDS * 1000,
     "delivery.report.only.error": True,
 }
@@ -45,7 +44,8 @@ class Bus:
         self._partitions = ensure_topics(connection, [topic], PARTITIONS)[topic]
         self._sending = Lock()
         self._pieces: dict[tuple[int, int], list[bytes]] = {}
-        self._producer = connection.producer(PRODUCER | {"on_delivery": _report})
+        own = {"compression.type": connection.compression("lz4"), "on_delivery": _report}
+        self._producer = connection.producer(PRODUCER | own)
         self._consumer = connection.consumer({"auto.offset.reset": "latest"})
         with connection.explained(f"read the topic {topic}"):
             mine = {self._inbox(EVERYBODY), self._inbox(self._address)}

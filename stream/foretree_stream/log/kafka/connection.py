@@ -15,6 +15,7 @@ from confluent_kafka.admin import AdminClient
 
 from foretree.errors import InputError
 from foretree_stream.log.interface import LogUnavailable
+from foretree_stream.log.kafka.iam import with_iam_login
 from foretree_stream.log.kafka.stranding import StrandingDetector
 
 TIMEOUT_SECONDS = 5.0
@@ -90,6 +91,17 @@ class Connection:
         if (admin := self._admins.get(os.getpid())) is not None:
             admin.poll(0)
         return bool(self.detector and self.detector.saw_stranded)
+
+    @cached_property
+    def client_settings(self) -> Config:
+        """`settings`, with a login that needs a callback spelled out."""
+        return with_iam_login(self.brokers, self.settings)
+
+    def compression(self, default: str = "none") -> str:
+        """The codec to write with. Some services take only one, so the user's always counts."""
+        return self.settings.get("compression.type") or self.settings.get(
+            "compression.codec", default
+        )
 
     def producer(self, needs: Config | None = None) -> Producer:
         return self._client(Producer, PRODUCER, needs)
@@ -176,7 +188,7 @@ class Connection:
             **(self.detector.settings if self.detector else {}),
         }
         try:
-            return kind({**common, **defaults, **self.settings, **(needs or {})})
+            return kind({**common, **defaults, **self.client_settings, **(needs or {})})
         except KafkaException as error:
             raise InputError(f"Kafka settings: {self._redact(error.args[0].str())}") from None
 

@@ -42,6 +42,13 @@ CONFIGS = {
     "users": {"cleanup.policy": "compact", "max.compaction.lag.ms": str(DAY)},
     "votes": _kept_for(10 * MINUTE),
 }
+ESSENTIAL = ("cleanup.policy", "retention.ms")
+"""Managed services refuse the other settings, which only make old records leave sooner."""
+REFUSED_SETTING = (
+    KafkaError.POLICY_VIOLATION,
+    KafkaError.INVALID_CONFIG,
+    KafkaError.INVALID_REQUEST,
+)
 EMBEDDED_PARTITIONS = 4
 UNDIVIDED = {"rejected", "catalogue", "experiments"}
 
@@ -92,17 +99,28 @@ def cleanup_policy(connection: Connection, topic: str) -> str | None:
         return None
 
 
+def _ask_for(connection: Connection, topic: NewTopic) -> None:
+    try:
+        created = connection.admin.create_topics([topic], request_timeout=TIMEOUT_SECONDS * 3)
+        created[topic.topic].result()
+        log.info("created the topic %s", topic.topic)
+    except KafkaException as error:
+        if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+            raise
+
+
 def _create(connection: Connection, name: str, partitions: int) -> int:
     role = name.removeprefix(f"{connection.prefix}.").partition(".")[0]
-    topic = NewTopic(name, 1 if role in UNDIVIDED else partitions, config=CONFIGS[role])
+    partitions, config = 1 if role in UNDIVIDED else partitions, CONFIGS[role]
     with connection.explained(f"create the missing topic {name}"):
         try:
-            created = connection.admin.create_topics([topic], request_timeout=TIMEOUT_SECONDS * 3)
-            created[name].result()
-            log.info("created the topic %s", name)
+            _ask_for(connection, NewTopic(name, partitions, config=config))
         except KafkaException as error:
-            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+            if error.args[0].code() not in REFUSED_SETTING:
                 raise
+            log.warning("creating %s with the broker's segments: %s", name, error.args[0].str())
+            essential = {key: value for key, value in config.items() if key in ESSENTIAL}
+            _ask_for(connection, NewTopic(name, partitions, config=essential))
     deadline = time.monotonic() + TIMEOUT_SECONDS * 3
     while not (count := connection.partitions(name)):
         if time.monotonic() > deadline:
