@@ -40,7 +40,7 @@ HOVER, STRAY_HOVER = 0.365, 0.15
 """Both hover rules wait 65 ms, which leaves them 300 ms before the click."""
 QUIET = 0.4
 """A visitor reads a page until the server has had nothing to do for them this long."""
-VISITS, LONGEST_VISIT, AT_ONCE = 120, 10, 12
+VISITS, LONGEST_VISIT, AT_ONCE = 100, 10, 8
 
 NONE, HOVER_ALONE, QUICKLINK, FORETREE = "no prefetching", "hover alone", "quicklink", "foretree"
 HOVER_SCRIPT = """<script>
@@ -52,15 +52,16 @@ HOVER_SCRIPT = """<script>
         document.head.append(Object.assign(document.createElement("script"), {type, text}));
     }, 65);
 </script>"""
+WAIT = "performance.getEntriesByType('navigation')[0].responseStart"
 PAGE = """<!doctype html><link rel="icon" href="data:,">
-<script>window.waited = performance.now()</script>{head}
+{head}
 <style>a {{ display: block; width: 600px; line-height: 30px; white-space: nowrap }}</style>
 {links}"""
 
 
 class Outcome(NamedTuple):
     waits: list[float]
-    """In milliseconds, from each click until the page's first script ran."""
+    """In milliseconds, from each click until the page's first byte."""
     wasted: int
     """Requests beyond one for each page of a visit."""
 
@@ -127,7 +128,7 @@ async def _visit(browser: Browser, site: Site, head: str, pages: list[str], seed
             await _rest_on(page, site, current, following, HOVER)
             async with page.expect_navigation():
                 await asyncio.gather(page.mouse.down(), page.mouse.up(), page.mouse.move(1000, 0))
-            waits.append(await page.evaluate("waited"))
+            waits.append(await page.evaluate(WAIT))
         await site.quiet(name)
     return Outcome(waits, site.begun[name] - len(set(pages)))
 

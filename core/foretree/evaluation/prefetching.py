@@ -22,7 +22,7 @@ TRAIL = 20
 THRESHOLDS = tuple(sorted({0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, THRESHOLD}))
 BANDS = 10
 FEWEST_PREFETCHES = 30
-LEAST_USE = 0.2
+LEAST_USE = 0.25
 """The recommended threshold is the lowest at which this share of the prefetches is used."""
 
 

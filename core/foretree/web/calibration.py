@@ -15,7 +15,14 @@ import numpy as np
 from foretree.answering.requests import Answer
 from foretree.kernels.jit import Floats
 from foretree.records import Prediction
-from foretree.scorers.exits import ELSEWHERE, ENDED, FIRST_CANDIDATE
+from foretree.scorers.exits import (
+    ALL_VIEWS,
+    ELSEWHERE,
+    ENDED,
+    FIRST_CANDIDATE,
+    SAME_KIND,
+    SAME_PREVIOUS,
+)
 
 CANDIDATES = 20
 """How many predictions get a chance of their own."""
@@ -25,7 +32,8 @@ STARTING_WEIGHTS = {
     "scores": 0.4,
     "all views": 0.3,
     "same previous page": 0.3,
-    "scores of a little-seen page": 0,
+    "never opened from here": 0,
+    "once opened from here": 0,
     "high scores": 0,
     "seen before": 0,
     "elsewhere": 0,
@@ -33,9 +41,10 @@ STARTING_WEIGHTS = {
     "ends at landing": 0,
     "ends by depth": 0,
 }
+"""The first three weigh the logarithms of three estimates. The others start with no effect."""
 SCORES_WORTH = 20
 """Counts start from the scores, which are worth this many views."""
-STIFFNESS = 30.0
+STIFFNESS = 50.0
 """How strongly the weights are held to their start."""
 WINDOW = 2_000
 VIEWS_PER_FIT = 100
@@ -147,16 +156,17 @@ def _features(answer: Answer) -> Floats:
     """A row for each outcome. The last column is 1 where the outcome is possible."""
     pages, scores = [page for page, _ in answer.predictions], _scored_chances(answer)
     counts = np.array(answer.steps, np.float64)
-    all_views, same_kind = (_smoothed(row, scores, SCORES_WORTH) for row in counts[:2])
-    same_previous = _smoothed(counts[2], same_kind, SCORES_WORTH / 2)
-    doubt = 1 / np.sqrt(1 + counts[0].sum())
+    all_views = _smoothed(counts[ALL_VIEWS], scores, SCORES_WORTH)
+    same_kind = _smoothed(counts[SAME_KIND], scores, SCORES_WORTH)
+    same_previous = _smoothed(counts[SAME_PREVIOUS], same_kind, SCORES_WORTH / 2)
     rows = np.arange(len(scores))
     ends, is_page = rows == ENDED, rows >= FIRST_CANDIDATE
     columns = {
         "scores": np.log(scores),
         "all views": np.log(all_views),
         "same previous page": np.log(same_previous),
-        "scores of a little-seen page": is_page * doubt * np.log(10 * scores),
+        "never opened from here": is_page & (counts[ALL_VIEWS] == 0),
+        "once opened from here": is_page & (counts[ALL_VIEWS] == 1),
         "high scores": is_page * np.maximum(np.log(10 * scores), 0),
         "seen before": [False, False, *(page in answer.query for page in pages)],
         "elsewhere": rows == ELSEWHERE,

@@ -9,12 +9,12 @@ from jinja2 import Environment, FileSystemLoader
 from msgspec import Struct
 
 from foretree.errors import InputError
-from foretree.web.prefetching import THRESHOLD
 from foretree_stream.demo.web.pages import CART, HOME, all_pages, catalogue
 from foretree_stream.http.exchange import json_response, read_query
 from foretree_stream.serving import HttpService
 
 DELAY = 0.6
+THRESHOLD = 0.1
 CACHING = {"Cache-Control": "private, max-age=60"}
 """A browser without Speculation Rules can use a prefetch only from its cache."""
 SHELF_SIZE = 4
