@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from foretree.answering.calibration import CANDIDATES, Calibrator
 from foretree.answering.requests import Request
 from foretree.evaluation.batches import under_visitor_ids, visitor_ids
 from foretree.kernels.jit import Flags, Floats
 from foretree.model import Model
 from foretree.records import Batch, Item
-from foretree.web.calibration import CANDIDATES, Calibrator
 from foretree.web.prefetching import THRESHOLD, PrefetchPolicy
 
 MIN_VISITORS = 3

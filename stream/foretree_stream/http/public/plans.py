@@ -5,10 +5,10 @@ from itertools import compress
 
 from aiohttp import web
 
+from foretree.answering.calibration import CANDIDATES
 from foretree.answering.item_stats import item_stats
 from foretree.answering.requests import Request
 from foretree.limits import MAX_ITEM_LENGTH
-from foretree.web.calibration import CANDIDATES
 from foretree.web.prefetching import PrefetchPolicy, Tiers, other_spelling
 from foretree.web.speculation import speculation_rules
 from foretree_stream.http.backend import Backend

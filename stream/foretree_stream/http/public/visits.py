@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from cachetools import LRUCache, TTLCache
 
+from foretree.answering.calibration import WINDOW, Calibrator, Forecast, View
 from foretree.answering.requests import Answer
 from foretree.records import fingerprint
-from foretree.web.calibration import WINDOW, Calibrator, Forecast, View
 
 IDLE_SECONDS = 30 * 60
 OPEN_PAGES = 100_000

@@ -13,6 +13,9 @@ from tests.support import free_port, wait_for
 from tests.support.system import needs
 from tests.support.webdrivers import ROOT
 
+ASK_FOR_A_SHELF = """
+    fetch("/foretree/v1/recommend", {method: "POST", body: "{}"}).then(() => arguments[0]())
+"""
 NGINX = """
 daemon off; master_process off; pid nginx.pid; error_log stderr;
 events {{}}
@@ -73,6 +76,8 @@ def test_over_https_behind_the_guides_nginx_a_prefetch_is_used(tab, tag, tmp_pat
         with nginx(tmp_path, port, tab.site, tab.listener):
             tab.open(tab.home)
             tab.wait_for_prefetch(tab.likely)
+            tab.driver.execute_async_script(ASK_FOR_A_SHELF)
+            assert tab.seen("dropped") == []
             assert tab.click(tab.likely)["used"]
         assert tab.learned() == [[tab.home, tab.likely]]
 

@@ -2,6 +2,7 @@
 // prefetches are dropped whenever something may have changed.
 import { cached, refresh, removeHints } from "./hints.js";
 import { announce, attempt, isOwn, on, parse } from "./page.js";
+import { isService } from "./service.js";
 import { changes, choose, safePage, view } from "./view.js";
 import { saveVisit, visit } from "./visit.js";
 
@@ -27,7 +28,8 @@ export function changed() {
 // Call it as the page makes a request, and call what it returns once that has ended. After a
 // click, a request of any kind may be the one that changes something.
 function watch(method, url) {
-  const isWrite = !/^(get|head|)$/i.test(method || "") && isOwn(parse(url));
+  const target = parse(url);
+  const isWrite = !/^(get|head|)$/i.test(method || "") && isOwn(target) && !isService(target);
   changes.writes += isWrite;
   if (isWrite) drop();
   return () => {

@@ -3,10 +3,13 @@ import { announce, load, options, parse, request, save, script, warn } from "./p
 
 const PATIENCE_MS = 5e3;
 const service = (options.foretree || options.service)?.replace(/\/?$/, "/") || script?.src;
+const urlOf = (route) => new URL(route, parse(service));
+
+export const isService = (url) => url.href.startsWith(urlOf("v1/"));
 
 // A body of plain text needs no preflight request.
 export async function call(route, body, keepalive) {
-  const response = await request(new URL(route, parse(service)), {
+  const response = await request(urlOf(route), {
     method: body ? "POST" : "GET",
     body: JSON.stringify(body),
     credentials: "omit",

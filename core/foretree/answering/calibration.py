@@ -175,7 +175,7 @@ def _features(answer: Answer) -> Floats:
         "ends by depth": ends * np.log(len(answer.query)),
     }
     is_possible = [True, True, *(page != answer.query[-1] for page in pages)]
-    features = np.zeros((OUTCOMES, len(columns) + 1), np.float32)
+    features = np.zeros((OUTCOMES, len(columns) + 1))
     features[: len(rows)] = np.transpose([*map(columns.__getitem__, STARTING_WEIGHTS), is_possible])
     return features
 

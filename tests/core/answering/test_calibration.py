@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from foretree.answering.calibration import Calibrator
 from foretree.answering.requests import Answer
 from foretree.records import Prediction
-from foretree.web.calibration import Calibrator
 
 NO_COUNTS = [[0] * 4] * 3
 TRUE_CHANCES = {"/a": 0.2, "/b": 0.1, "/other": 0.2, None: 0.5}
