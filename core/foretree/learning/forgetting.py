@@ -24,7 +24,9 @@ def forget_everywhere(store: Store, records: Sequence[Record]) -> int:
     if len(keys) > len(records):
         keys, times = with_visitors(shards, keys, times)
     items = np.concatenate([store.erase(shard, keys, times) for shard in shards])
-    store.release(np.unique(items))
+    if len(items):
+        store.release(np.unique(items))
+        store.drop_caches()
     for shard in shards:
         if shard.erased_events and shard.erased_events > ERASED_SHARE * shard.meter.events:
             store.compact(shard)

@@ -24,9 +24,16 @@ class ReadWriteLock:
         """Keeps writers apart for as long as they like, and holds up no reader."""
         self._readers: WeakSet[Any] = WeakSet()
         self._joining = RLock()
-        self.thread = _ThreadLock(self._readers, self._joining)
+        self._awaited: Any = None
+        self._thread = _ThreadLock(self._readers, self._joining)
         with _listing:
             _LOCKS.add(self)
+
+    def reading(self) -> Any:
+        """This thread's lock. A thread that reads with no break lets a waiting writer go first."""
+        if (lock := self._thread.lock) is self._awaited:
+            sleep(PAUSE_SECONDS)
+        return lock
 
     def __enter__(self) -> None:
         slowest, patience = self._joining, PATIENCE_SECONDS
@@ -38,7 +45,7 @@ class ReadWriteLock:
             raise
 
     def __exit__(self, *_: object) -> None:
-        taken = self.thread.taken
+        taken = self._thread.taken
         for lock in taken[-1]:
             try:  # noqa: SIM105
                 lock.release()
@@ -48,7 +55,8 @@ class ReadWriteLock:
 
     def recover(self) -> None:
         """Release what this thread still holds because Ctrl-C cut a `with` short."""
-        while self.thread.taken:
+        self._awaited = None
+        while self._thread.taken:
             self.__exit__()
 
     def let_readers_in(self) -> None:
@@ -61,17 +69,20 @@ class ReadWriteLock:
 
         The wait for `first` has no limit, since nobody is held up by it.
         """
-        self.thread.taken.append(held := [first])
+        self._thread.taken.append(held := [first])
+        self._awaited = first
         first.acquire()
         deadline = monotonic() + patience
         # No thread joins the readers while `_joining` is held.
         for locks in (self._joining,), self._readers:
             for lock in locks:
                 held.append(lock)
+                self._awaited = lock
                 if not lock.acquire(timeout=max(0.0, deadline - monotonic())):
                     held.pop()
                     self.__exit__()
                     return lock
+        self._awaited = None
         return None
 
 

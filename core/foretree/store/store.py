@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from math import inf
-from operator import attrgetter
 from threading import Lock
 from typing import Any
 
@@ -40,8 +39,6 @@ class Store:
     So growth, compaction and snapshots hold up learning, and never an answer.
     """
 
-    reading: Any = property(attrgetter("changing.thread.lock"))
-
     def __init__(
         self,
         retention: Retention,
@@ -64,6 +61,10 @@ class Store:
         self._forest: Forest | None = None
         self._listing = Lock()
         self._sweep_at = LEAST_SWEEP
+
+    @property
+    def reading(self) -> Any:
+        return self.changing.reading()
 
     def horizon(self) -> float:
         """A later time than this cannot be true."""
@@ -174,6 +175,10 @@ class Store:
                     self.compact(shard)
             self._sweep()
 
+    def drop_caches(self) -> None:
+        """Scorers keep what they derive from sessions only as long as the forest lives."""
+        self._regroup(self.shards)
+
     def compact(self, shard: Shard) -> None:
         self._adopt(shard, *rebuilding.compacted(shard.tree, shard.tables))
         shard.erased_events, shard.removed_when_compacted = 0, shard.counters.removed_events
@@ -183,9 +188,8 @@ class Store:
         for shard in self.shards.values():
             events = shard.tree.inverted.entries["events"]
             if len(events) and len(items):
-                items = items[
-                    (items >= len(events)) | (events[np.minimum(items, len(events) - 1)] == 0)
-                ]
+                is_held = (items < len(events)) & (events[np.minimum(items, len(events) - 1)] > 0)
+                items = items[~is_held]
         if len(items) and len(self.waiting.items):
             items = np.setdiff1d(items, self.waiting.items)
         items = items[(self.vocabulary.sizes[items] > 0) & ~self.vocabulary.pinned[items]]

@@ -10,6 +10,7 @@ from foretree.limits import MAX_K
 from foretree.records import Record
 from foretree.scorers.blend import Blend
 from foretree.scorers.blend.split.report import Wanted
+from foretree.store import rebuilding
 from foretree.store.shard import Position, Shard
 from foretree_stream.service.split.prediction import AskReport, predict
 
@@ -33,6 +34,7 @@ def warm_up(like: Model, is_split: bool) -> None:
         model.save(folder)
         Model.load(folder)
     model.store.sort(shard)
+    rebuilding.grown(shard.tree, shard.tables, is_late=False)
     model.trail(visitor=498)
     for ask in model.predict, model.popular, model.explain, model.chance_of_going_on:
         ask([1, 2, "unknown"])

@@ -131,6 +131,7 @@ def is_with_line(frame):
     return getline(frame.f_code.co_filename, frame.f_lineno).lstrip().startswith("with ")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_child_that_is_forked_while_other_threads_predict_and_learn_can_do_both(model, pool):

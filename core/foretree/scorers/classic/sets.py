@@ -34,7 +34,7 @@ class SessionSets:
         self._postings = cache(lambda item: count_holders(store.forest, item, 0))
         self._bitmaps = cache(lambda item: [shard.bitmap(item) for shard in store.active_shards()])
         self._revision: object = None
-        self._watches: list[object] = []
+        self._watch: object = None
 
     def refresh(self) -> None:
         """Drop everything if any shard has changed. The caller holds `store.reading`."""
@@ -44,8 +44,8 @@ class SessionSets:
             self._clear()
             self.sessions = sum(int(each.meter[0].sessions) for each in lookups)
             self.end = max((int(each.meter[0].end) for each in lookups), default=0)
-            # Compaction replaces the tree. Traces of the erased must not wait here for a query.
-            self._watches = [weakref.ref(each.meter, self._clear) for each in lookups]
+            # Traces of an erased visitor must not wait here for the next query.
+            self._watch = weakref.ref(self.store.forest, self._clear)
             self._revision = self.store.era, changes
 
     def rarest_first(self, items: Iterable[int]) -> list[int]:
@@ -62,5 +62,6 @@ class SessionSets:
         return Shortlist(sessions, np.array([0, *accumulate(map(len, common))]))
 
     def _clear(self, _: object = None) -> None:
+        self._revision = None
         for cached in (self.support, self._postings, self._bitmaps):
             cached.cache_clear()

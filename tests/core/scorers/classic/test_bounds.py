@@ -8,6 +8,7 @@ from foretree import Model
 from foretree.records import Batch
 from foretree.scorers.classic import search, sets
 from foretree.scorers.classic.bounds import MAX_READ, MAX_SUBQUERIES, MAX_WINDOW
+from foretree.store.shard import Shard
 from tests.core.scorers.classic import oracle
 
 
@@ -85,7 +86,7 @@ def test_forgetting_a_visitor_drops_the_kept_bitmaps_at_once():
 
 def test_a_large_shard_among_small_ones_may_use_all_of_the_allowance(monkeypatch):
     monkeypatch.setattr(search, "MAX_READ", 300)
-    model = Model("cpt", shards=12)
-    for session in range(100):
-        model.add(["a", "b"], session=session, visitor="one visitor, so one shard")
+    model = Model("cpt").fit([["a", "b"]] * 100)
+    for number in range(1, 12):
+        model.store.attach(str(number), Shard())
     assert model.predict(["a"]) == [("b", 100)]
