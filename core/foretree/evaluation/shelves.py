@@ -24,7 +24,8 @@ SHELF_BASELINES = (
     "co-purchase",
     "co-purchase-again",
 )
-NEXT_BASELINES = "popular", "sequential-rules", "session-knn"
+NEXT_BASELINES = [name for name in BASELINES if name != "recent"]
+"""A shelf never shows the query's own items, and `recent` has no others."""
 
 
 class ShelfTasks:
