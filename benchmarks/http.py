@@ -149,10 +149,12 @@ def beacon_to_prediction(public, trials):
 def beside_a_greedy_caller(public, visits, paths, seconds):
     """The caller spends its burst at once, and then sends as often as the default rate allows."""
     items = [item for visit in visits for item in visit][:10_000]
-    bodies = {
-        "10,000 items, 10,000 `only`": {"items": items, "only": items, "k": 1_000},
-        "a batch of 1,000": {"requests": [{"items": each[:9], "k": 20} for each in visits[:1_000]]},
-    }
+    batch = [{"items": each[:9], "k": 20} for each in visits[:1_000]]
+    calls = [
+        ("10,000 items with 10,000 `only`", "predict", {"items": items, "only": items, "k": 1_000}),
+        ("a batch of 1,000", "predict/batch", {"requests": batch}),
+        ("10,000 candidates to rank", "rank", {"items": items, "candidates": list(range(10_000))}),
+    ]
 
     def send_greedily(path, body, caller):
         headers = {"X-Forwarded-For": caller}
@@ -163,8 +165,8 @@ def beside_a_greedy_caller(public, visits, paths, seconds):
         return statuses
 
     senders = 100
-    for number, (name, body) in enumerate(bodies.items()):
-        path = "/v1/predict/batch" if "requests" in body else "/v1/predict"
+    for number, (name, route, body) in enumerate(calls):
+        path = f"/v1/{route}"
         text, ended, waits = json.dumps(body, separators=",:"), Event(), []
         with ThreadPoolExecutor(senders + 1) as pool, closing(HTTPConnection(public)) as connection:
             greedy = partial(pool.submit, send_greedily, path, text, f"192.0.2.{number}")

@@ -36,6 +36,8 @@ def answer_file(
             click.echo("\n".join(map(_as_line, answers)))
         count += len(chunk)
         generic += sum(each.source != "model" for each in answers)
+    if not count:
+        raise InputError("--queries is empty")
     if generic:
         click.echo(f"Nothing is known to follow {generic:,} of the {count:,} queries.", err=True)
 

@@ -53,6 +53,10 @@ def test_a_bad_line_is_named(command, model, line, complaint):
     assert "line 2" in error and complaint in error
 
 
+def test_an_empty_file_of_queries_is_an_error(command, model):
+    assert "is empty" in command("predict --state s --queries -", "", fails=True).stderr
+
+
 def test_a_table_is_not_taken_for_queries(command, model):
     Path("clicks.csv").write_text("visitor,item\nann,home\n")
     assert "is a table" in command("predict --state s --queries clicks.csv", fails=True).stderr
