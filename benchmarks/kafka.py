@@ -81,8 +81,9 @@ def answering(brokers, stored, queries, scale):
     rates = "requests/CPU s", 1 / cost, "`predict_many`", 1 / library
     yield Row("Answer requests", "Kafka", *rates, at_least=0.7)
     if python := os.environ.get("FORETREE_RELEASED"):
-        # -E keeps this checkout off its path.
-        program = python, "-E", "-m", "foretree_stream"
+        # It must find neither this checkout nor its compiled kernels.
+        unset = [f"-u{name}" for name in os.environ if name.startswith(("PYTHONPATH", "NUMBA_"))]
+        program = "env", *unset, python, "-m", "foretree_stream"
         with service(brokers, stored, program=program) as (old, servers):
             released = 1 / cpu_per_request(old, servers, many)
         yield Row("Answer requests", "Kafka", *rates[:2], "released", released, at_least=3)

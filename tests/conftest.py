@@ -24,8 +24,8 @@ def private_config(tmp_path_factory):
 def pytest_collection_modifyitems(items):
     """A test that needs a broker or a browser is slow, whether or not it says so."""
     for test in items:
-        chosen = getattr(getattr(test, "callspec", None), "params", {})
-        if {"brokers", "browser", "connection"} & (
-            set(getattr(test, "fixturenames", ())) - set(chosen)
-        ):
+        needs = set(getattr(test, "fixturenames", ()))
+        if hasattr(test, "callspec") and test.callspec.params.get("connection") == "local":
+            needs.remove("connection")
+        if needs & {"brokers", "browser", "connection"}:
             test.add_marker(pytest.mark.slow)
