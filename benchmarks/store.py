@@ -81,9 +81,8 @@ def erasing(names, sessions, erasures):
 
 
 def adds_a_second(python, quick):
-    inherited = {
-        k: v for k, v in os.environ.items() if k != "PYTHONPATH" or python == sys.executable
-    }
+    own = ("PYTHONPATH", "NUMBA_") if python != sys.executable else ()
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(own)}
     command = [python, "-c", ADDING, data_path("sessions/nasa.txt"), "500" if quick else "20000"]
     return float(subprocess.check_output(command, env=inherited))
 

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import timedelta
 from functools import partial
-from numbers import Integral
 from os import PathLike
 from time import time as now
 from typing import Any, Self
@@ -78,11 +77,8 @@ class Model(Mining):
         frozen: bool = False,
         **scorer_options: Any,
     ) -> None:
-        if (
-            isinstance(shards, bool)
-            or not isinstance(shards, Integral)
-            or not 0 <= shards <= MAX_SHARDS
-        ):
+        is_whole = hasattr(shards, "__index__") and not isinstance(shards, bool)
+        if not is_whole or not 0 <= shards <= MAX_SHARDS:
             raise InputError(f"shards must be a whole number up to {MAX_SHARDS:,}, not {shards!r}")
         self.options = options = checked(
             Options,

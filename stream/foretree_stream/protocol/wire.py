@@ -16,8 +16,6 @@ from foretree.limits import MAX_ITEM_LENGTH
 from foretree.records import Action, Item, Record, not_unicode
 
 MAX_MESSAGE_BYTES = 1_000_000
-MAX_SKEW_SECONDS = 300
-"""A record's `time` is held to at most this much after its message's timestamp."""
 
 # Spring Kafka's names for the headers of a request.
 CORRELATION_ID = "kafka_correlationId"

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
+from foretree.limits import MAX_SKEW_SECONDS
 from foretree.records import Record
 from foretree_stream.log import Run
-from foretree_stream.protocol.wire import MAX_SKEW_SECONDS, BadMessage, decode_record
+from foretree_stream.protocol.wire import BadMessage, decode_record
 
 
 def records_of(

@@ -8,10 +8,9 @@ import pytest
 
 from foretree import InputError, Model, SnapshotError
 from foretree.answering.requests import Request
-from foretree.limits import LEAST_DEFAULT_BYTES
+from foretree.limits import LEAST_DEFAULT_BYTES, MAX_SKEW_SECONDS
 from foretree.records import Batch, Record, fingerprints
 from foretree.snapshots.folder import Folder
-from foretree_stream.protocol import wire
 from foretree_stream.service import checkpointer
 from foretree_stream.settings import MODEL_DEFAULTS, STANDALONE_DEFAULTS
 from tests.stream.service.conftest import on_both_logs
@@ -44,7 +43,7 @@ def test_a_time_defaults_to_the_timestamp_and_cannot_lead_it_far(start):
     service, now = start(), time.time()
     learn(service, *(Record(["a"], time=each) for each in (now - 900, None, now + 9_000)))
     times = service.model.store.export().times - now
-    assert list(times) == pytest.approx([-900, 0, wire.MAX_SKEW_SECONDS], abs=60)
+    assert list(times) == pytest.approx([-900, 0, MAX_SKEW_SECONDS], abs=60)
 
 
 def test_a_restart_goes_on_from_the_snapshot_and_is_ready_only_when_caught_up(start, monkeypatch):
