@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from foretree.feeds.names import item_columns
-from foretree.readers.delimited import DELIMITERS, Header, read_table, split_line
+from foretree.readers.delimited import read_table
+from foretree.readers.headers import DELIMITERS, Header, split_line
 from foretree.readers.source import HAS_NUL, UNDECODABLE, WRONG_ENCODING, Source
 
 Cells = tuple[pa.Table, np.ndarray]

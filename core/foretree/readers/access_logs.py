@@ -25,7 +25,8 @@ def is_log_line(line: str) -> bool:
 
 
 def read_log(source: Source, options: Options) -> Iterator[Chunk]:
-    pattern, names, problem = _pattern(source.head, options), None, UNKNOWN
+    pattern, names = _pattern(source.head, options), None
+    problem = "does not fit --log-pattern" if options.log_pattern else UNKNOWN
     for block in source.blocks():
         lines = pc.utf8_rtrim(pa.array(block.lines(), pa.string()), " ")
         # A W3C log names its fields, and names them again whenever they change.
@@ -38,9 +39,7 @@ def read_log(source: Source, options: Options) -> Iterator[Chunk]:
             numbers = block.first_line + np.arange(start, end)
             is_row = np.array(pc.match_substring_regex(part, r"^\s*[^#\s]"))
             for number in numbers[is_row & np.array(parsed.is_null())].tolist():
-                source.broken(
-                    number, "does not fit --log-pattern" if options.log_pattern else problem
-                )
+                source.broken(number, problem)
             is_row &= np.array(parsed.is_valid())
             columns = [pc.utf8_trim(column, '"') for column in parsed.filter(is_row).flatten()]
             yield Chunk(pa.table(columns, names or [f.name for f in parsed.type]), numbers[is_row])

@@ -7,6 +7,7 @@ import numpy as np
 
 from foretree.errors import InputError
 from foretree.readers.fields import Chunk, decode_json
+from foretree.readers.names import USUAL_NAMES, matches
 from foretree.readers.report import Broken
 from foretree.readers.source import Source
 
@@ -26,7 +27,8 @@ def read_json(source: Source) -> Iterator[Chunk]:
     except Broken as problem:
         raise InputError(f"{problem}: give one array of events, or an event on each line") from None
     lists = [value for key, value in whole.items() if key in ARRAY_KEYS and type(value) is list]
-    is_array = lists and "session" not in whole and type([*lists[0], {}][0]) in (dict, list)
+    is_event = any(matches(whole, USUAL_NAMES[role]) for role in ("session", "visitor", "user"))
+    is_array = lists and not is_event and all(type(each) in (dict, list) for each in lists[0][:1])
     events = lists[0] if is_array else [whole]
     for start in range(0, len(events), CHUNK_DOCUMENTS):
         yield _chunk(source, enumerate(events[start : start + CHUNK_DOCUMENTS], start + 1))

@@ -73,12 +73,13 @@ def to_columns(chunk: Chunk, layout: Layout) -> tuple[dict[str, pa.Array], np.nd
             raise InputError(f"two columns are called {twice[0]!r}: rename one, or see --item")
         rows = rows.select(roots)
         if {*roots} <= {*names} and not any(item_lists(rows[:100], layout)):
-            empty = pa.repeat("", len(rows))
-            return {n: _text(rows[n], (n,) == times) if n in roots else empty for n in names}, lines
+            found = {n: _text(rows[n].combine_chunks(), (n,) == times) for n in roots}
+            return dict.fromkeys(names, pa.repeat("", len(rows))) | found, lines
         rows = _documents(rows)
-    counts = np.maximum(item_lists(rows, layout), 1).astype(int)
+    counts = np.array(lengths := item_lists(rows, layout), int).clip(1)
     values: dict[str, Any] = {name: [_follow(row, name) for row in rows] for name in names}
-    values = {name: _spread(column, counts.tolist()) for name, column in values.items()}
+    if any(lengths):
+        values = {name: _spread(column, counts.tolist()) for name, column in values.items()}
     return {name: _as_text(column) for name, column in values.items()}, np.repeat(lines, counts)
 
 
@@ -124,12 +125,12 @@ def _follow(value: Any, path: str, opens: bool = False) -> Any:
     """What is opened on the way stays open, for the next path."""
     if type(value) is list:
         return [_follow(each, path) if type(each) is dict else None for each in value]
-    key, _, rest = (path, "", "") if type(value) is dict and path in value else path.partition(".")
-    if type(value) is not dict or key not in value:
+    if type(value) is not dict:
         return None
-    if rest or opens:
+    key, _, rest = (path, "", "") if path in value else path.partition(".")
+    if key in value and (rest or opens):
         value[key] = _opened(value[key])
-    return _follow(value[key], rest, opens) if rest else value[key]
+    return _follow(value.get(key), rest, opens) if rest else value.get(key)
 
 
 def _spread(column: list[Any], counts: list[int]) -> Iterator[Any]:
@@ -158,15 +159,13 @@ def _with_times_as_text(kind: pa.DataType) -> pa.DataType:
     return pa.string() if pa.types.is_temporal(kind) else kind
 
 
-def _text(chunks: pa.ChunkedArray, is_time: bool) -> pa.Array:
+def _text(column: pa.Array, is_time: bool = False) -> pa.Array:
     """Arrow would round a float's digits into an exponent, and refuse bytes and UUIDs."""
-    column, kind = chunks.combine_chunks(), chunks.type
+    kind = column.type
     if is_time and pa.types.is_timestamp(kind) and not column.null_count:
         return column  # Writing and parsing it would take as long as all the rest.
     if pa.types.is_dictionary(kind):
-        return (
-            _text(pa.chunked_array([column.dictionary]), False).take(column.indices).fill_null("")
-        )
+        return _text(column.dictionary).take(column.indices).fill_null("")
     if kind in TEXT_TYPES or pa.types.is_integer(kind) or pa.types.is_temporal(kind):
         return column.cast(pa.string()).fill_null("")
     return _as_text(column.to_pylist())

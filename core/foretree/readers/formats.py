@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from foretree.errors import InputError
 from foretree.readers import access_logs, delimited, documents, frames, lines
 from foretree.readers.fields import Chunk
+from foretree.readers.headers import find_header
 from foretree.readers.layout import named_columns
 from foretree.readers.options import Options
 from foretree.readers.source import FRAME, Source
@@ -21,6 +22,10 @@ NOT_DATA = {
 }
 """By their first lines, the files that would otherwise pass for session lines."""
 
+_COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst)$")
+_ONE_DOCUMENT = re.compile(r"[\[{]\n|\{.*\[\n|\[ *\{.*\n[^\[]|(\{|\[ *[\[{]).*\Z")
+"""JSON whose first line leaves it open, or that has only one line."""
+
 
 def find_format(source: Source, options: Options) -> str:
     if source.name == FRAME:
@@ -33,16 +38,12 @@ def find_format(source: Source, options: Options) -> str:
     is_w3c = any(line.startswith(access_logs.W3C_FIELDS) for line in head)
     if is_w3c or options.format or options.log_pattern:
         return "log" if is_w3c else options.format or "log"
-    by_name = BY_EXTENSION.get(
-        re.sub(r"\.(gz|bz2|xz|zst)$", "", source.name.lower()).split(".")[-1]
-    )
-    if head[0] in ("[", "{") or (len(head) == 1 and head[0].startswith(("{", "[["))):
-        return "json"
-    if re.match(r'\[\s*\{|\{"\w+": ?\[$', head[0]) and not "".join(head[1:2]).startswith("["):
+    by_name = BY_EXTENSION.get(_COMPRESSED.sub("", source.name.lower()).rpartition(".")[2])
+    if _ONE_DOCUMENT.match("\n".join(head[:2])):
         return "json"
     if any(line.startswith(("{", "[")) and line.endswith(("}", "]")) for line in head[:2]):
         return "jsonl"
-    if delimited.find_header(source.head, options):
+    if find_header(source.head, options):
         return "csv"
     if any(map(access_logs.is_log_line, head)) and by_name != "csv":
         return "log"

@@ -30,6 +30,8 @@ OWN_HOST_SHARE = 0.8
 PLAIN_ID = r"^[\w-]{1,200}$"
 """An id that needs no closer look."""
 
+_VISITOR, _USER = pc.field("visitor"), pc.field("user")
+_IS_LINK = (_VISITOR != "") & (_USER != "") & (_VISITOR != _USER)
 _ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d\d|\d\.\d+e\+\d\d")
 
 
@@ -60,9 +62,11 @@ class Interpreter:
                 rows.convert(role, _client)
             elif role in rows.layout:
                 rows.convert(role, _owner, unless=PLAIN_ID)
-        links = [{"visitor": rows[role], "user": rows["user"]} for role in ("visitor", "alias")]
-        pairs = pa.concat_tables(map(pa.table, links)).filter(pc.field("user") != "")
-        return pairs.filter((pc.field("visitor") != "") & (pc.field("visitor") != pc.field("user")))
+        # Some trackers call an anonymous visitor's own id their account.
+        user = rows["user"]
+        rows["user"] = pc.if_else(pc.equal(user, rows["visitor"]), "", user)
+        links = (pa.table({"visitor": rows[role], "user": user}) for role in ("visitor", "alias"))
+        return pa.concat_tables(links).filter(_IS_LINK)
 
     def keep_clicks(self, rows: RowFilter) -> None:
         """Leave only the clicks, with their items named and their times read."""

@@ -48,9 +48,7 @@ def find_layout(sample: Sample, options: Options) -> Layout:
     if "item" not in layout:
         raise InputError(f"no column looks like the item: name it with --item. {listing(sample)}")
     if "event" not in layout and (options.event or "=" in "".join(options.action)):
-        raise InputError(
-            f"no column names the event: give it as --column event=NAME. {listing(sample)}"
-        )
+        raise InputError(f"no column is the event: give --column event=NAME. {listing(sample)}")
     if "time" not in layout and "time" not in named:
         layout |= _unnamed_time({n: v for n, v in sample.items() if n not in layout.columns()})
     orders = sample.get(layout.get("transaction", ("",))[0], [""])
@@ -138,18 +136,15 @@ def _column(name: str, sample: Sample) -> str:
 
 def _unnamed_time(unused: Sample) -> Roles:
     """A time column must not be passed over. Without a header, only its values can tell."""
-    timely = [
-        name
-        for name, values in unused.items()
-        if any(values)
-        and (
-            _TIME_NAME.search(name)
-            or 2 * sum(map(bool, map(_TIME.fullmatch, values))) > len(values)
-        )
-    ]
+    timely = [name for name, values in unused.items() if any(values) and _is_timely(name, values)]
     if len(timely) > 1 or (timely and not timely[0].isdecimal()):
         raise InputError(
             f"{timely[0]!r} may be the time of the event: name that column with --time, "
             f"or keep the order of the rows with --time {NO_COLUMN}"
         )
     return {"time": (timely[0],)} if timely else {}
+
+
+def _is_timely(name: str, values: list[str]) -> bool:
+    times = list(filter(_TIME.fullmatch, values))
+    return bool(_TIME_NAME.search(name)) or 2 * len(times) > len(values)

@@ -9,16 +9,14 @@ import pyarrow.compute as pc
 
 from foretree.limits import MAX_ITEM_LENGTH
 from foretree.readers.report import Report
-from foretree.readers.sessions import roll_over
+from foretree.readers.sessions import as_lists, roll_over
 from foretree.readers.source import HAS_NUL, UNDECODABLE, WRONG_ENCODING, Block, Source
 
 SPMF_METADATA = ("@", "#", "%")
 _SPMF_MARKS = re.compile(r"(?<!\S)(-1|-2|<\d+>)(?!\S)")
 
 
-def read_lines(
-    source: Source, report: Report, spmf: bool, action: int | None
-) -> Iterator[pa.RecordBatch]:
+def read_lines(source: Source, report: Report, spmf: bool, action: int) -> Iterator[pa.RecordBatch]:
     for block in source.blocks():
         text = _without_spmf_marks(source, block) if spmf else block.lines()
         lines = pc.utf8_trim_whitespace(pa.array(text, pa.string()))
@@ -31,11 +29,8 @@ def read_lines(
             items = items.filter(keep)
             report.kept += len(items)
             starts = roll_over(items.offsets.to_numpy()[:-1], len(items.values))
-            offsets = np.append(starts, len(items.values)).astype(np.int32)
-            lists = {"items": items.values, "actions": np.full(offsets[-1], action or 0, np.uint8)}
-            yield pa.record_batch(
-                {n: pa.ListArray.from_arrays(offsets, v) for n, v in lists.items()}
-            )
+            actions = np.full(len(items.values), action, np.uint8)
+            yield pa.record_batch(as_lists(starts, items=items.values, actions=actions))
 
 
 def is_spmf(line: str) -> bool:

@@ -20,7 +20,7 @@ USUAL_NAMES = {
     "session": "sessionid session usersession visitid visit domainsessionid gasessionid "
     "paramgasessionid sessionkey sid",
     "visitor": "visitorid visitor anonymousid domainuserid userpseudoid fullvisitorid clientid "
-    "cookieid deviceid distinctid",
+    "cookieid distinctid deviceid",
     "user": USERS,
     "alias": "previousid",
     "time": "timestamp eventtimestamp eventtime actiontime derivedtstamp ts time datetime msec "
@@ -41,6 +41,7 @@ USUAL_NAMES = {
     "purpose": "secpurpose httpsecpurpose",
 }
 """For each role, best first."""
+ANY_USUAL = " ".join(USUAL_NAMES.values())
 
 
 def plain(name: str) -> str:

@@ -1,6 +1,7 @@
 """One import: any number of inputs become whole sessions, and an account of every row."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from itertools import chain, islice
 from typing import Any
 
@@ -17,7 +18,7 @@ from foretree.readers.report import Report
 from foretree.readers.row_filter import with_roles
 from foretree.readers.sessions import CLICK_ROLES, Cutter
 from foretree.readers.source import open_source
-from foretree.records import ACTIONS, Batch, Record, fingerprints
+from foretree.records import ACTIONS, VIEW, Batch, Record, fingerprints
 
 ID_FIELDS = {"visitor": "visitors", "user": "users", "session": "session_ids"}
 
@@ -60,7 +61,7 @@ class Reading:
     def _parts(self) -> Iterator[pa.RecordBatch]:
         report = self.report = Report()
         interpreter = Interpreter(self._options)
-        with Cutter(report) as cutter:
+        with closing(Cutter(report)) as cutter:
             ready = (
                 part for each in self._inputs for part in self._read(each, interpreter, cutter)
             )
@@ -81,12 +82,11 @@ class Reading:
             # Nobody chose their encoding, and a visitor can put stray bytes in a log.
             source.encoding_is_known |= format in ("log", "parquet", "frame")
             if format in ("lines", "spmf"):
-                parts = read_lines(source, report, format == "spmf", interpreter.actions.forced)
-                yield from islice(parts, self._limit)
+                action = interpreter.actions.forced or VIEW
+                yield from islice(read_lines(source, report, format == "spmf", action), self._limit)
                 return
-            for rows in with_roles(
-                islice(read_chunks(source, format, options), self._limit), options
-            ):
+            chunks = islice(read_chunks(source, format, options), self._limit)
+            for rows in with_roles(chunks, options):
                 links = interpreter.name_owners(rows)
                 interpreter.keep_clicks(rows)
                 understood |= interpreter.describe(rows.layout)

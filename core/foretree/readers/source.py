@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from itertools import chain
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -20,7 +19,7 @@ from foretree.readers.report import Report
 BLOCK_BYTES = 1 << 23
 MAX_LINE_LENGTH = 1 << 24
 HEAD_LINES = 50
-FRAME = "the data frame"
+FRAME, STDIN = "the data frame", "standard input"
 BOM = "\ufeff"
 UNDECODABLE = "\N{REPLACEMENT CHARACTER}"
 WRONG_ENCODING = "bytes that are not text in this encoding"
@@ -49,7 +48,8 @@ class Source:
     @cached_property
     def head(self) -> list[str]:
         """The first lines, which are still to be read."""
-        self._texts = chain([first := next(self._texts)], self._texts)
+        first = next(self._texts) + next(self._texts, "")
+        self._texts = chain([first], self._texts)
         return first.removesuffix("\n").split("\n", HEAD_LINES)[:HEAD_LINES]
 
     def text(self) -> str:
@@ -80,14 +80,12 @@ class Source:
 
 def _decoded(stream: Any, encoding: str) -> Iterator[str]:
     decoder = io.IncrementalNewlineDecoder(webencodings.IncrementalDecoder(encoding), True)
-    is_last = False
-    while not is_last:
-        try:
-            data = stream.read(BLOCK_BYTES)
-        except Exception as error:  # Each decompressor has errors of its own.
-            raise InputError(str(error)) from error
-        is_last = len(data) < BLOCK_BYTES
-        yield decoder.decode(data, final=is_last)
+    try:
+        while data := stream.read(BLOCK_BYTES):
+            yield decoder.decode(data)
+    except Exception as error:  # Each decompressor has errors of its own.
+        raise InputError(str(error)) from error
+    yield decoder.decode(b"", final=True)
 
 
 @contextmanager
@@ -100,16 +98,12 @@ def open_source(
     """
     if encoding and webencodings.lookup(encoding) is None:
         raise InputError(f"unknown encoding {encoding!r}: use a name such as cp1252 or shift_jis")
-    is_path = isinstance(path, str | os.PathLike)
-    name = FRAME if not is_path else "standard input" if str(path) == "-" else str(path)
+    name = os.fspath(path) if isinstance(path, str | os.PathLike) else FRAME
+    name = STDIN if name == "-" else name
     try:
         with ExitStack() as stack:
-            if is_path:
-                file = (
-                    sys.stdin.buffer
-                    if str(path) == "-"
-                    else stack.enter_context(Path(path).open("rb"))
-                )
+            if name != FRAME:
+                file = sys.stdin.buffer if name == STDIN else stack.enter_context(io.FileIO(name))
                 path = xopen(io.BufferedReader(_Metered(file, advance)), "rb", threads=0)
             yield Source(name, path, encoding, report)
     except (InputError, OSError, EOFError, pa.ArrowException) as error:

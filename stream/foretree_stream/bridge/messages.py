@@ -135,7 +135,7 @@ def _clicks(rows: RowFilter, messages: Sequence[Message]) -> list[tuple[Message,
                 at if "time" in rows.layout else written_at(message),
                 id[:MAX_ITEM_LENGTH] or None,
                 action=ACTIONS[action],
-                user=user if user and user != visitor else None,
+                user=user or None,
             )
             order = record if action == PURCHASE else None
             clicks.append((message, record))

@@ -76,6 +76,11 @@ def test_a_list_of_events_in_a_line_is_spread_over_rows(load):
     assert load(json_lines({"session": 0, "events": events}), "e.jsonl")[0] == [["6", "5"]]
 
 
+def test_a_file_of_one_line_is_one_event_even_if_it_lists_items(load):
+    line = json_lines({"user_id": "u", "ts": 1, "items": [{"sku": "a"}, {"sku": "b"}]})
+    assert load(line, "e.json", item="items.sku")[0] == [["a", "b"]]
+
+
 def test_lines_that_list_items_are_whole_sessions(load):
     content = json_lines({"items": ["a", "b"]}, ["c", 4])
     assert load(content, "e.jsonl")[0] == [["a", "b"], ["c", "4"]]

@@ -48,6 +48,11 @@ def test_a_session_ends_where_another_account_signs_in(write):
     assert found == [("ann", ["a", "b", "c"]), ("bob", ["d"])]
 
 
+def test_a_login_does_not_end_a_session_whose_account_was_the_visitors_own_id(write):
+    table = "visitor_id,user_id,item\nv,v,a\nv,ann,b\n"
+    assert [(r.user, r.items) for r in read(write(table)).records()] == [("ann", ["a", "b"])]
+
+
 def test_an_alias_links_both_of_its_anonymous_ids(write):
     def event(kind, **ids):
         return json.dumps({"type": kind, "messageId": None, "properties": {"path": "/"}, **ids})

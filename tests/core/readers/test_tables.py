@@ -244,5 +244,9 @@ def test_a_list_in_a_cell_gives_a_row_for_each_item(load):
     assert load('session,items\ns,"[1, 2]"\nt,[3]\n')[0] == [["1", "2"], ["3"]]
 
 
+def test_quotes_inside_an_unquoted_cell_do_no_harm(load):
+    assert load('session\titem\ttitle\ns\ta\t"Best" mugs\ns\tb\t7" pan\n')[0] == [["a", "b"]]
+
+
 def test_surplus_cells_that_are_empty_do_no_harm(load):
     assert load('session,item\ns,a,,\ns,b\ns,"c,", \n')[0] == [["a", "b", "c,"]]
