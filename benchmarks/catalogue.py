@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -82,7 +83,7 @@ def answering(table: pa.Table, quick: bool) -> Iterator[Row]:
         return ask
 
     def microseconds(ask: Callable[[list[str]], object]) -> float:
-        return 1e6 * best_of(lambda: list(map(ask, queries)), 1) / len(queries)
+        return 1e6 * best_of(lambda: deque(map(ask, queries), maxlen=0), 1) / len(queries)
 
     asks = [model.predict, *map(shelf, (1, 100, 900)), partial(model.rank, candidates)]
     plain, *times = in_turns([partial(microseconds, ask) for ask in asks], 2 if quick else 4, min)

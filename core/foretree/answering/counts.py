@@ -10,7 +10,7 @@ import numpy as np
 from foretree.answering.questions import Question
 from foretree.answering.shards import Shards
 from foretree.catalogue.catalogue import Catalogue
-from foretree.kernels.jit import Ints, Longs, kernel, lean_kernel
+from foretree.kernels.jit import Ints, Longs, kernel
 from foretree.store.index import bisect
 from foretree.store.store import Store
 from foretree.store.tree import Forest, Tree, count_of, sessions_with
@@ -53,9 +53,10 @@ def count_items(forest: Forest, items: Ints, now: int) -> tuple[Longs, int]:
     return counts, total
 
 
-@lean_kernel
+@kernel
 def _add_interest(tree: Tree, items: Ints, now: int, counts: Longs) -> int:
     meter, total = tree.lookup.meter[0], 0
+    firsts, weights = np.zeros(len(WINDOWS), np.int64), np.zeros(len(WINDOWS), np.int64)
     for window, part in enumerate(WINDOWS):
         first = meter.end - (meter.end - meter.oldest) // part
         while first < meter.end and tree.lookup.rows[first].length == 0:
@@ -67,7 +68,9 @@ def _add_interest(tree: Tree, items: Ints, now: int, counts: Longs) -> int:
         size = meter.end - first
         weight = int(WINDOW_WEIGHTS[window] / (seconds + size) * size / (size + PRIOR_SESSIONS))
         total += weight * size
-        for place, item in enumerate(items):
-            sessions = sessions_with(tree, item)
-            counts[place] += weight * (len(sessions) - bisect(sessions, first))
+        firsts[window], weights[window] = first, weight
+    for place, item in enumerate(items):
+        sessions = sessions_with(tree, item)
+        for window in range(len(WINDOWS) if len(sessions) else 0):
+            counts[place] += weights[window] * (len(sessions) - bisect(sessions, firsts[window]))
     return total

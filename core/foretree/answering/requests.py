@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from foretree.errors import InputError
-from foretree.limits import MAX_BOOST, MAX_BOOSTS, MAX_K, MAX_SESSION_LENGTH
+from foretree.limits import MAX_BOOST, MAX_BOOSTS, MAX_ITEM_LENGTH, MAX_K, MAX_SESSION_LENGTH
 from foretree.records import Action, Item, Items, Prediction, check_item_list, checked, item_name
 
 Source = Literal["model", "popular", "none"]
@@ -79,11 +79,15 @@ def shelf_request(items: Collection[Item], k: Any, exclude: Any, **fields: Any) 
     plain = request_for(items, k, exclude, None, False)
     if isinstance(fields.get("boost"), Mapping):
         raise InputError("boost is a list of rules, such as [{'where': {...}, 'by': 1.5}]")
-    fields |= {
-        "pin": item_list(fields.get("pin", ()), "pin"),
-        "shelf": fields.get("shelf") or "next",
-    }
-    return replace(checked(Request, **fields), items=plain.items, k=plain.k, exclude=plain.exclude)
+    given = {name: value for name, value in fields.items() if not _is_default(value)}
+    given["shelf"] = fields.get("shelf") or "next"
+    if "pin" in given:
+        given["pin"] = item_list(given["pin"], "pin")
+    return replace(checked(Request, **given), items=plain.items, k=plain.k, exclude=plain.exclude)
+
+
+def _is_default(value: object) -> bool:
+    return value is None or (type(value) is tuple and not value)
 
 
 def rank_request(candidates: Collection[Item], items: Collection[Item], visitor: Any) -> Request:
@@ -115,6 +119,13 @@ def item_list(items: Any, role: str) -> list[Item]:
         raise InputError(f"{role} must be a list of items, not {type(items).__name__}")
     if len(items) > MAX_SESSION_LENGTH:
         raise InputError(f"{role} has at most {MAX_SESSION_LENGTH:,} items")
+    return item_names(items)
+
+
+def item_names(items: Collection[Item]) -> list[Any]:
+    """`item_name` for each, with no Python call for each where all are good strings."""
+    if set(map(type, items)) == {str} and all(items) and max(map(len, items)) <= MAX_ITEM_LENGTH:  # type: ignore[arg-type]
+        return list(items)
     return list(map(item_name, items))
 
 

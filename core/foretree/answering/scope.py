@@ -40,8 +40,7 @@ class Scope(Struct, frozen=True):
         last = self._last(vocabulary)
         sets = [catalogue.select(where, last) for where in self.wheres]
         if not sets:
-            unavailable = as_set(catalogue.by_id.unavailable.nonzero()[0])
-            sets.append(BitMap(range(len(vocabulary.names))) - unavailable)
+            sets.append(BitMap(range(len(vocabulary.names))) - catalogue.unavailable)
         items = reduce(and_, sets)
         if self.distinct and self.unlike:
             ids, others = as_ids(items), [vocabulary.get(name, 0) for name in self.unlike]

@@ -1,23 +1,31 @@
 """A request's filters, and the cut to its best `k` for candidates that were scored by name."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 
 import numpy as np
 
 from foretree.answering.requests import Request
 from foretree.answering.scope import scope_of
 from foretree.answering.shards import Shards
+from foretree.catalogue.sets import holds
 from foretree.kernels.jit import Flags, Floats
 from foretree.records import Prediction, fingerprints
 from foretree.scorers.filters import Filters, make_filters, wanted
 from foretree.scorers.queries import Codec
 
 
-def filters_for(shards: Shards, codec: Codec, request: Request) -> Filters:
+def filters_for(shards: Shards, codec: Codec, request: Request, in_scope: bool = True) -> Filters:
+    """The scope's flags take a byte for every item, so a caller with a few tests them itself."""
     catalogue = shards.catalogue
-    allowed = scope_of(request).flags(codec.vocabulary, catalogue)
+    allowed = scope_of(request).flags(codec.vocabulary, catalogue) if in_scope else None
     lists = request.exclude, request.only, request.exclude_seen
     return make_filters(codec, catalogue.by_id, shards.min_visitors, *lists, allowed)
+
+
+def predictions_of(names: Iterable[str], scores: Iterable[float]) -> list[Prediction]:
+    # tuple.__new__ skips the named tuple's own constructor, which is written in Python.
+    return list(map(tuple.__new__, repeat(Prediction), zip(names, scores)))
 
 
 def best_of(
@@ -27,7 +35,10 @@ def best_of(
     with shards.store.reading:
         codec = Codec(shards.store.vocabulary)
         query, items = codec.ids(request.items or ()), codec.ids(names)
-        places = wanted(filters_for(shards, codec, request), query, items, is_public).nonzero()[0]
+        allowed = wanted(filters_for(shards, codec, request, False), query, items, is_public)
+        if (scope := scope_of(request)).wheres or scope.unlike:
+            allowed &= holds(scope.items(codec.vocabulary, shards.catalogue), items)
+    places = allowed.nonzero()[0]
     scores = scores[places]
     if len(places) > 4 * request.k:
         in_reach = scores >= np.partition(scores, -request.k)[-request.k]
@@ -35,4 +46,4 @@ def best_of(
     names = list(map(names.__getitem__, places.tolist()))
     # Ties break as they do in the scorers' own cut.
     best = np.lexsort((fingerprints(names), -scores))[: request.k]
-    return list(map(Prediction, map(names.__getitem__, best.tolist()), scores[best].tolist()))
+    return predictions_of(map(names.__getitem__, best.tolist()), scores[best].tolist())

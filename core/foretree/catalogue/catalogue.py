@@ -76,6 +76,11 @@ class Catalogue:
         return len(self._listed_set)
 
     @property
+    def unavailable(self) -> BitMap:
+        """Listed or not."""
+        return self._availability.filled
+
+    @property
     def category_changes(self) -> int:
         """Rises whenever an item's category is set."""
         return self._categories.changes
@@ -108,6 +113,10 @@ class Catalogue:
         if problems := self.update(entries).problems:
             raise InputError(problems[0].reason)
 
+    def check(self, where: Mapping[str, Any], trusted: bool) -> None:
+        """Refuse what `select` would, without selecting."""
+        self._conditions(where, NO_ITEM, trusted)
+
     def select(self, where: Mapping[str, Any], last: int = NO_ITEM, trusted: bool = True) -> BitMap:
         """The listed and available items that meet `where`. `last` is what `same` refers to."""
         conditions = self._conditions(where, last, trusted)
@@ -125,6 +134,11 @@ class Catalogue:
         inside = Condition(self._categories, Test(ONE_OF, (self._categories.paths[number],)))
         with self._filtering:
             return self._filters.select((inside,) if number else (), self.revision)
+
+    def category_of(self, item: int) -> str:
+        """Its path, which is empty if it has none."""
+        paths, numbers = self._categories.paths, self._categories.numbers
+        return paths[numbers.item(item)] if 0 <= item < self._size else ""
 
     def keys(self, attribute: str, ids: Ints, trusted: bool = True) -> Hashes:
         """A number for each item, equal where their values are, and 0 where it has none."""

@@ -12,7 +12,7 @@ import numpy as np
 from pyroaring import BitMap
 
 from foretree.catalogue.columns import Column, Test
-from foretree.catalogue.sets import as_ids, as_set
+from foretree.catalogue.sets import as_ids, as_set, size_of
 from foretree.catalogue.where import Condition
 from foretree.kernels.jit import Flags
 
@@ -85,7 +85,7 @@ class Filters:
         return items
 
     def _keep(self, key: Hashable, cached: Cached, tests: list[Test]) -> None:
-        cached.nbytes = ENTRY_BYTES + _size(cached.items)
+        cached.nbytes = ENTRY_BYTES + size_of(cached.items)
         cached.nbytes += 0 if cached.flags is None else cached.flags.nbytes
         cached.nbytes += sum(value.__sizeof__() for test in tests for value in test.values)
         if replaced := self._cache.pop(key, None):
@@ -94,8 +94,3 @@ class Filters:
         self.nbytes += cached.nbytes
         while self.nbytes > CACHE_BYTES:
             self.nbytes -= self._cache.popitem(last=False)[1].nbytes
-
-
-def _size(items: BitMap) -> int:
-    """Roaring takes two bytes for an item, or a bit for every id where that is less."""
-    return min(2 * len(items), items.max() // 8) if items else 0

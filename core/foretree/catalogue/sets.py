@@ -33,3 +33,8 @@ def holds(items: BitMap, ids: Ints) -> Flags:
     if not len(found):
         return np.zeros(len(ids), np.bool_)
     return found.take(found.searchsorted(ids), mode="clip") == ids
+
+
+def size_of(items: BitMap) -> int:
+    """Roaring takes two bytes for an item, or a bit for every id where that is less."""
+    return min(2 * len(items), items.max() // 8) if items else 0

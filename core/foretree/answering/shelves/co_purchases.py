@@ -16,11 +16,12 @@ from foretree.answering.item_stats import item_stats
 from foretree.answering.questions import Question
 from foretree.answering.shards import Shards
 from foretree.catalogue.catalogue import Catalogue
-from foretree.kernels.jit import Floats, Ints, Longs, kernel, lean_kernel
+from foretree.kernels.arrays import row_type
+from foretree.kernels.jit import Floats, Ints, Longs, Rows, kernel, lean_kernel
 from foretree.records import VIEW
 from foretree.scorers.queries import Codec
 from foretree.store.cells import action_of, item_of
-from foretree.store.store import Store
+from foretree.store.store import NO_ITEMS, Store
 from foretree.store.tree import Forest, Tree, count_of, items_of, sessions_with
 
 MOST_ITEMS = 12
@@ -39,6 +40,9 @@ UNIT = 1 << 32
 """Weights are integers, so that their sum is the same in any order."""
 WEIGHT, PLAIN_WEIGHT, READ = range(3)
 """The totals for a given item: its sessions' weight, the same as if all were orders, and count."""
+SESSION_READ = row_type(tree="i4", session="i4", cells="i4", row="i2", action="i2", weight="f8")
+"""A session that is read for the given item in `row`, with how far it went with that item."""
+EMPTY, MIXER = -1, 0x9E3779B1
 
 
 class CoPurchases(Struct, array_like=True):
@@ -54,33 +58,53 @@ class AskCoPurchases(Question[CoPurchases]):
     """Of each, in the whole model."""
     shards: int
     now: int
+    sessions: int = SESSIONS
+    among: list[str] | None = None
+    """The only other items of interest. They are distinct."""
 
     def answer(self, store: Store, catalogue: Catalogue) -> CoPurchases:
-        codec, known = Codec(store.vocabulary), len(store.vocabulary.names)
+        codec = Codec(store.vocabulary)
         given = codec.ids(self.names), np.array(self.events)
-        items, weights, totals = _weigh(store.forest, known, *given, self.shards, self.now)
-        return CoPurchases(codec.names(items.tolist()), weights, totals)
+        among = NO_ITEMS if self.among is None else codec.ids(self.among)
+        budget = min(max(self.sessions, 1), SESSIONS)
+        reads, totals = _sessions_to_read(store.forest, *given, self.shards, self.now, budget)
+        items, weights = _weigh(store.forest, given[0], reads, among, len(store.vocabulary.names))
+        return CoPurchases(self.among or codec.names(items.tolist()), weights, totals)
 
     def accepts(self, reply: CoPurchases) -> bool:
         shapes = (len(self.names), len(reply.names)), (len(self.names), 3)
         types = reply.weights.dtype, reply.totals.dtype
-        return (reply.weights.shape, reply.totals.shape, *types) == (*shapes, np.int64, np.int64)
+        is_sound = (reply.weights.shape, reply.totals.shape, *types) == (
+            *shapes,
+            np.int64,
+            np.int64,
+        )
+        return is_sound and self.among in (None, reply.names)
 
 
-def co_purchases(shards: Shards, given: Mapping[str, float], now: int) -> tuple[list[str], Floats]:
-    """Other items, with scores from 0 to 1. `given` says how much each item counts, up to 1."""
+def co_purchases(
+    shards: Shards,
+    given: Mapping[str, float],
+    now: int,
+    among: list[str] | None = None,
+    sessions: int = SESSIONS,
+) -> tuple[list[str], Floats]:
+    """Other items, or those `among` some, with scores from 0 to 1.
+
+    `given` says how much each item counts, up to 1. So many `sessions` are read for each.
+    """
     stats = item_stats(shards, sorted(given))
     stored = [(name, events) for name, events in zip(stats.names, stats.counts.tolist()) if events]
     # A rare item says more about a cart than a best seller does.
     chosen = dict(sorted(stored, key=lambda each: (-given[each[0]], each[1]))[:MOST_ITEMS])
     if not chosen:
-        return [], np.zeros(0)
-    replies = shards.gather(AskCoPurchases([*chosen], [*chosen.values()], shards.count, now))
+        return among or [], np.zeros(len(among or []))
+    replies = shards.gather(
+        AskCoPurchases([*chosen], [*chosen.values()], shards.count, now, sessions, among)
+    )
     names, weights = _summed(replies)
-    weight, plain, read = np.sum([reply.totals for reply in replies], axis=0).T
-    worth = np.array([given[name] for name in chosen])
-    worth /= np.maximum(weight + PRIOR_ORDERS * plain / np.maximum(read, 1), 1)
-    return names, ((weights * worth[:, None]) ** SHARPNESS).mean(0) ** (1 / SHARPNESS)
+    totals = sum((reply.totals for reply in replies[1:]), replies[0].totals)
+    return names, _combined(weights, totals, np.array([given[name] for name in chosen]))
 
 
 def _summed(replies: list[CoPurchases]) -> tuple[list[str], Longs]:
@@ -95,50 +119,99 @@ def _summed(replies: list[CoPurchases]) -> tuple[list[str], Longs]:
 
 
 @kernel
-def _weigh(
-    forest: Forest, known: int, given: Ints, events: Longs, shards: int, now: int
-) -> tuple[Ints, Longs, Longs]:
-    """The items that occur with any of the given ones, their weights, and the totals."""
-    totals, columns = np.zeros((len(given), 3), np.int64), np.zeros(known, np.int32)
-    items, pairs = [np.int32(0)][:0], [(0, 0, 0)][:0]
-    best_weights = [0][:0]  # By column, within the session that is being read.
-    for row, anchor in enumerate(given):
-        for tree in forest:
+def _combined(weights: Longs, totals: Longs, worths: Floats) -> Floats:
+    scores = np.zeros(weights.shape[1])
+    for row, worth in enumerate(worths):
+        prior = PRIOR_ORDERS * totals[row, PLAIN_WEIGHT] / max(totals[row, READ], 1)
+        scale = worth / max(totals[row, WEIGHT] + prior, 1)
+        for column in range(len(scores)):
+            scores[column] += (weights[row, column] * scale) ** SHARPNESS
+    for column, score in enumerate(scores):
+        scores[column] = (score / len(worths)) ** (1 / SHARPNESS) if score else 0
+    return scores
+
+
+@kernel
+def _sessions_to_read(
+    forest: Forest, given: Ints, events: Longs, shards: int, now: int, most: int
+) -> tuple[Rows, Longs]:
+    """A `SESSION_READ` for each, shard after shard, and the totals for each given item."""
+    reads = np.empty(len(given) * 2 * (2 * most + 2 * len(forest)), SESSION_READ)
+    totals, count = np.zeros((len(given), 3), np.int64), 0
+    for number, tree in enumerate(forest):
+        for row, anchor in enumerate(given):
             # A small shard may be the newest, so it gets at least an even share of the budget.
             share = min(1.0, max(count_of(tree, anchor) / events[row], 1 / max(shards, 1)))
-            budget, cells_left = ceil(SESSIONS * share), ceil(CELLS * share)
+            budget, cells_left = ceil(most * share), ceil(CELLS * share)
             viewed = acted = 0
             for session in sessions_with(tree, anchor)[: -SEARCH * budget - 1 : -1]:
                 cells = items_of(tree, session)
                 action, size = _involvement(cells, anchor)
-                if acted == budget or cells_left < 0:
+                if acted == budget or cells_left < 0 or count == len(reads):
                     break
                 if action == VIEW and viewed == budget:
                     cells_left -= len(cells) // SEARCH
                     continue
                 viewed, acted = viewed + (action == VIEW), acted + (action != VIEW)
                 cells_left -= len(cells)
-                plain = plain_weight(tree, session, size, now)
-                totals[row, WEIGHT] += int(plain * ACTION_WEIGHTS[action])
-                totals[row, PLAIN_WEIGHT] += int(plain)
+                read, count = reads[count], count + 1
+                read.tree, read.session, read.cells = number, session, len(cells)
+                read.row, read.action = row, action
+                read.weight = plain_weight(tree, session, size, now)
+                totals[row, WEIGHT] += int(read.weight * ACTION_WEIGHTS[action])
+                totals[row, PLAIN_WEIGHT] += int(read.weight)
                 totals[row, READ] += 1
-                for cell in cells:
-                    item = item_of(cell)
-                    if not columns[item]:
-                        items.append(np.int32(item))
-                        best_weights.append(0)
-                        columns[item] = len(items)
-                    weight = int(plain * ACTION_WEIGHTS[min(action, action_of(cell))])
-                    best_weights[columns[item] - 1] = max(best_weights[columns[item] - 1], weight)
-                for cell in cells:
-                    column = columns[item_of(cell)] - 1
-                    if best_weights[column] and item_of(cell) != anchor:
-                        pairs.append((row, column, best_weights[column]))
-                    best_weights[column] = 0
-    weights = np.zeros((len(given), len(items)), np.int64)
-    for row, column, weight in pairs:
-        weights[row, column] += weight
-    return np.array(items), weights, totals
+    return reads[:count], totals
+
+
+@kernel
+def _weigh(forest: Forest, given: Ints, reads: Rows, among: Ints, known: int) -> tuple[Ints, Longs]:
+    """The items in those sessions or, if there are any, those `among`. Then their weights."""
+    most = len(among) if len(among) else min(known, reads["cells"].sum())
+    items, count = np.empty(most, np.int32), len(among)
+    slots = np.full(4 << int(np.log2(most + 1)), EMPTY, np.int32)
+    for column, item in enumerate(among):
+        items[column], slots[_slot(slots, items, item)] = item, column
+    for number, tree in enumerate(forest):
+        for read in reads:
+            if read.tree == number and not len(among):
+                count = _add_columns(slots, items, count, items_of(tree, read.session))
+
+    weights = np.zeros((len(given), count), np.int64)
+    # An item counts once in a session, by its furthest action.
+    last_read, counted = np.full(count, -1), np.zeros(count, np.int64)
+    for number, tree in enumerate(forest):
+        for place, read in enumerate(reads):
+            if read.tree != number:
+                continue
+            for cell in items_of(tree, read.session):
+                column = slots[_slot(slots, items, item_of(cell))]
+                if column == EMPTY or item_of(cell) == given[read.row]:
+                    continue
+                weight = int(read.weight * ACTION_WEIGHTS[min(read.action, action_of(cell))])
+                before = counted[column] if last_read[column] == place else 0
+                weights[read.row, column] += max(weight - before, 0)
+                last_read[column], counted[column] = place, max(weight, before)
+    return items[:count], weights
+
+
+@lean_kernel
+def _add_columns(slots: Ints, items: Ints, count: int, cells: Ints) -> int:
+    for cell in cells:
+        slot = _slot(slots, items, item_of(cell))
+        if slots[slot] == EMPTY:
+            items[count], slots[slot] = item_of(cell), count
+            count += 1
+    return count
+
+
+@lean_kernel
+def _slot(slots: Ints, items: Ints, item: int) -> int:
+    """In a hash table of positions in `items`: this item's slot, or the empty one for it."""
+    slot = (item * MIXER >> 16) & (len(slots) - 1)
+    while slots[slot] != EMPTY and items[slots[slot]] != item:
+        slot = (slot + 1) & (len(slots) - 1)
+    return slot
 
 
 @lean_kernel

@@ -2,6 +2,8 @@
 
 from heapq import nlargest
 
+from msgspec.structs import astuple
+
 from foretree.answering.local import LocalShards
 from foretree.answering.requests import Explanation, Request
 from foretree.answering.shelves.filling import PINNED, fill
@@ -22,7 +24,7 @@ def explain_shelf(shards: LocalShards, request: Request) -> list[Explanation]:
     asked = Request(items=request.items, k=len(scored), only=[*scored])
     by_scorer = {each.item: each for each in shards.explain(asked)} if scored else {}
     given, explanations = set(map(str, request.items or ())), []
-    for item, score, source, boost in picks:
+    for item, score, source, boost in map(astuple, picks):
         if detail := by_scorer.get(item):
             scale = score / boost / detail.score
             evidence = {kind: amount * scale for kind, amount in detail.evidence.items()}

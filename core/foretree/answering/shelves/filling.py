@@ -1,21 +1,22 @@
 """A shelf: its pins, and then the best candidates after the boosts, one for each distinct value."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from foretree.answering.history import history
 from foretree.answering.requests import Answer, Request, Source
 from foretree.answering.scope import Scope, ScopedRequest
-from foretree.answering.selection import best_of
+from foretree.answering.selection import best_of, predictions_of
 from foretree.answering.shards import Shards
 from foretree.answering.shelves.sources import SAME_CATEGORY, TRENDING, Sources
 from foretree.catalogue.sets import holds
 from foretree.errors import InputError
 from foretree.limits import MAX_K
-from foretree.records import Item, Prediction, item_name
+from foretree.records import Item, item_name
 from foretree.scorers.queries import Codec
 
 PINNED = "pinned"
@@ -25,7 +26,7 @@ FLOOR = 1e-6
 DEEPENING = 6
 
 
-class Pick(NamedTuple):
+class Pick(Struct, frozen=True, gc=False):
     item: str
     score: float
     source: str
@@ -35,7 +36,7 @@ class Pick(NamedTuple):
 def answer_of(picks: list[Pick], request: Request) -> Answer:
     sources = {pick.source for pick in picks}
     source: Source = "model" if sources - {PINNED, TRENDING, SAME_CATEGORY} else "popular"
-    predictions = [Prediction(pick.item, pick.score) for pick in picks]
+    predictions = predictions_of([pick.item for pick in picks], [pick.score for pick in picks])
     return Answer(predictions, source if picks else "none", request.items or [])
 
 
@@ -46,7 +47,7 @@ def check_attributes(shards: Shards, request: Request, trusted: bool) -> None:
         raise InputError(f"`{PURCHASED}` is true or false")
     with shards.store.reading:
         for each in filter(None, [where, *(rule.where for rule in request.boost)]):
-            shards.catalogue.select(each, trusted=trusted)
+            shards.catalogue.check(each, trusted)
         if request.distinct is not None:
             shards.catalogue.keys(request.distinct, np.zeros(0, np.int32), trusted)
 
@@ -76,6 +77,8 @@ class _Filling:
 
     def picks(self) -> list[Pick]:
         k, distinct = self._request.k, self._request.distinct
+        if distinct is None and not self._request.boost and not self._request.pin:
+            return list(self._candidates(self._scope, k).values())
         found = {pick.item: pick for pick in self._pins()}
         depth, scope = min(k * (1 if distinct is None else 3), MAX_K), self._scope
         while True:
@@ -91,7 +94,7 @@ class _Filling:
             else:
                 break
         best = max([1.0, *(pick.score for pick in picks if pick.source != PINNED)])
-        return [pick._replace(score=best) if pick.source == PINNED else pick for pick in picks]
+        return [replace(pick, score=best) if pick.source == PINNED else pick for pick in picks]
 
     def _find(self, scope: Scope, depth: int, found: dict[str, Pick]) -> float | None:
         """Add the best `depth` candidates. Return the last one's score, or None if they ran out."""

@@ -34,7 +34,7 @@ class Interests(Counter[str]):
         return interests
 
     def among(self, names: list[str]) -> Floats:
-        return np.array([self.get(name, 0.0) for name in names])
+        return np.array([self.get(name, 0.0) for name in names]) if self else np.zeros(len(names))
 
     def habits(self, names: list[str]) -> Floats | float:
         """By how much to multiply scores that were worked out for any visitor."""

@@ -4,30 +4,35 @@ The scorer has evidence for only a few of a page's candidates. The rest are told
 are seen with, and then by how popular they are.
 """
 
+from itertools import repeat
+
 import numpy as np
 
 from foretree.answering.counts import newest_time
 from foretree.answering.item_stats import item_stats
-from foretree.answering.requests import Answer, Request
+from foretree.answering.requests import Answer, Request, item_names
+from foretree.answering.selection import predictions_of
 from foretree.answering.shards import Shards
 from foretree.answering.shelves.co_purchases import co_purchases
 from foretree.answering.shelves.interests import Interests
 from foretree.kernels.jit import Floats
 from foretree.limits import MAX_K
-from foretree.records import Item, Prediction, item_name
+from foretree.records import Item, item_name
 from foretree.scorers.queries import Codec
 
 POSITION_POWER = 0.1
 """The candidate in place `n` of the given order starts from 1 / n to this power."""
 LAST_ITEMS, LIKELY_ITEMS, FAVOURITES = 4, 8, 4
 """How many of the trail's items, the likely next ones and the visitor's own vouch for others."""
+SESSIONS = 25
+"""Read for each of those. More gave no better order, and took most of the time."""
 TIE_WEIGHT, POPULARITY_WEIGHT, TREND_SHARE = 1e-3, 1e-3, 0.3
 FLOOR = 1e-8
 
 
 def rank(shards: Shards, request: Request) -> Answer:
     """With nothing to go on about this visitor, the given order stands."""
-    names = list(dict.fromkeys(map(item_name, request.candidates or ())))
+    names = list(dict.fromkeys(item_names(request.candidates or ())))
     query, interests = request.items or [], Interests.of(shards, request.visitor)
     evidence = _evidence(shards, names, query, interests) if names else None
     scores = np.arange(1, len(names) + 1) ** -POSITION_POWER
@@ -38,7 +43,7 @@ def rank(shards: Shards, request: Request) -> Answer:
         unavailable = shards.catalogue.by_id.unavailable
         scores[unavailable.take(ids, mode="clip") & (ids < len(unavailable))] = 0
     order = np.argsort(-scores, kind="stable")
-    ranked = list(map(Prediction, map(names.__getitem__, order.tolist()), scores[order].tolist()))
+    ranked = predictions_of(map(names.__getitem__, order.tolist()), scores[order].tolist())
     return Answer(ranked, "none" if evidence is None else "model", query)
 
 
@@ -57,16 +62,15 @@ def _evidence(
     vouching = dict.fromkeys((item for item, _ in likely), 0.5)
     vouching |= interests.favourites(FAVOURITES) | dict.fromkeys(trail[:LAST_ITEMS], 1.0)
     now = newest_time(shards)
-    ties = dict(zip(*co_purchases(shards, vouching, now)))
-    strongest = max(ties.values(), default=0) or 1
-    ties |= dict.fromkeys(interests, strongest)
+    _, ties = co_purchases(shards, vouching, now, names, SESSIONS)
+    ties /= ties.max() or 1
+    is_own = interests.among(names) > 0
+    ties[is_own] = 1
     # Somebody who is back on the list has seen these, and is looking for others.
-    ties |= dict.fromkeys(trail, 0.0)
-    chances, ever, lately = dict(chosen), item_stats(shards, names), item_stats(shards, names, now)
-    popularity = ever.counts / max(ever.total, 1) + TREND_SHARE * lately.counts / max(
-        lately.total, 1
-    )
-    evidence = POPULARITY_WEIGHT * popularity + np.array(
-        [chances.get(name, 0) + TIE_WEIGHT * ties.get(name, 0) / strongest for name in names]
-    )
-    return evidence * (ever.is_public | (interests.among(names) > 0))
+    ties[np.fromiter(map(set(trail).__contains__, names), np.bool_, len(names))] = 0
+    chances = np.fromiter(map(dict(chosen).get, names, repeat(0.0)), np.float64, len(names))
+    ever, lately = item_stats(shards, names), item_stats(shards, names, now)
+    popularity = ever.counts / max(ever.total, 1)
+    popularity += lately.counts * (TREND_SHARE / max(lately.total, 1))
+    evidence = chances + TIE_WEIGHT * ties + POPULARITY_WEIGHT * popularity
+    return evidence * (ever.is_public | is_own)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import accumulate
 
 import numpy as np
 from msgspec.structs import replace
@@ -52,7 +51,7 @@ class Sources:
         if shelf in ("next", "together"):
             for path in self._categories():
                 yield SAME_CATEGORY, self._trending_in({"category": path})
-            if self._interests:
+            if self._visitor is not None and self._interests:
                 yield EARLIER_VISITS, self._personal
         yield TRENDING, self._trending
         # Items that too few visitors have seen may crowd new products off the list of nominees.
@@ -115,6 +114,7 @@ class Sources:
         """The last item's category and the one above it. In a cart, any one item is the last."""
         if not (self._items and len(self._shards.catalogue)):
             return []
-        (attributes,) = self._shards.catalogue.describe(self._items[-1:])
-        levels = str(attributes["category"]).split("/") if "category" in attributes else []
-        return list(accumulate(levels, "{}/{}".format))[:-3:-1]
+        store = self._shards.store
+        with store.reading:
+            path = self._shards.catalogue.category_of(store.vocabulary.get(self._items[-1], -1))
+        return [each for each in (path, path.rpartition("/")[0]) if each]
