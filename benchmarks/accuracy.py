@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow.parquet as pq
 
-from benchmarks.harness import Row, data_path, sessions
+from benchmarks.harness import Row, categories, data_path, sessions
 from foretree import Model
 from foretree.evaluation import (
     BASELINES,
@@ -23,6 +23,8 @@ from foretree.records import Batch
 SETS = "nasa", "fifa", "msnbc", "diginetica", "tmall"
 PUBLISHED = {"diginetica": ("CM-GNN", 0.5467, 0.1919), "tmall": ("TIE-DGNN", 0.3901, 0.1775)}
 """The best HitRate@20 and MRR@20 that are reported for graph networks, on the same splits."""
+WITH_CATEGORIES = {"diginetica": 0.535, "tmall": 0.465}
+"""The aims for HitRate@20."""
 CHANGES = ("nasa", "fifa"), ("diginetica", "tmall")
 CHECKPOINTS = 0, 250, 1_000, 4_000, 16_000
 """Sessions learned since the traffic changed."""
@@ -36,6 +38,7 @@ def rows(quick):
     if not quick:
         for name in PUBLISHED:
             yield from beside_graph_network(name)
+            yield with_categories(name)
     for before, after in CHANGES[:1] if quick else CHANGES:
         yield from recovery(before, after, CHECKPOINTS[: 2 if quick else None])
 
@@ -49,6 +52,14 @@ def next_click(name, everything):
     sharded = ask(Model(shards=12).fit(train), trial.clicks).mrr(10).value
     yield Row(f"12 shards, {name}", "library", "MRR@10", sharded, "one shard", ours, at_least=0.99)
     yield Row(f"Calibration, {name}", "library", "ECE", error, "budget", 0.03, at_most=1)
+
+
+def with_categories(name):
+    (train, test), model = split(sessions(name)), Model()
+    model.set_items(categories(name))
+    ours = ask(model.fit(train), sample_clicks(test), k=20).hit_rate(20).value
+    work, aim = f"With categories, {name}", WITH_CATEGORIES[name]
+    return Row(work, "library", "HitRate@20", ours, "the aim", aim, at_least=1)
 
 
 def live(name, batch):

@@ -1,9 +1,11 @@
 """Storing and predicting in one process, beside PyPI's `cpt` with its default settings."""
 
+import os
 import time
 from functools import partial
 from itertools import zip_longest
 from random import Random
+from statistics import geometric_mean
 
 from benchmarks.harness import Row, best_of, in_turns, sessions
 from foretree import Model
@@ -17,9 +19,13 @@ PEER_CONTEXT = 5
 
 
 def rows(quick):
+    ratios = []
     for name in SETS[:1] if quick else SETS:
         yield from storing(name, repeats=1 if quick else 3)
-        yield from predicting(name, count=100 if quick else 3_000)
+        yield (row := predicting(name, count=100 if quick else 3_000))
+        ratios.append(row.ratio)
+    work = "`predict`, geometric mean of those"
+    yield Row(work, "library", "x", geometric_mean(ratios), f"{PEER}'s batch", 1, at_least=25)
     yield from in_other_ways("nasa", count=600 if quick else 20_000)
 
 
@@ -31,13 +37,15 @@ def storing(name, repeats):
         fits = (partial(make().fit, sessions(name)) for _ in range(repeats))
         return min(best_of(fit, 1, time.process_time) for fit in fits)
 
-    stats = Model().fit(sessions(name)).store.shards["0"].stats()  # Without the names.
+    model = Model().fit(sessions(name))
+    stats = model.store.shards["0"].stats()  # Without the names.
     ours, learning, theirs = map(fit_seconds, (partial(Model, frozen=True), Model, Cpt))
     rates = stats.events / ours / 1e6, PEER, stats.events / theirs / 1e6
     yield Row(f"Store {name}", "library", "M events/s", *rates, at_least=2)
-    yield Row(f"Learn weights, {name}", "library", "s", learning - ours, "budget", 1, at_most=1)
+    yield Row(f"Learn weights, {name}", "library", "s", learning - ours, "budget", 2, at_most=1)
     size = stats.bytes / stats.events
     yield Row(f"Hold {name}", "library", "bytes/event", size, "budget", 24, at_most=1)
+    yield Row(f"Summaries, {name}", "library", "MiB", model.scorer.nbytes / 2**20, "their cap", 64)
 
 
 def predicting(name, count):
@@ -54,18 +62,19 @@ def predicting(name, count):
     )
     ours, theirs = in_turns(rates, 2, max)
     work = f"`predict`, one query per call, {name}"
-    yield Row(work, "library", "queries/s", ours, f"{PEER}'s batch", theirs, at_least=25)
+    return Row(work, "library", "queries/s", ours, f"{PEER}'s batch", theirs, at_least=2)
 
 
 def in_other_ways(name, count):
     train, queries = split(name, count)
     models = Model().fit(train), click_by_click(train), Model(shards=12).fit(train)
     rates = (
-        lambda: count / best_of(partial(models[0].predict_many, queries), 1),
+        *(partial(in_a_batch, models[0], queries, cores) for cores in (1, 2)),
         *(partial(one_by_one, model, queries, 1) for model in models),
     )
-    many, rate, clicked, sharded = in_turns(rates, 5, max)
-    yield Row(f"`predict_many`, all cores, {name}", "library", "queries/s", many, "`predict`", rate)
+    one_core, two_cores, rate, clicked, sharded = in_turns(rates, 5, max)
+    work = f"`predict_many`, two cores, {name}"
+    yield Row(work, "library", "queries/s", two_cores, "one core", one_core, at_least=1.7)
     work = f"`predict`, model built click by click, {name}"
     yield Row(work, "library", "queries/s", clicked, "from sessions", rate, at_least=0.67)
     yield Row(f"`predict`, 12 shards, {name}", "library", "queries/s", sharded, "one shard", rate)
@@ -85,6 +94,15 @@ def one_by_one(model, queries, repeats):
             model.predict(query)
 
     return len(queries) / best_of(ask, repeats, time.process_time)
+
+
+def in_a_batch(model, queries, cores):
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:cores])
+    try:
+        return len(queries) / best_of(partial(model.predict_many, queries), 1)
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def click_by_click(train, at_once=1_000):

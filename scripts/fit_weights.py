@@ -30,6 +30,8 @@ STAGES = (0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.5, 0.65, 0.8, 0.9, 1)
 """Shares of the training part. A model of the sessions up to each is asked those up to the next."""
 EXAMPLES_PER_SET = 130_000
 SMALL_SITES = 3_000
+REDESIGNED_SHARE = 0.3
+"""Of the small sites. Their paths have come to end on other pages."""
 EPOCHS = 10
 FIRST_RATE = 1e-3
 
@@ -69,7 +71,10 @@ class Examples:
         """A generated site whose visitors follow a few fixed paths, or join one partway."""
         pages = [str(page) for page in range(rng.randint(5, 40))]
         paths = [rng.sample(pages, rng.randint(2, 5)) for _ in range(rng.randint(1, 8))]
-        model = Model(frozen=True).fit(rng.choices(paths, k=int(2 ** rng.uniform(0, 8))))
+        model = Model(frozen=True).fit(rng.choices(paths, k=int(2 ** rng.uniform(0, 9))))
+        if rng.random() < REDESIGNED_SHARE:
+            paths = [[*path[:-1], f"new {path[-1]}"] for path in paths]
+            model.fit(rng.choices(paths, k=int(2 ** rng.uniform(5, 9))))
         visits = [path[rng.choice([0, 0, 1, 2]) :] for path in rng.choices(paths, k=6)]
         self.add(model, visits, 6, rng)
 

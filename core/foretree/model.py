@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import timedelta
-from functools import partial
 from os import PathLike
 from time import time as now
 from typing import Any, Self
@@ -96,10 +95,10 @@ class Model(Mining):
         self.scorer.use(self.catalogue)
         self.tuner = OnlineTuner(self.store, self.scorer, adapt=not options.frozen)
         self.trainer = Trainer(self.store, self.tuner)
-        self._shards = partial(
-            LocalShards, self.store, self.catalogue, self.scorer, options.min_visitors
+        self._shards = local = LocalShards(
+            self.store, self.catalogue, self.scorer, options.min_visitors
         )
-        self.engine = Engine(self._shards)
+        self.engine = Engine(lambda: local)
         for number in range(shards):
             self.store.attach(str(number), Shard())
 
@@ -154,8 +153,8 @@ class Model(Mining):
         exclude_seen: bool = False,
     ) -> list[Prediction]:
         """Up to `k` likely next items, best first. `exclude_seen` leaves out the query's own."""
-        request = request_for(items, k, exclude, only, exclude_seen)
-        return self.engine.answer([request], fallback=False)[0].predictions
+        # The engine would only pass it on, having no trail to join and no fallback to add.
+        return self._shards.predict_one(request_for(items, k, exclude, only, exclude_seen))
 
     def predict_many(
         self,
@@ -166,8 +165,8 @@ class Model(Mining):
         exclude_seen: bool = False,
     ) -> list[list[Prediction]]:
         """`predict` for each query, on every core."""
-        requests = [request_for(query, k, exclude, only, exclude_seen) for query in queries]
-        return [each.predictions for each in self.engine.answer(requests, fallback=False)]
+        request = request_for([], k, exclude, only, exclude_seen)
+        return self._shards.predict_alike(request, list(queries))
 
     def popular(
         self,
@@ -178,7 +177,7 @@ class Model(Mining):
         exclude_seen: bool = False,
     ) -> list[Prediction]:
         """The most frequent items under the same filters, each scored by its share of events."""
-        return popular(self._shards(), [request_for(items, k, exclude, only, exclude_seen)])[0]
+        return popular(self._shards, [request_for(items, k, exclude, only, exclude_seen)])[0]
 
     def explain(
         self,
@@ -200,7 +199,7 @@ class Model(Mining):
 
     def explain_request(self, request: Request) -> list[Explanation]:
         """`explain`, for a request as the engine takes it."""
-        shards = self._shards()
+        shards = self._shards
         (request,) = with_trails(shards, [request])
         if not request.is_shelf():
             return shards.explain(request)
@@ -243,12 +242,12 @@ class Model(Mining):
     def chance_of_going_on(self, items: Sequence[Item]) -> float:
         """That another click follows at all. Times a score, it is the chance that an item does."""
         check_item_list(type(items), "a query")
-        add_onward(self._shards(), [answer := Answer([], "none", list(items))])
+        add_onward(self._shards, [answer := Answer([], "none", list(items))])
         return answer.onward
 
     def trail(self, session: Item | None = None, visitor: Item | None = None) -> list[str]:
         """The items so far of the open session that `add` would extend."""
-        return trails(self._shards(), [Request(session=session, visitor=visitor)])[0]
+        return trails(self._shards, [Request(session=session, visitor=visitor)])[0]
 
     def set_items(self, items: Any) -> Loaded:
         """Add to the catalogue or update it, from objects or a table with an `item` column.

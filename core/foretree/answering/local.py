@@ -5,33 +5,38 @@ from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from foretree.answering.questions import Question
 from foretree.answering.requests import Explanation, Request
 from foretree.answering.selection import filters_for
 from foretree.catalogue.catalogue import Catalogue
-from foretree.records import Prediction
+from foretree.records import Item, Prediction
 from foretree.scorers.filters import Filters
-from foretree.scorers.queries import Codec, Queries
+from foretree.scorers.queries import Codec
 from foretree.scorers.scorer import Scorer
 from foretree.store.store import Store
 
 QUERIES_PER_TASK = 256
 """A long call lets go of the store this often, so that learning goes on."""
+LEAST_ALIKE = 32
 
 Reply = TypeVar("Reply")
 
 
 class LocalShards:
-    __slots__ = ("catalogue", "min_visitors", "partial", "scorer", "store")
+    __slots__ = ("_plain", "catalogue", "min_visitors", "scorer", "store")
 
     def __init__(
         self, store: Store, catalogue: Catalogue, scorer: Scorer, min_visitors: int
     ) -> None:
         self.store, self.scorer, self.min_visitors = store, scorer, min_visitors
         self.catalogue = catalogue
-        self.partial = not all(shard.active for shard in store.shards.values())
+        self._plain: list[Any] = [(None, None)] * 2
+
+    @property
+    def partial(self) -> bool:
+        return not all(shard.active for shard in self.store.shards.values())
 
     @property
     def count(self) -> int:
@@ -42,17 +47,54 @@ class LocalShards:
             return [question.answer(self.store, self.catalogue)]
 
     def predict(self, requests: Sequence[Request]) -> list[list[Prediction]]:
-        """Many requests are shared out over the cores."""
-        if len(requests) <= QUERIES_PER_TASK:
-            return self._predict(requests)
-        starts = range(0, len(requests), QUERIES_PER_TASK)
+        """Requests with the same filters, if there are enough of them, share kernel calls."""
+        if len(requests) < LEAST_ALIKE:
+            return list(map(self.predict_one, requests))
+        alike = defaultdict(list)
+        for number, each in enumerate(requests):
+            only = None if each.only is None else tuple(each.only)
+            alike[each.k, tuple(each.exclude), only, each.exclude_seen].append(number)
+        found: dict[int, list[Prediction]] = {}
+        for numbers in alike.values():
+            group = [requests[number] for number in numbers]
+            if len(group) < LEAST_ALIKE:
+                found.update(zip(numbers, map(self.predict_one, group)))
+            else:
+                queries = [each.items or [] for each in group]
+                found.update(zip(numbers, self.predict_alike(group[0], queries)))
+        return [found[number] for number in range(len(requests))]
+
+    def predict_one(self, request: Request) -> list[Prediction]:
+        store = self.store
+        with store.reading:
+            codec = Codec(store.vocabulary)
+            query = codec.query(request.items or [])
+            filters = self._filters(codec, request)
+            ids, scores = self.scorer.rank_one(store, query, filters, request.k)
+            return codec.named(ids, scores)
+
+    def predict_alike(
+        self, request: Request, queries: Sequence[Sequence[Item]]
+    ) -> list[list[Prediction]]:
+        """`request` with each of the queries for its items. Many are shared out over the cores."""
+
+        def run(start: int) -> list[list[Prediction]]:
+            with self.store.reading:
+                codec = Codec(self.store.vocabulary)
+                encoded = codec.queries(queries[start : start + QUERIES_PER_TASK])
+                filters = self._filters(codec, request)
+                return codec.predictions(self.scorer.rank(self.store, encoded, filters, request.k))
+
+        if len(queries) <= QUERIES_PER_TASK:
+            return run(0)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            tasks = (requests[start : start + QUERIES_PER_TASK] for start in starts)
-            return list(chain.from_iterable(pool.map(self._predict, tasks)))
+            starts = range(0, len(queries), QUERIES_PER_TASK)
+            return list(chain.from_iterable(pool.map(run, starts)))
 
     def explain(self, request: Request) -> list[Explanation]:
         with self.store.reading:
-            codec, queries, filters = self._encode([request])
+            codec = Codec(self.store.vocabulary)
+            queries, filters = codec.queries([request.items or []]), self._filters(codec, request)
             ranking = self.scorer.rank(self.store, queries, filters, request.k)
             items = ranking.items[0, : ranking.counts[0]]
             evidence = self.scorer.explain(self.store, queries.items, filters, items)
@@ -61,24 +103,15 @@ class LocalShards:
                 for prediction, (amounts, sessions) in zip(codec.predictions(ranking)[0], evidence)
             ]
 
-    def _predict(self, requests: Sequence[Request]) -> list[list[Prediction]]:
-        if len(requests) == 1:
-            return self._predict_alike(requests)
-        alike = defaultdict(list)
-        for number, each in enumerate(requests):
-            only = None if each.only is None else tuple(each.only)
-            alike[each.k, tuple(each.exclude), only, each.exclude_seen].append(number)
-        found: dict[int, list[Prediction]] = {}
-        for numbers in alike.values():
-            found.update(zip(numbers, self._predict_alike([requests[n] for n in numbers])))
-        return [found[number] for number in range(len(requests))]
-
-    def _predict_alike(self, requests: Sequence[Request]) -> list[list[Prediction]]:
-        with self.store.reading:
-            codec, queries, filters = self._encode(requests)
-            return codec.predictions(self.scorer.rank(self.store, queries, filters, requests[0].k))
-
-    def _encode(self, requests: Sequence[Request]) -> tuple[Codec, Queries, Filters]:
-        codec = Codec(self.store.vocabulary)
-        queries = codec.queries([each.items or [] for each in requests])
-        return codec, queries, filters_for(self, codec, requests[0])
+    def _filters(self, codec: Codec, request: Request) -> Filters:
+        """Most requests name no items to filter by, and share those filters while they last."""
+        if request.exclude or request.only is not None or type(request) is not Request:
+            return filters_for(self, codec, request)
+        by_id, filters = self._plain[request.exclude_seen]
+        if (
+            by_id is not self.catalogue.by_id
+            or filters.fingerprints is not codec.vocabulary.fingerprints
+        ):
+            filters = filters_for(self, codec, request)
+            self._plain[request.exclude_seen] = self.catalogue.by_id, filters
+        return filters

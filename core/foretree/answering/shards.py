@@ -20,8 +20,10 @@ class Shards(Protocol):
     catalogue: Catalogue
     """Every process has all of it."""
     min_visitors: int
-    partial: bool
-    """Whether some shard had no say in what was asked so far."""
+
+    @property
+    def partial(self) -> bool:
+        """Whether some shard had no say in what was asked so far."""
 
     @property
     def count(self) -> int:

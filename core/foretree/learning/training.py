@@ -9,7 +9,7 @@ import numpy as np
 
 from foretree.errors import InputError
 from foretree.learning.forgetting import forget_everywhere, forget_in_log
-from foretree.learning.tuner import FIRST_LESSONS, OnlineTuner
+from foretree.learning.tuner import OnlineTuner
 from foretree.readers import read
 from foretree.records import Batch, Item, Record, is_table
 from foretree.store.appends import (
@@ -28,9 +28,9 @@ Sessions = Iterable[Sequence[Item]] | Iterable[Batch] | Batch
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 CHUNK_SESSIONS = 1 << 15
-STUDIED_SESSIONS = 4_000
-"""`fit` holds back this many of its newest sessions, and studies them before it stores them."""
-STUDY_ROUNDS = 8
+HELD_SESSIONS = 20_000
+"""`fit` holds back this many of its newest sessions, and trains on them before it stores them."""
+ROUNDS, CLICKS_PER_ROUND = 3, 30_000
 
 
 def _interruptible(method: Method) -> Method:
@@ -64,9 +64,9 @@ class Trainer:
                     tied = [shard for shard in store.shards.values() if shard.position]
                     appends = _not_held_by(tied, appends, store.own_shards()[0])
                     store.waiting = store.waiting.then(appends)
-                    self._store_waiting(keep=STUDIED_SESSIONS)
+                    self._store_waiting(keep=HELD_SESSIONS)
             with store.writing:
-                self._study_waiting()
+                self._train_on_waiting()
         finally:
             with store.writing:
                 self._store_waiting()
@@ -74,6 +74,8 @@ class Trainer:
             for shard in store.own_shards():
                 if shard.meter.oldest < shard.meter.in_order:
                     store.sort(shard)
+            if self.tuner.adapt and taken >= HELD_SESSIONS:
+                self.tuner.prepare()
 
     @_interruptible
     def add(self, record: Record) -> None:
@@ -119,17 +121,17 @@ class Trainer:
                 raise InputError(f"{error} (the first {taken:,} sessions were learned)") from None
             raise
 
-    def _study_waiting(self) -> None:
+    def _train_on_waiting(self) -> None:
         if not self.tuner.adapt:
             return
         # Clicks put to a store that is nearly empty would teach the scorer to distrust it.
         waiting = len(self.store.waiting.records)
         stored = sum(shard.sessions for shard in self.store.active_shards())
-        studied = min(waiting, (stored + waiting) // 2)
-        self._store_waiting(keep=studied)
-        each_round = -(-studied // STUDY_ROUNDS)
+        held = min(waiting, (stored + waiting) // 2)
+        self._store_waiting(keep=held)
+        each_round = -(-held // ROUNDS)
         while waiting := len(self.store.waiting.records):
-            self.tuner.study(self.store.waiting.split(each_round)[0], FIRST_LESSONS // STUDY_ROUNDS)
+            self.tuner.train(self.store.waiting.split(each_round)[0], CLICKS_PER_ROUND)
             self._store_waiting(keep=max(0, waiting - each_round))
 
     def _store_waiting(self, keep: int = 0) -> None:

@@ -1,21 +1,25 @@
 """Predict, then learn: a sample of clicks is put to the scorer before those clicks are stored."""
 
 from dataclasses import dataclass
+from random import Random
 
 import numpy as np
 
-from foretree.kernels.jit import Ints
+from foretree.kernels.jit import Ints, Longs
 from foretree.scorers.queries import Queries
 from foretree.scorers.scorer import Scorer
 from foretree.store.appends import Appends
 from foretree.store.shard import Shard
 from foretree.store.store import NO_ITEMS, Store
 
-FIRST_LESSONS = 10_000
-"""Enough for the weights to settle. It is also what one `fit` may spend."""
-LEAST_EVENTS_PER_LESSON = 4
-EARLY_EVENTS_PER_LESSON = 64
-LATE_EVENTS_PER_LESSON = 8_192
+FIRST_SAMPLES = 10_000
+"""Enough for the weights to settle."""
+LEAST_SPACING, EARLY_SPACING = 16, 64
+"""Events for each sample: between batches, and within a large one until the weights settle."""
+LATE_BATCHES = 4
+"""From then on, this many batches pass between samples too."""
+LONGEST_QUERY = 256
+"""Bounds what a sample of a very long session costs."""
 
 
 @dataclass
@@ -31,58 +35,68 @@ class OnlineTuner:
     def __init__(self, store: Store, scorer: Scorer, adapt: bool) -> None:
         self.store, self.scorer, self.adapt = store, scorer, adapt and scorer.adapts
         self.accuracy = Accuracy()
-        self._random = np.random.default_rng(0)
-        self._unsampled = 0
+        self._random = Random(0)
+        self._until_sample = 1
 
     def sample(self, shard: Shard, appends: Appends) -> None:
-        """Study a few clicks of a live batch.
+        """Train on a few clicks of a live batch, which continues sessions in `shard`.
 
-        Batches grow with the traffic, so one lesson to a batch samples a trickle densely and
-        costs a flood next to nothing.
+        Batches grow with the load, so sampling by the batch keeps the cost flat.
         """
-        self._unsampled += len(appends.items)
-        if self._unsampled < LEAST_EVENTS_PER_LESSON or not shard.active:
+        events = len(appends.items)
+        self._until_sample -= events
+        if self._until_sample > 0 or not shard.active or not events:
             return
-        is_early = self.adapt and self.accuracy.samples < FIRST_LESSONS
-        spacing = EARLY_EVENTS_PER_LESSON if is_early else LATE_EVENTS_PER_LESSON
-        self.study(appends, 1 + len(appends.items) // spacing, shard)
-        self._unsampled = 0
-
-    def study(self, appends: Appends, lessons: int, shard: Shard | None = None) -> None:
-        """Study up to `lessons` random clicks. `shard` holds the sessions that they continue."""
-        clicks = self._random.choice(len(appends.items), min(lessons, len(appends.items)), False)
+        is_early = self.adapt and self.accuracy.samples < FIRST_SAMPLES
+        count = 1 + is_early * events // EARLY_SPACING
+        spacing = LEAST_SPACING + (not is_early) * LATE_BATCHES * events
+        # A fixed spacing would always meet regular traffic at the same step.
+        self._until_sample = self._random.randrange(1, 2 * spacing)
         ends = appends.records["length"].cumsum()
-        if shard is None:
-            starts = (ends - appends.records["length"])[ends.searchsorted(clicks, "right")]
-            starts, clicks = starts[starts < clicks], clicks[starts < clicks]
-            starts = np.maximum(starts, clicks - 50)
-            bounds = np.append(0, np.cumsum(clicks - starts))
-            places = np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], clicks - starts)
-            self._record(Queries(appends.items[places], bounds), appends.items[clicks])
-            return
-        queries, targets = [], []
-        for click, number in zip(clicks.tolist(), ends.searchsorted(clicks, "right").tolist()):
-            trail = self._trail(shard, appends, number) if shard else NO_ITEMS
-            start = ends[number - 1] if number else 0
+        queries, targets, bounds = [], [], [0]
+        for click in (self._random.randrange(events) for _ in range(count)):
+            number = int(ends.searchsorted(click, "right"))
+            trail, start = _trail(shard, appends, number), ends[number - 1] if number else 0
             if trail is not None and len(trail) + click - start > 0:
-                queries.append(np.concatenate([trail, appends.items[start:click]]))
-                targets.append(appends.items[click])
+                queries += trail, appends.items[start:click]
+                targets.append(click)
+                bounds.append(bounds[-1] + len(trail) + click - start)
         if queries:
-            bounds = np.cumsum([0, *map(len, queries)])
-            self._record(Queries(np.concatenate(queries), bounds), np.array(targets))
+            self._train(Queries(np.concatenate(queries), np.array(bounds)), appends.items[targets])
 
-    def _trail(self, shard: Shard, appends: Appends, number: int) -> Ints | None:
-        """What came before a record, or None if part of that is in this batch and not stored."""
-        record = appends.records[number]
-        if not record.key:
-            return NO_ITEMS
-        if record.key in appends.records["key"][:number]:
-            return None
-        return shard.trail(record.key, record.named, record.time)
+    def train(self, appends: Appends, count: int) -> None:
+        """Train on up to `count` random clicks of whole sessions."""
+        lengths = appends.records["length"]
+        starts = np.repeat(lengths.cumsum() - lengths, lengths)
+        clicks = np.flatnonzero(starts < np.arange(len(starts)))
+        clicks = np.random.default_rng(self._random.getrandbits(32)).permutation(clicks)[:count]
+        starts = np.maximum(starts[clicks], clicks - LONGEST_QUERY)
+        self._train(_slices(appends.items, starts, clicks), appends.items[clicks])
 
-    def _record(self, queries: Queries, targets: Ints) -> None:
+    def prepare(self) -> None:
+        with self.store.reading:
+            self.scorer.prepare(self.store)
+
+    def _train(self, queries: Queries, targets: Ints) -> None:
         with self.store.reading:
             places = self.scorer.train(self.store, queries, targets, self.adapt).tolist()
         self.accuracy.samples += len(places)
-        self.accuracy.hits += sum(place > 0 for place in places)
+        self.accuracy.hits += len(places) - places.count(0)
         self.accuracy.reciprocal_ranks += sum(1 / place for place in places if place)
+
+
+def _slices(items: Ints, starts: Longs, ends: Longs) -> Queries:
+    bounds = np.append(0, np.cumsum(ends - starts))
+    places = np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], ends - starts)
+    return Queries(items[places], bounds)
+
+
+def _trail(shard: Shard, appends: Appends, number: int) -> Ints | None:
+    """What came before a record, or None if part of that is in this batch and not stored."""
+    record = appends.records[number]
+    key = record["key"]
+    if not key:
+        return NO_ITEMS
+    if number and key in appends.records["key"][:number]:
+        return None
+    return shard.trail(key, record["named"], record["time"])

@@ -77,6 +77,8 @@ def select(
     witnesses = np.empty(filters.min_visitors, np.uint64)
     for candidate, item in enumerate(items):
         score, place = scores[candidate], count
+        if count == k and score < best_scores[k - 1]:
+            continue
         while place and _beats(filters, item, score, best_items[place - 1], best_scores[place - 1]):
             place -= 1
         if place == k or not is_wanted(filters, query, item):

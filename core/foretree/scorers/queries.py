@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from itertools import repeat
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from foretree.kernels.jit import Floats, Ints, Longs, inlined
 from foretree.limits import MAX_SESSION_LENGTH
 from foretree.records import Item, Prediction, check_item_list, item_name
 from foretree.store.vocabulary import Vocabulary
+
+TOO_LONG = f"a query has at most {MAX_SESSION_LENGTH:,} items"
+# tuple.__new__ skips the named tuple's own constructor, which is written in Python.
+_new, _PREDICTIONS = tuple.__new__, repeat(Prediction)
 
 
 class Queries(NamedTuple):
@@ -26,6 +30,10 @@ class Ranking(NamedTuple):
     items: Ints
     scores: Floats
     counts: Longs
+
+
+def one_query(items: Ints) -> Queries:
+    return Queries(items, np.array([0, len(items)], np.int64))
 
 
 def empty_ranking(queries: Queries, k: int) -> Ranking:
@@ -51,13 +59,22 @@ class Codec:
         self.guests: dict[str, int] = {}
 
     def ids(self, items: Collection[Item]) -> Ints:
+        return np.array(self.id_list(items), np.int32)
+
+    def id_list(self, items: Collection[Item]) -> list[int]:
+        ids: list[Any]
         try:
             ids = list(map(self.vocabulary.get, items))
         except TypeError:  # What cannot be hashed is no item, and `_id` says so.
             ids = [None] * len(items)
         if None in ids:
             ids = [self._id(item) if id is None else id for item, id in zip(items, ids)]
-        return np.array(ids, np.int32)
+        return ids
+
+    def query(self, query: list[Item]) -> list[int]:
+        if len(query) > MAX_SESSION_LENGTH:
+            raise InputError(TOO_LONG)
+        return self.id_list(query)
 
     def queries(self, queries: Sequence[Sequence[Item]]) -> Queries:
         items: list[Item] = []
@@ -66,7 +83,7 @@ class Codec:
             if type(query) is not list:
                 check_item_list(type(query), "a query")
             if len(query) > MAX_SESSION_LENGTH:
-                raise InputError(f"a query has at most {MAX_SESSION_LENGTH:,} items")
+                raise InputError(TOO_LONG)
             items.extend(query)
             bounds.append(len(items))
         return Queries(self.ids(items), np.array(bounds, np.int64))
@@ -79,12 +96,14 @@ class Codec:
         return [names[id] if id < known else guests[id - known] for id in ids]
 
     def predictions(self, ranking: Ranking) -> list[list[Prediction]]:
-        rows = zip(ranking.items.tolist(), ranking.scores.tolist(), ranking.counts.tolist())
-        # tuple.__new__ skips the named tuple's own constructor, which is written in Python.
-        return [
-            list(map(tuple.__new__, repeat(Prediction), zip(self.names(ids[:count]), scores)))
-            for ids, scores, count in rows
-        ]
+        filled = np.arange(ranking.items.shape[1]) < ranking.counts[:, None]
+        found = self.named(ranking.items[filled].tolist(), ranking.scores[filled].tolist())
+        ends = ranking.counts.cumsum().tolist()
+        return list(map(found.__getitem__, map(slice, [0, *ends], ends)))
+
+    def named(self, ids: list[int], scores: list[float]) -> list[Prediction]:
+        names = self.names(ids) if self.guests else map(self.vocabulary.names.__getitem__, ids)
+        return list(map(_new, _PREDICTIONS, zip(names, scores)))
 
     def _id(self, item: Item) -> int:
         name = item_name(item)

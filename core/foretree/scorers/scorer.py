@@ -8,7 +8,7 @@ import numpy as np
 from foretree.catalogue.catalogue import Catalogue
 from foretree.kernels.jit import Ints, Longs
 from foretree.scorers.filters import Filters, make_filters
-from foretree.scorers.queries import Codec, Queries, Ranking
+from foretree.scorers.queries import Codec, Queries, Ranking, one_query
 from foretree.store.store import Store
 
 TOP = 10
@@ -45,6 +45,13 @@ class Scorer(ABC):
     @abstractmethod
     def rank(self, store: Store, queries: Queries, filters: Filters, k: int) -> Ranking:
         """Score each query's candidates, and cut them to `k` with `filters.select`."""
+
+    def rank_one(
+        self, store: Store, query: list[int], filters: Filters, k: int
+    ) -> tuple[list[int], list[float]]:
+        """`rank` for one query, where arrays would cost more than they save."""
+        best = self.rank(store, one_query(np.array(query, np.int32)), filters, k)
+        return best.items[0, : best.counts[0]].tolist(), best.scores[0, : best.counts[0]].tolist()
 
     @abstractmethod
     def explain(self, store: Store, query: Ints, filters: Filters, items: Ints) -> list[Evidence]:

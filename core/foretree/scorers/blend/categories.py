@@ -23,7 +23,7 @@ from foretree.store.tree import sessions_with
 NO_CATEGORY = 0
 MOST_MEMBERS = 2_000
 """A larger category is stood for by a fixed sample, which bounds the work."""
-KEPT_BEST_SELLERS = 24
+KEPT_BEST_SELLERS = 32
 
 
 class Categories(NamedTuple):
@@ -59,10 +59,12 @@ def find_best_sellers(cache: Cache, work: Any, categories: Categories, category:
         fence()
         return start
     table = work.sums
-    _weigh(cache, work, shares_at(cache, find_members(cache, work, categories, category)))
+    members = shares_at(cache, find_members(cache, work, categories, category))
+    total = _weigh(cache, work, members)
     count = keep_best(work, KEPT_BEST_SELLERS)
     start = reserve(cache, category, BEST_SELLERS, count, 0)
     if start != EMPTY:
+        cache.headers[start].windows = min(total, WHOLE)
         for place, share in enumerate(shares_at(cache, start)):
             row = work.kept[work.order[place]]
             share.item, share.votes[NEXT] = table.items[row], np.int32(table.rough[row] * WHOLE)
@@ -88,8 +90,11 @@ def _list_members(cache: Cache, work: Any, categories: Categories, category: int
 
 
 @lean_kernel
-def _weigh(cache: Cache, work: Any, members: Any) -> None:
-    """Give each member a row. One that nobody has seen counts a little, and ties go by order."""
+def _weigh(cache: Cache, work: Any, members: Any) -> float:
+    """Score each member by its share of their sessions, and return how many those are.
+
+    One that nobody has seen counts a little, and ties go by order.
+    """
     table, total = work.sums, 0.0
     clear(table)
     for place, member in enumerate(members):
@@ -101,3 +106,4 @@ def _weigh(cache: Cache, work: Any, members: Any) -> None:
         total += weight
     for row in range(FIRST_ROW, table.end):
         table.rough[row] /= total
+    return total

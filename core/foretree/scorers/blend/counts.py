@@ -13,7 +13,7 @@ from foretree.store.tree import count_of, sessions_with
 
 RECENT_PART, LATEST_PART = 8, 128
 """An item's recent sessions are those among the newest eighth of their shard's, and so on."""
-LEAST_SESSIONS = 128
+LEAST_SESSIONS = 1_000
 """A shard with fewer has no recent ones, since it is too small to show a trend."""
 EVENTS, SESSIONS, RECENT, LATEST = range(4)
 
@@ -94,18 +94,17 @@ def _count_from(postings: Ints, first: int, most: int) -> int:
 def _move(span: Any, lookup: Lookup, sessions: int) -> int:
     """Make `span` hold the newest `sessions`. The rows that erased ones left do not count."""
     meter = lookup.meter[0]
-    holes = meter.end - meter.oldest - meter.sessions
-    if not holes:
+    if meter.sessions == meter.end - meter.oldest:
         span.first, span.sessions = meter.end - sessions, sessions
-    elif holes != span.holes:
+    elif span.gaps != meter.gaps or not span.end or span.first < meter.in_order:
         span.first, span.sessions = meter.end, 0
     else:
         span.sessions += meter.end - span.end
-    span.end, span.holes = meter.end, holes
-    while span.sessions < sessions:
+    span.end, span.gaps = meter.end, meter.gaps
+    while span.sessions < sessions and span.first > meter.oldest:
         span.first -= 1
         span.sessions += lookup.rows[span.first].length > 0
-    while span.sessions > sessions:
+    while span.sessions > sessions and span.first < meter.end:
         span.sessions -= lookup.rows[span.first].length > 0
         span.first += 1
     return sessions

@@ -14,13 +14,14 @@ from foretree.scorers.blend.features import (
     KINDS,
     QUERY,
     QUERY_FEATURES,
+    SHORTLIST,
     TRAIT,
     TRAITS,
 )
 from foretree.scorers.blend.simd import add_scaled, load, logarithm, multiply, repeated, store
 from foretree.scorers.blend.table import FIRST_ROW, LANES
 
-FULL = np.float32(255)
+FULL = np.float32(1023)
 """Stands for a share of 1. Through the logarithm, shares well under 1 / FULL all look alike."""
 YES = np.float32(15)
 FRESHNESS = np.float32(0.8)
@@ -146,25 +147,27 @@ def _describe_query(work: Any, last: Any) -> None:
 @lean_kernel
 def _describe_categories(work: Any, categories: Categories) -> None:
     """How much of the query, and of the other candidates' votes, a candidate's category has."""
-    example, of_place, of_anchor = work.example, work.categories, work.stale
-    weights = rough = np.float32(0)
+    example, of_place, of_anchor, amounts = work.example, work.categories, work.stale, work.order
+    weights, rough = np.float32(0), 0
     for anchor in range(work.anchors):
         of_anchor[anchor] = category_of(categories, work.table.items[FIRST_ROW + anchor])
         weights += work.anchor_weights[anchor]
     for place in range(example.size):
         of_place[place] = category_of(categories, work.chosen[place])
-        work.sortable[place] = work.table.rough[work.rows[place]] * (place >= example.own)
-        rough += work.sortable[place]
-    example.query[QUERY.has_category] = YES * (of_anchor[0] != NO_CATEGORY)
+        # The compiler sums whole numbers many at a time.
+        amounts[place] = work.table.rough[work.rows[place]] * FULL * (place >= example.own)
+        rough += amounts[place]
+    for place in range(example.size, SHORTLIST):
+        amounts[place] = 0
     for place in range(example.size):
         category = of_place[place]
         if category == NO_CATEGORY:
             continue
-        in_query = votes = np.float32(0)
+        in_query, votes = np.float32(0), np.int32(0)
         for anchor in range(work.anchors):
             in_query += work.anchor_weights[anchor] * (of_anchor[anchor] == category)
-        for other in range(example.own, example.size):
-            votes += work.sortable[other] * (of_place[other] == category)
+        for other in range(SHORTLIST):
+            votes = np.int32(votes + amounts[other] * (of_place[other] == category))
         row = example.candidates[place]
         row[TRAIT.in_last_category] = YES * (category == of_anchor[0])
         row[TRAIT.category_in_query] = YES * in_query / weights

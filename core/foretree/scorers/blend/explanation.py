@@ -51,7 +51,7 @@ def explain(
 
 
 def _amounts(weights: Singles, work: Any, item: int, score: float) -> dict[str, float]:
-    has_category = work["example"]["query"][QUERY.has_category]
+    has_category = work["example"]["query"][QUERY.category_sessions]
     kinds = [kind for kind in EVIDENCE if kind != CATEGORY or has_category]
     amounts, shortlist = (
         dict.fromkeys(kinds, 0.0),

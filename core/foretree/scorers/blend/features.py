@@ -79,7 +79,7 @@ class Query(NamedTuple):
     last_windows: int
     other_windows: int
     seeds: int
-    has_category: int
+    category_sessions: int
 
 
 GROUPS = Votes, Traits, History, Query
@@ -94,7 +94,7 @@ TRAIT = Traits(*range(KINDS, CANDIDATE_FEATURES))
 HISTORY = History(*range(HISTORY_FEATURES))
 QUERY = Query(*range(QUERY_FEATURES))
 
-SHORTLIST = 40
+SHORTLIST = 62
 
 EXAMPLE = np.dtype(
     (

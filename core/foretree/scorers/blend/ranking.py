@@ -13,7 +13,7 @@ from foretree.scorers.blend.counts import set_clock, update_counts
 from foretree.scorers.blend.describing import describe
 from foretree.scorers.blend.learning import Network, learn
 from foretree.scorers.blend.network import forward
-from foretree.scorers.blend.shortlist import draw_up_shortlist, first_hop
+from foretree.scorers.blend.shortlist import draw_up_shortlist, first_hop, second_hop
 from foretree.scorers.blend.summaries import NEIGHBOURS, TRANSITIONS
 from foretree.scorers.blend.table import order_of
 from foretree.scorers.blend.tail import add_tail
@@ -28,7 +28,8 @@ PREPARED_SHARE = 0.75
 def examine(cache: Cache, work: Any, cursors: Rows, categories: Categories, query: Ints) -> bool:
     """Fill `work.chosen` and `work.example` for a query that is not empty. False if full."""
     first_hop(cache, work, cursors, query)
-    draw_up_shortlist(cache, work, cursors, categories)
+    second_hop(cache, work, cursors)
+    draw_up_shortlist(cache, work, categories)
     update_counts(cache, work, cursors, work.chosen[: work.example.size])
     if cache.meter[IS_FULL]:
         return False

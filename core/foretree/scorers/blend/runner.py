@@ -3,17 +3,24 @@
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
+from struct import Struct
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 
 from foretree.catalogue.catalogue import Catalogue
 from foretree.kernels.arrays import zeros
-from foretree.kernels.jit import Rows
+from foretree.kernels.jit import Rows, Singles
+from foretree.limits import MAX_SESSION_LENGTH
+from foretree.scorers.blend import ranking
 from foretree.scorers.blend.cache import IS_FULL, USED, Cache, empty_cache
 from foretree.scorers.blend.categories import Categories
 from foretree.scorers.blend.memory import trees_of
 from foretree.scorers.blend.workspace import CURSOR, WORKSPACE
+from foretree.scorers.filters import Filters
+from foretree.scorers.queries import empty_ranking, one_query
 from foretree.store.store import NO_ITEMS, Store
 
 LEAST_ENTRIES, AMPLE_ENTRIES = 1 << 20, 1 << 22
@@ -36,15 +43,20 @@ class Context(NamedTuple):
 class Runner:
     """Callers hold `store.reading`."""
 
-    def __init__(self) -> None:
-        self.catalogue: Catalogue | None = None
+    def __init__(self, catalogue: Catalogue | None = None) -> None:
+        self._catalogue = catalogue
         self._current: _Generation | None = None
+        self._compiled_rank: Any = None
 
     @property
     def nbytes(self) -> int:
         """Of the summaries that are kept."""
-        current = self._current
-        return 0 if current is None else int(current.cache.meter[USED]) * current.entry_bytes
+        if (current := self._current) is None:
+            return 0
+        return current.cache.headers[: current.cache.meter[USED]].nbytes
+
+    def drop_cache(self) -> None:
+        self._current = None
 
     def run(self, store: Store, kernel: Callable[..., int], count: int, *arguments: Any) -> None:
         """Call a kernel of `ranking` until it has finished `count` queries."""
@@ -55,26 +67,77 @@ class Runner:
 
     @contextmanager
     def context(self, store: Store) -> Iterator[Context]:
-        current = self._generation(store)
-        try:
-            space, cursors = current.idle.pop()
-        except IndexError:
-            space, cursors = zeros(1, WORKSPACE), np.zeros(len(current.cache.trees), CURSOR)
-        yield Context(current.cache, space, cursors, categories_in(store, self.catalogue))
-        current.idle.append((space, cursors))
+        current, worker = self._take(store, store.forest)
+        yield worker.context
+        self._give_back(current, worker)
 
-    def _generation(self, store: Store) -> "_Generation":
-        current, forest = self._current, store.forest
-        categories = 0 if self.catalogue is None else len(self.catalogue.by_id.parents)
-        keys = max(len(store.vocabulary.names), categories)
-        if current and current.forest() is forest and current.fits(keys):
-            return current
+    def rank_one(
+        self, store: Store, weights: Singles, query: list[int], filters: Filters, k: int
+    ) -> tuple[list[int], list[float]]:
+        forest = store.forest
+        current, worker = self._take(store, forest)
+        if worker.k != k:
+            worker.make_room(k)
+        worker.bounds[1] = length = len(query)
+        _packer(length)(worker.query, 0, *query)
+        arguments = *worker.context, 0, weights, forest, worker.queries, filters, worker.ranking
+        if self._compiled_rank is None:
+            # Calling the kernel itself would work out these types every time, which takes longer
+            # than the ranking does. They never differ.
+            kernel: Any = ranking.rank
+            self._compiled_rank = kernel.compile(tuple(map(numba.typeof, arguments)))
+        if not self._compiled_rank(*arguments):
+            self._give_back(current, worker)
+            return self.rank_one(store, weights, query, filters, k)
+        count = worker.counts[0]
+        best = worker.items[:count].tolist(), worker.scores[:count].tolist()
+        current.idle.append(worker)
+        return best
+
+    def _take(self, store: Store, forest: Any) -> tuple["_Generation", "_Worker"]:
+        """A worker that no other thread has, and that is up to date."""
+        current, catalogue, vocabulary = self._current, self._catalogue, store.vocabulary
+        if not current or current.forest() is not forest or len(vocabulary.names) > current.keys:
+            current = self._renew(store)
+        try:
+            worker = current.idle.pop()
+        except IndexError:
+            worker = _Worker(current.cache)
+        revision = 0 if catalogue is None else catalogue.revision
+        if worker.revision != revision or worker.fingerprints is not vocabulary.fingerprints:
+            if self._count_categories() > current.keys:
+                self._current = None
+                return self._take(store, forest)
+            worker.context = worker.context._replace(categories=categories_in(store, catalogue))
+            worker.revision, worker.fingerprints = revision, vocabulary.fingerprints
+        return current, worker
+
+    def _give_back(self, current: "_Generation", worker: "_Worker") -> None:
+        current.idle.append(worker)
+        if current.cache.meter[IS_FULL] and self._current is current:
+            self._current = None
+
+    def _renew(self, store: Store) -> "_Generation":
+        keys = max(len(store.vocabulary.names), self._count_categories())
         events = sum(int(shard.meter.events) for shard in store.active_shards())
         entries = min(ENTRIES_PER_EVENT * events + LEAST_ENTRIES, AMPLE_ENTRIES)
         entries = max(entries, int(LEAST_ENTRIES_PER_EVENT * events))
-        cache = empty_cache(trees_of(forest), keys + keys // 2 + SPARE_KEYS, entries)
-        self._current = current = _Generation(cache, weakref.ref(forest, _dropper(self)))
+        cache = empty_cache(trees_of(store.forest), keys + keys // 2 + SPARE_KEYS, entries)
+        self._current = current = _Generation(cache, weakref.ref(store.forest, self._dropper()))
         return current
+
+    def _count_categories(self) -> int:
+        return 0 if self._catalogue is None else len(self._catalogue.by_id.parents)
+
+    def _dropper(self) -> Callable[[Any], None]:
+        """What was summed from erased sessions leaves memory with the trees that held them."""
+        owner = weakref.ref(self)
+
+        def drop(forest: Any) -> None:
+            if (runner := owner()) and (current := runner._current) and current.forest is forest:
+                runner._current = None
+
+        return drop
 
 
 def categories_in(store: Store, catalogue: Catalogue | None) -> Categories:
@@ -88,20 +151,25 @@ class _Generation:
     """A cache, which lasts until it is full or the store replaces its forest."""
 
     def __init__(self, cache: Cache, forest: weakref.ref[Any]) -> None:
-        self.cache, self.forest = cache, forest
-        self.entry_bytes = cache.headers.itemsize
-        self.idle: list[tuple[Rows, Rows]] = []
-
-    def fits(self, keys: int) -> bool:
-        return keys <= len(self.cache.starts) and not self.cache.meter[IS_FULL]
+        self.cache, self.forest, self.keys = cache, forest, len(cache.starts)
+        self.idle: list[_Worker] = []
 
 
-def _dropper(runner: Runner) -> Callable[[Any], None]:
-    """What was summed from erased sessions leaves memory with the trees that held them."""
-    owner = weakref.ref(runner)
+class _Worker:
+    """One thread's workspace, and its arrays for a single query and the answer."""
 
-    def drop(forest: Any) -> None:
-        if (runner := owner()) and (current := runner._current) and current.forest is forest:
-            runner._current = None
+    def __init__(self, cache: Cache) -> None:
+        space, cursors = zeros(1, WORKSPACE), np.zeros(len(cache.trees), CURSOR)
+        self.revision, self.fingerprints, self.k = -1, np.zeros(0, np.uint64), 0
+        self.context = Context(cache, space, cursors, Categories(NO_ITEMS, self.fingerprints, 0))
+        self.queries = one_query(np.empty(MAX_SESSION_LENGTH, np.int32))
+        self.query, self.bounds = self.queries.items.data, self.queries.bounds.data
 
-    return drop
+    def make_room(self, k: int) -> None:
+        self.k, self.ranking = k, empty_ranking(self.queries, k)
+        self.items, self.scores, self.counts = (each.reshape(-1).data for each in self.ranking)
+
+
+@lru_cache(maxsize=256)
+def _packer(length: int) -> Callable[..., None]:
+    return Struct(f"{length}i").pack_into

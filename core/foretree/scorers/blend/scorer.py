@@ -12,7 +12,7 @@ from foretree.scorers.blend.learning import network_of
 from foretree.scorers.blend.runner import Runner
 from foretree.scorers.blend.weights import by_name, from_names, starting_weights
 from foretree.scorers.filters import Filters
-from foretree.scorers.queries import Queries, Ranking, empty_ranking
+from foretree.scorers.queries import Queries, Ranking, empty_ranking, one_query
 from foretree.scorers.scorer import TOP, Evidence, Scorer
 from foretree.store.store import Store
 
@@ -33,7 +33,7 @@ class Blend(Scorer):
         return self.runner.nbytes
 
     def use(self, catalogue: Catalogue) -> None:
-        self.runner.catalogue = catalogue
+        self.runner = Runner(catalogue)
 
     def rank(self, store: Store, queries: Queries, filters: Filters, k: int) -> Ranking:
         best = empty_ranking(queries, k)
@@ -41,11 +41,15 @@ class Blend(Scorer):
         self.runner.run(store, ranking.rank, len(best.counts), *arguments)
         return best
 
+    def rank_one(
+        self, store: Store, query: list[int], filters: Filters, k: int
+    ) -> tuple[list[int], list[float]]:
+        return self.runner.rank_one(store, self.network.weights, query, filters, k)
+
     def explain(self, store: Store, query: Ints, filters: Filters, items: Ints) -> list[Evidence]:
         if not len(items):
             return []
-        alone = Queries(query, np.array([0, len(query)]))
-        scores = self.rank(store, alone, filters, len(items)).scores[0]
+        scores = self.rank(store, one_query(query), filters, len(items)).scores[0]
         return explain(self.runner, store, self.network.weights, query, items, scores)
 
     def train(self, store: Store, queries: Queries, targets: Ints, adapt: bool) -> Longs:
@@ -55,6 +59,7 @@ class Blend(Scorer):
         return np.where(places <= TOP, places, 0)
 
     def prepare(self, store: Store) -> None:
+        self.runner.drop_cache()  # Training has left it full of stale summaries.
         counts = store.counts(store.active_shards())
         items = np.argsort(-counts)[:MOST_PREPARED].astype(np.int32)
         self.runner.run(store, ranking.prepare, len(items), items)

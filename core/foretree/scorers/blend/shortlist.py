@@ -24,9 +24,9 @@ WORTH = np.array([OTHER_WORTH.get(kind, 1) for kind in Votes._fields], np.float3
 """Of a share of each vote. `related` stands alone, where the other votes echo one another."""
 HEAD_STARTS = (2 * 0.75 ** np.arange(TRAIL_LENGTH)).astype(np.float32)
 """Added to the rough scores of the query's own items, which are likely even with no votes."""
-BEST_SELLER_WORTH, CATEGORY_GAIN = np.float32(2), np.float32(2)
+BEST_SELLER_WORTH, CATEGORY_GAIN = np.float32(0.4), np.float32(2)
 
-SEEDS = 8
+SEEDS = 12
 PLENTY = 150
 """With this many transitions, a second hop is not worth its time."""
 
@@ -46,21 +46,29 @@ def first_hop(cache: Cache, work: Any, cursors: Rows, query: Ints) -> None:
     if work.example.query[QUERY.transitions] < PLENTY:
         work.seed_count = best_rows(table, FIRST_ROW + work.own, SEEDS, work.seeds)
         for place in range(work.seed_count):
+            work.seed_weights[place] = np.sqrt(table.rough[work.seeds[place]])
             work.seeds[place] = table.items[work.seeds[place]]
 
 
 @lean_kernel
-def draw_up_shortlist(cache: Cache, work: Any, cursors: Rows, categories: Categories) -> None:
-    """Go on from `first_hop`. The shortlist is in the table's order, so the last item leads."""
+def second_hop(cache: Cache, work: Any, cursors: Rows) -> None:
+    if work.seed_count:
+        table, voted = work.table, work.table.end
+        add_related(cache, work, cursors)
+        worth = WORTH[VOTE.related] * work.scales[VOTE.related]
+        for row in range(voted, table.end):
+            table.rough[row] = 0
+        for row in range(FIRST_ROW, table.end):
+            table.rough[row] += worth * table.votes[row, VOTE.related]
+
+
+@lean_kernel
+def draw_up_shortlist(cache: Cache, work: Any, categories: Categories) -> None:
+    """The shortlist is in the table's order, so the query's last item leads."""
     table, example = work.table, work.example
     category = category_of(categories, work.trail[0])
     if category != NO_CATEGORY:
         _add_category(cache, work, categories, category)
-    if work.seed_count:
-        add_related(cache, work, cursors)
-        worth = WORTH[VOTE.related] * work.scales[VOTE.related]
-        for row in range(FIRST_ROW, table.end):
-            table.rough[row] += worth * table.votes[row, VOTE.related]
     example.size, example.own = best_rows(table, FIRST_ROW, SHORTLIST, work.rows), 0
     for place in range(example.size):
         work.chosen[place] = table.items[np.uint32(work.rows[place])]
@@ -74,7 +82,9 @@ def _add_category(cache: Cache, work: Any, categories: Categories, category: int
         table.rough[row] *= (
             CATEGORY_GAIN if category_of(categories, table.items[row]) == category else 1
         )
-    for share in shares_at(cache, find_best_sellers(cache, work, categories, category)):
+    start = find_best_sellers(cache, work, categories, category)
+    work.example.query[QUERY.category_sessions] = cache.headers[start].windows
+    for share in shares_at(cache, start):
         row = row_of(table, share.item)
         earlier = table.rough[row] if row < voted else 0
-        table.rough[row] = earlier + BEST_SELLER_WORTH * (1 + share.votes[NEXT]) / WHOLE
+        table.rough[row] = earlier + BEST_SELLER_WORTH * np.sqrt((1 + share.votes[NEXT]) / WHOLE)

@@ -35,7 +35,7 @@ COLUMNS = 8
 LATELY = 1
 """`TRANSITIONS` have this column and `NEXT`."""
 
-KEPT_FOLLOWERS, KEPT_NEIGHBOURS = 32, 48
+KEPT_FOLLOWERS, KEPT_NEIGHBOURS = 48, 80
 NEWEST = 32
 """This many windows weigh alike. Their order across shards is not known exactly."""
 LATELY_FADING = np.float32(0.97)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from foretree.kernels.jit import Ints, Singles, inlined, lean_kernel
+from foretree.kernels.jit import Ints, Singles, lean_kernel
 from foretree.scorers.blend.features import KINDS
 from foretree.scorers.blend.simd import count_above, load, repeated, store
 
@@ -12,7 +12,7 @@ ROWS = 1 << 15
 """More than one query's windows and category can hold."""
 SLOTS, PROBE_STEP = 1 << 16, 7_919
 ABSENT, FIRST_ROW = 0, 1
-"""Row `ABSENT` belongs to no item, and takes the votes for those that have no row."""
+"""Row `ABSENT` belongs to no item. An empty slot points to it."""
 LANES = 16
 
 TABLE = np.dtype(
@@ -43,24 +43,13 @@ def clear(table: Any) -> None:
     table.items[ABSENT], table.end = -1, FIRST_ROW
 
 
-@inlined
-def _slot_of(table: Any, item: int) -> int:
+@lean_kernel
+def row_of(table: Any, item: int) -> int:
+    """The item's row, which is added if it has none."""
     slot = item & (SLOTS - 1)
     # One test and not two, since whether a slot is empty is hard for a processor to guess.
     while (table.slots[slot] != ABSENT) & (table.items[table.slots[slot]] != item):
         slot = (slot + PROBE_STEP) & (SLOTS - 1)
-    return slot
-
-
-@lean_kernel
-def find_row(table: Any, item: int) -> int:
-    return table.slots[_slot_of(table, item)]
-
-
-@lean_kernel
-def row_of(table: Any, item: int) -> int:
-    """The item's row, which is added if it has none."""
-    slot = _slot_of(table, item)
     found, end = table.slots[slot], table.end
     row = found + end * (found == ABSENT)
     table.slots[slot], table.homes[row], table.items[row] = row, slot, item

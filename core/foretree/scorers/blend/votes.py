@@ -20,17 +20,17 @@ from foretree.scorers.blend.summaries import (
     WHOLE,
     bucket_of,
 )
-from foretree.scorers.blend.table import FIRST_ROW, clear, find_row, row_of
+from foretree.scorers.blend.table import FIRST_ROW, clear, row_of
 from foretree.scorers.blend.windows import CONTEXT, OUTSIDE
 from foretree.scorers.blend.workspace import TRAIL_LENGTH
 
-ANCHORS = 8
+ANCHORS = 12
 """How many of the query's latest distinct items bring votes."""
 FADING = 0.3
 """The anchor `n` steps before the last item weighs 1 / (1 + FADING * n)."""
-OTHERS_READ, SEEDS_READ = 24, 24
+OTHERS_READ, SEEDS_READ = 48, 40
 """How many of the best items are read in the summary of an earlier anchor, and of a seed."""
-MOST_MATCHES = 256
+MOST_MATCHES = 512
 """How many of the newest visits vote that came after the query's last item but one."""
 
 
@@ -107,14 +107,17 @@ def add_neighbours(cache: Cache, work: Any, cursors: Rows) -> None:
 
 @lean_kernel
 def add_related(cache: Cache, work: Any, cursors: Rows) -> None:
-    """The second hop: the neighbours of the seeds vouch for the candidates. It adds none."""
+    """The second hop: the neighbours of the seeds vote too. A better seed weighs more."""
     table, seeds = work.table, work.seeds[: work.seed_count]
     find_summaries(cache, work, cursors, seeds, NEIGHBOURS)
+    weights = np.float32(0)
     for place, seed in enumerate(seeds):
+        weight = work.seed_weights[place]
+        weights += weight
         for share in shares_at(cache, work.starts[place])[:SEEDS_READ]:
-            amount = np.float32(share.votes[TOGETHER] * (share.item != seed))
-            table.votes[find_row(table, share.item), VOTE.related] += amount
-    work.scales[VOTE.related] /= max(1, len(seeds))
+            amount = weight * np.float32(share.votes[TOGETHER] * (share.item != seed))
+            table.votes[row_of(table, share.item), VOTE.related] += amount
+    work.scales[VOTE.related] /= weights
     work.example.query[QUERY.seeds] = len(seeds)
 
 

@@ -23,7 +23,7 @@ CONTEXT = 3
 FOLLOWER = FIRST_CELL + CONTEXT
 """A transition's window has the items before the visit, the nearest first, and then the next."""
 TRANSITION_WIDTH = FOLLOWER + 1
-TRANSITION_SESSIONS, MOST_TRANSITIONS = 1_000, 3_000
+TRANSITION_SESSIONS, MOST_TRANSITIONS = 2_000, 6_000
 MOST_VISITS = 16
 """In one session. It keeps a crawler from outvoting everybody else."""
 
@@ -31,16 +31,21 @@ REACH = 6
 BEFORE, AFTER = FIRST_CELL, FIRST_CELL + REACH
 """A wide window has the cells on each side of a session's last visit, the nearest first."""
 WIDE_WIDTH = AFTER + REACH
-WIDE_SESSIONS = 128
+WIDE_SESSIONS = 160
 
-BLOCK = 8
-"""Sessions read from one shard in a row."""
+TRANSITION_RUSH, WIDE_RUSH, RUSH_SECONDS = 320, 48, 60
+"""The reading also ends after this many windows in a row that came faster than one a minute. So
+busy an item is read again for nearly every query, and its newest sessions say the most."""
+
+AHEAD = 8
+"""A session is asked for from memory this many turns before it is read."""
 TYPICAL_LENGTH, MOST_EFFORT = 64, 2
 """A shard is left after this many times the sessions wanted. A long one counts as several."""
-PATIENCE = 64
+PATIENCE = 32
 """On a busy page the newest sessions are all visitors who are still reading it. After this many
 in a row that give no window, the reading leaps ever further back."""
 FAR_FUTURE = 2**31 - 1
+"""An age is counted back from here, so this is the age of a session with no time."""
 
 
 @lean_kernel
@@ -55,43 +60,48 @@ def read_windows(trees: Trees, cursors: Rows, item: int, windows: Ints) -> int:
         if shard < 0:
             break
         tree, cursor = tree_at(trees, shard), cursors[shard]
-        postings, first, sessions_before = sessions_with(tree, item), found, sessions
-        for _ in range(BLOCK):
-            cursor.unread -= 1
-            _look_ahead(tree, postings, cursor.unread)
-            session, start = postings[np.uint64(cursor.unread)], found
-            cells = items_of(tree, session)
-            if is_wide:
-                found += _copy_wide_window(cells, item, windows[found])
-            else:
-                found += _copy_transitions(cells, item, windows[found:])
-            windows[start, SESSION] = session
-            for later in range(start + 1, found):
-                windows[later, SESSION] = session
-            sessions += found > start
-            cursor.effort += 1 + len(cells) // TYPICAL_LENGTH
-            if cursor.unread == 0 or cursor.effort >= MOST_EFFORT * wanted:
-                cursor.unread = 0
-                break
-        for row in range(first, found):
+        postings = sessions_with(tree, item)
+        _look_ahead(tree, postings, cursor.unread)
+        session = np.uint32(postings[np.uint64(cursor.unread - 1)])
+        cells = items_of(tree, session)
+        if is_wide:
+            count = _copy_wide_window(cells, item, windows[found])
+        else:
+            count = _copy_transitions(cells, item, windows[found:])
+        for row in range(found, found + max(1, count)):
             windows[row, AGE], windows[row, DEPTH] = cursor.age, cursor.depth
-            windows[row, SHARD] = shard
-        _advance(tree, postings, cursor, sessions > sessions_before)
-    return within_budget(windows[:found])
+            windows[row, SHARD], windows[row, SESSION] = shard, session
+        found, sessions = found + count, sessions + (count > 0)
+        for row in range(found - count, found):
+            if _ends_rush(windows, row):
+                return min(row + 1, MOST_TRANSITIONS)
+        cursor.effort += 1 + len(cells) // TYPICAL_LENGTH
+        cursor.idle = (cursor.idle + 1) * (count == 0)
+        _advance(tree, postings, cursor, MOST_EFFORT * wanted)
+    return min(found, MOST_TRANSITIONS)
 
 
 @lean_kernel
 def within_budget(windows: Ints) -> int:
-    """How many of the first windows count."""
-    if windows.shape[1] == WIDE_WIDTH:
-        return min(len(windows), WIDE_SESSIONS)
-    count, sessions = min(len(windows), MOST_TRANSITIONS), 1
+    """How many of the first windows one process would have read."""
+    most = WIDE_SESSIONS if windows.shape[1] == WIDE_WIDTH else MOST_TRANSITIONS
+    count, sessions = min(len(windows), most), 1
     for row in range(1, count):
         is_other_shard = windows[row, SHARD] != windows[row - 1, SHARD]
         sessions += is_other_shard | (windows[row, SESSION] != windows[row - 1, SESSION])
         if sessions > TRANSITION_SESSIONS:
             return row
+        if _ends_rush(windows, row):
+            return row + 1
     return count
+
+
+@inlined
+def _ends_rush(windows: Ints, row: int) -> bool:
+    rush = WIDE_RUSH if windows.shape[1] == WIDE_WIDTH else TRANSITION_RUSH
+    age, first = windows[row, AGE], max(0, row + 1 - rush)
+    is_quick = age - windows[first, AGE] < rush * RUSH_SECONDS
+    return (row + 1 >= rush) & is_quick & (age != FAR_FUTURE)
 
 
 @lean_kernel
@@ -103,11 +113,11 @@ def _open(trees: Trees, cursors: Rows, item: int) -> None:
         prefetch(postings[-1:])
     for shard in range(len(cursors)):
         tree = tree_at(trees, shard)
-        for session in sessions_with(tree, item)[-2 * BLOCK :]:
+        for session in sessions_with(tree, item)[-2 * AHEAD :]:
             prefetch(tree.lookup.rows[np.uint32(session) :])
     for shard, cursor in enumerate(cursors):
         tree = tree_at(trees, shard)
-        for session in sessions_with(tree, item)[-BLOCK:]:
+        for session in sessions_with(tree, item)[-AHEAD:]:
             prefetch(items_of(tree, session))
             cursor.age = FAR_FUTURE - tree.lookup.rows[session].time
 
@@ -125,20 +135,17 @@ def _newest(cursors: Rows) -> int:
 
 @inlined
 def _look_ahead(tree: Tree, postings: Ints, place: int) -> None:
-    prefetch(tree.lookup.rows[np.uint32(postings[max(0, place - 2 * BLOCK)]) :])
-    prefetch(items_of(tree, np.uint32(postings[max(0, place - BLOCK)])))
+    prefetch(tree.lookup.rows[np.uint32(postings[max(0, place - 2 * AHEAD)]) :])
+    prefetch(items_of(tree, np.uint32(postings[max(0, place - AHEAD)])))
 
 
 @inlined
-def _advance(tree: Tree, postings: Ints, cursor: Any, gave_windows: bool) -> None:
-    cursor.depth += 1
-    cursor.idle = 0 if gave_windows else cursor.idle + BLOCK
-    if cursor.idle >= PATIENCE:
-        cursor.unread = max(0, cursor.unread - cursor.idle // 4)
-        cursor.idle += cursor.idle // 4
-    if cursor.unread:
-        time = tree.lookup.rows[postings[cursor.unread - 1]].time
-        cursor.age = max(cursor.age, FAR_FUTURE - time)
+def _advance(tree: Tree, postings: Ints, cursor: Any, most_effort: int) -> None:
+    leap = cursor.idle // PATIENCE
+    cursor.depth, cursor.idle = cursor.depth + 1, cursor.idle + leap
+    cursor.unread = max(0, cursor.unread - 1 - leap) if cursor.effort < most_effort else 0
+    next_session = np.uint32(postings[max(0, cursor.unread - 1)])
+    cursor.age = max(cursor.age, FAR_FUTURE - tree.lookup.rows[next_session].time)
 
 
 @inlined

@@ -6,7 +6,6 @@ from foretree.kernels.arrays import row_type
 from foretree.scorers.blend.features import EXAMPLE, KINDS, SHORTLIST
 from foretree.scorers.blend.table import LANES, ROWS, TABLE
 from foretree.scorers.blend.windows import (
-    BLOCK,
     MOST_TRANSITIONS,
     MOST_VISITS,
     TRANSITION_WIDTH,
@@ -27,8 +26,8 @@ WORKSPACE = np.dtype(
         [
             # Summing a summary:
             ("sums", TABLE),
-            ("transitions", "i4", (MOST_TRANSITIONS + BLOCK * MOST_VISITS, TRANSITION_WIDTH)),
-            ("wide", "i4", (WIDE_SESSIONS + BLOCK, WIDE_WIDTH)),
+            ("transitions", "i4", (MOST_TRANSITIONS + MOST_VISITS, TRANSITION_WIDTH)),
+            ("wide", "i4", (WIDE_SESSIONS, WIDE_WIDTH)),
             ("buckets", "i4", (BUCKETS,)),
             ("kept", "i4", (FEW,)),
             # Answering a query:
@@ -39,6 +38,7 @@ WORKSPACE = np.dtype(
             ("trail_rows", "i4", (FEW,)),
             ("anchor_weights", "f4", (LANES,)),
             ("starts", "i4", (LANES,)),
+            ("seed_weights", "f4", (LANES,)),
             ("seeds", "i4", (LANES,)),
             ("rows", "i4", (FEW,)),
             ("places", "i4", (FEW,)),
@@ -67,7 +67,7 @@ WORKSPACE = np.dtype(
 """The trail is the end of the query, the latest item first. It has `length` items. The `own`
 distinct ones take the table's first rows, and the first `anchors` of those bring votes."""
 
-SPAN = row_type(first="i8", end="i8", sessions="i8", holes="i8")
+SPAN = row_type(first="i8", end="i8", sessions="i8", gaps="i8")
 """A shard's newest rows, and how many sessions they hold."""
 CURSOR = np.dtype(
     (

@@ -1,4 +1,4 @@
-"""Predicting from the shards of all processes. It takes two exchanges, and seldom a third."""
+"""Predicting from the shards of all processes."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -49,8 +49,7 @@ def predict(
 def _predict(
     shards: Shards, weights: Singles, requests: Sequence[Request], scoring: Scoring
 ) -> list[list[Prediction]]:
-    wanted = scoring.take_first(shards.gather(AskReport(scoring.first_wanted, shards.min_visitors)))
-    scoring.take_second(shards.gather(AskReport(wanted, shards.min_visitors)))
+    scoring.gather(lambda wanted: shards.gather(AskReport(wanted, shards.min_visitors)))
     answers = [
         best_of(shards, request, *scoring.shortlist(number, weights))
         for number, request in enumerate(requests)

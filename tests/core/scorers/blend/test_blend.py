@@ -52,7 +52,7 @@ def test_live_shards_outvote_an_old_one_that_is_far_larger(partitions, trained_a
     codes = np.array([0, 1] * count + [2, 3] * 20, np.int32)
     times = trained_at and trained_at + np.arange(count + 20)
     model = Model().fit(Batch(names, codes, np.full(count + 20, 2, np.int32), times=times))
-    live = [Record(["/home", "/new-sale"], visitor=n, time=1.8e9 + n) for n in range(2_000)]
+    live = [Record(["/home", "/new-sale"], visitor=n, time=1.75e9 + n) for n in range(2_000)]
     for partition in range(partitions):
         model.store.attach(f"p{partition}", Shard(Position(0)))
         model.trainer.learn(f"p{partition}", live[partition::partitions], Position(1))

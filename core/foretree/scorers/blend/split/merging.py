@@ -7,7 +7,7 @@ from foretree.scorers.blend.cache import Cache, summarise
 from foretree.scorers.blend.categories import Categories
 from foretree.scorers.blend.counts import keep_counts, set_clock
 from foretree.scorers.blend.ranking import examine, score
-from foretree.scorers.blend.shortlist import first_hop
+from foretree.scorers.blend.shortlist import first_hop, second_hop
 from foretree.scorers.blend.table import FIRST_ROW
 from foretree.scorers.blend.tail import add_tail
 from foretree.scorers.blend.windows import AGE, DEPTH, FIRST_CELL, OUTSIDE, SHARD, within_budget
@@ -97,22 +97,30 @@ def keep_totals(
 
 
 @kernel
-def first_hops(
+def seeds_of_all(
     cache: Cache, space: Rows, cursors: Rows, categories: Categories, queries: Queries
-) -> tuple[Flags, Flags]:
-    """By id, which items are some query's seeds, and which are its candidates."""
-    work = space[0]
-    is_seed, is_candidate = (
-        np.zeros(len(cache.starts), np.bool_),
-        np.zeros(len(cache.starts), np.bool_),
-    )
+) -> Flags:
+    """By id, which items are some query's seeds."""
+    work, is_seed = space[0], np.zeros(len(cache.starts), np.bool_)
     for number in range(len(queries.bounds) - 1):
         first_hop(cache, work, cursors, query_at(queries, number))
         for seed in work.seeds[: work.seed_count]:
             is_seed[seed] = True
+    return is_seed
+
+
+@kernel
+def candidates_of_all(
+    cache: Cache, space: Rows, cursors: Rows, categories: Categories, queries: Queries
+) -> Flags:
+    """By id, which items have votes for some query."""
+    work, is_candidate = space[0], np.zeros(len(cache.starts), np.bool_)
+    for number in range(len(queries.bounds) - 1):
+        first_hop(cache, work, cursors, query_at(queries, number))
+        second_hop(cache, work, cursors)
         for item in work.table.items[FIRST_ROW : work.table.end]:
             is_candidate[item] = True
-    return is_seed, is_candidate
+    return is_candidate
 
 
 @kernel
