@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
@@ -43,12 +44,13 @@ def decode_json(text: str) -> Any:
 
 
 def sample_of(chunk: Chunk) -> Sample:
-    rows = chunk.rows
-    if not len(rows):
+    if not len(rows := chunk.rows):
         return {name: ["?"] for name in rows.column_names}
-    if isinstance(rows, pa.Table):  # Its columns are known, while any document may add a field.
-        starts = range(0, len(rows), max(10, 10 * len(rows) // SAMPLE_ROWS))
-        rows = _documents(pa.concat_tables(rows[start : start + 10] for start in starts))
+    parts = [rows[n : n + 10] for n in range(0, len(rows), max(10, 10 * len(rows) // SAMPLE_ROWS))]
+    if isinstance(rows, pa.Table):
+        rows = _documents(pa.concat_tables(parts))
+    else:  # One document of each shape too, since a rare kind of event has fields of its own.
+        rows = [*chain(*parts), *{tuple(row): row for row in rows}.values()]
     sample: Sample = {}
     for document in rows:
         for path, value in _leaves(document):
@@ -60,7 +62,7 @@ def sample_of(chunk: Chunk) -> Sample:
 def item_lists(rows: Any, layout: Layout) -> list[int]:
     """How many items each row lists, or 0 where it has a single one or none."""
     rows = _documents(rows) if isinstance(rows, pa.Table) else rows
-    columns = [[_follow(row, name, opens=True) for row in rows] for name in layout["item"]]
+    columns = [[_opened(_follow(row, name)) for row in rows] for name in layout["item"]]
     return [max(len(v) if type(v) is list else 0 for v in row) for row in zip(*columns)]
 
 
@@ -76,11 +78,15 @@ def to_columns(chunk: Chunk, layout: Layout) -> tuple[dict[str, pa.Array], np.nd
             found = {n: _text(rows[n].combine_chunks(), (n,) == times) for n in roots}
             return dict.fromkeys(names, pa.repeat("", len(rows))) | found, lines
         rows = _documents(rows)
-    counts = np.array(lengths := item_lists(rows, layout), int).clip(1)
-    values: dict[str, Any] = {name: [_follow(row, name) for row in rows] for name in names}
-    if any(lengths):
-        values = {name: _spread(column, counts.tolist()) for name, column in values.items()}
-    return {name: _as_text(column) for name, column in values.items()}, np.repeat(lines, counts)
+    values: dict[str, Any] = {
+        name: [row[name] if name in row else _follow(row, name) for row in rows] for name in names
+    }
+    if any(type(v) is list or str(v)[:1] == "[" for name in layout["item"] for v in values[name]):
+        values |= {name: list(map(_opened, values[name])) for name in layout["item"]}
+        counts = [count or 1 for count in item_lists(rows, layout)]
+        values = {name: _spread(column, counts) for name, column in values.items()}
+        lines = np.repeat(lines, counts)
+    return {name: _as_text(column) for name, column in values.items()}, lines
 
 
 def _opened(value: Any) -> Any:
@@ -121,16 +127,16 @@ def _leaves(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, A
             yield from _leaves(child, path, depth + 1)
 
 
-def _follow(value: Any, path: str, opens: bool = False) -> Any:
-    """What is opened on the way stays open, for the next path."""
-    if type(value) is list:
-        return [_follow(each, path) if type(each) is dict else None for each in value]
+def _follow(value: Any, path: str) -> Any:
     if type(value) is not dict:
-        return None
-    key, _, rest = (path, "", "") if path in value else path.partition(".")
-    if key in value and (rest or opens):
-        value[key] = _opened(value[key])
-    return _follow(value.get(key), rest, opens) if rest else value.get(key)
+        is_list = type(value) is list
+        return [_follow(v, path) if type(v) is dict else None for v in value] if is_list else None
+    key, _, rest = path.partition(".")
+    if path in value or key not in value:
+        return value.get(path)
+    if type(child := value[key]) is not dict or "data" in child:
+        child = value[key] = _opened(child)  # It stays open, for the next path.
+    return _follow(child, rest)
 
 
 def _spread(column: list[Any], counts: list[int]) -> Iterator[Any]:
@@ -172,7 +178,8 @@ def _text(column: pa.Array, is_time: bool = False) -> pa.Array:
 
 
 def _as_text(values: Any) -> pa.Array:
-    return pa.array([v if type(v) is str else _spelled(v) for v in values], pa.string())
+    texts = [v if type(v) is str else "" if v is None else _spelled(v) for v in values]
+    return pa.array(texts, pa.string())
 
 
 def _spelled(value: Any) -> str:

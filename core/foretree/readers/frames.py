@@ -1,7 +1,5 @@
 """Typed tables: Parquet files, and any data frame that has Arrow's stream interface."""
 
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -17,12 +15,11 @@ CHUNK_ROWS = 1 << 17
 
 
 def read_parquet(source: Source) -> Iterator[Chunk]:
-    with tempfile.TemporaryFile() as copy:  # Parquet is read from its end, which a pipe has not.
-        if not source.stream.seekable():
-            shutil.copyfileobj(source.stream, copy)
-        file = pyarrow.parquet.ParquetFile(copy if copy.tell() else source.stream)
-        yield Chunk(file.schema_arrow.empty_table(), np.zeros(0, int))
-        yield from _chunks(file.iter_batches(CHUNK_ROWS // 4))
+    # Parquet is read from its end, which a pipe has not.
+    stream = source.stream if source.stream.seekable() else pa.py_buffer(source.stream.read())
+    file = pyarrow.parquet.ParquetFile(stream)
+    yield Chunk(file.schema_arrow.empty_table(), np.zeros(0, int))
+    yield from _chunks(file.iter_batches(CHUNK_ROWS // 4))
 
 
 def read_frame(frame: Any) -> Iterator[Chunk]:

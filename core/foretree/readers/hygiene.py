@@ -19,13 +19,14 @@ from foretree.readers.names import ADDRESSES, URLS
 from foretree.readers.options import Options
 from foretree.readers.report import Broken
 from foretree.readers.row_filter import RowFilter
-from foretree.readers.source import HAS_NUL, UNDECODABLE, WRONG_ENCODING
+from foretree.readers.source import STRAY_CHARACTERS
 from foretree.readers.times import TimeParser
 from foretree.web.addresses import client_address, hash_address, is_address
 from foretree.web.bots import is_bot, is_prefetch
 from foretree.web.urls import Dropped, Site, host_of, is_url
 
 SHOWN_STATUSES = frozenset({"200", "203", "304"})
+STRAYS = STRAY_CHARACTERS | {"\n": "a value runs over several lines; is a quote left open?"}
 OWN_HOST_SHARE = 0.8
 PLAIN_ID = r"^[\w-]{1,200}$"
 """An id that needs no closer look."""
@@ -57,11 +58,9 @@ class Interpreter:
         """
         if "forwarded" in rows and rows.layout.is_called("visitor", ADDRESSES):
             rows["visitor"] = pc.binary_join_element_wise(rows["visitor"], rows["forwarded"], "\n")
-        for role in ("session", "visitor", "user", "alias"):
-            if rows.layout.is_called(role, ADDRESSES):
-                rows.convert(role, _client)
-            elif role in rows.layout:
-                rows.convert(role, _owner, unless=PLAIN_ID)
+        for role in filter(rows.layout.get, ("session", "visitor", "user", "alias")):
+            is_logged = rows.layout.is_called(role, ADDRESSES)
+            rows.convert(role, _client if is_logged else _owner, None if is_logged else PLAIN_ID)
         # Some trackers call an anonymous visitor's own id their account.
         user = rows["user"]
         rows["user"] = pc.if_else(pc.equal(user, rows["visitor"]), "", user)
@@ -88,7 +87,8 @@ class Interpreter:
             self._settle_site(rows)
         only_urls = rows.layout.is_called("item", f"{URLS} request")
         rows.drop(pc.equal(rows["item"], ""), Broken("no item"))
-        rows.convert("item", self._page if only_urls else self._item, unless=PLAIN_ID)
+        name = self._page if only_urls else lambda i: self._page(i) if is_url(i) else _checked(i)
+        rows.convert("item", name, unless=PLAIN_ID)
 
     def _settle_site(self, rows: RowFilter) -> None:
         """With no `--site`, the site is the host of nearly all the first pages."""
@@ -110,15 +110,13 @@ class Interpreter:
         site = Site(self.hosts, self.options.keep_query, self.options.keep_fragment)
         return lru_cache(1 << 17)(lambda url: _checked(site.page(_checked(url, longest=1 << 14))))
 
-    def _item(self, item: str) -> str:
-        return self._page(item) if is_url(item) else _checked(item)
-
     def _read_times(self, rows: RowFilter) -> None:
         if "order" in rows and "session" in rows:
-            rows.convert("order", _position, unless=r"^\d{1,18}$")
-            rows["order"] = rows["order"].cast(pa.int64())
+            is_number = pc.match_substring_regex(rows["order"], r"^-?\d{1,18}(\.\d*)?$")
+            rows.drop(pc.invert(is_number), Broken("no position (see --column order=NAME)"))
+            rows["order"] = rows["order"].cast(pa.float64())
         else:
-            rows["order"] = pa.array(np.zeros(len(rows), np.int64))
+            rows["order"] = pa.array(np.zeros(len(rows)))
         if "time" not in rows or not len(rows):
             rows["time"] = pa.array(np.full(len(rows), np.nan))
             return
@@ -184,22 +182,11 @@ def _owner(name: str) -> str:
     return _client(name) if is_address(client_address(name)) else _checked(name)
 
 
-def _position(text: str) -> str:
-    with suppress(ValueError, OverflowError):
-        if (number := float(text)) == int(number) and abs(number) < 1e18:
-            return str(int(number))
-    raise Broken(f"{text[:40]!r} is not a position in the session (see --column order=NAME)")
-
-
 def _checked(name: str, longest: int = MAX_ITEM_LENGTH) -> str:
     if len(name) > longest:
         raise Broken(f"a value is longer than {longest:,} characters")
-    if UNDECODABLE in name:
-        raise Broken(WRONG_ENCODING)
-    if "\0" in name:
-        raise Broken(HAS_NUL)
-    if "\n" in name:
-        raise Broken("a value runs over several lines; is a quote left open?")
+    if problem := next((problem for mark, problem in STRAYS.items() if mark in name), None):
+        raise Broken(problem)
     if _ROUNDED_ID.fullmatch(name):
         raise Broken(f"the id {name} was rounded: export its column as text")
     return name

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from foretree.limits import MAX_ITEM_LENGTH
 from foretree.readers.report import Report
 from foretree.readers.sessions import as_lists, roll_over
-from foretree.readers.source import HAS_NUL, UNDECODABLE, WRONG_ENCODING, Block, Source
+from foretree.readers.source import STRAY_CHARACTERS, Block, Source
 
 SPMF_METADATA = ("@", "#", "%")
 _SPMF_MARKS = re.compile(r"(?<!\S)(-1|-2|<\d+>)(?!\S)")
@@ -42,7 +42,7 @@ def _problems(block: Block, lines: pa.Array, items: pa.ListArray) -> dict[int, s
     too_long = pc.greater(pc.utf8_length(items.values), MAX_ITEM_LENGTH)
     rows = pc.list_parent_indices(items).filter(too_long).to_pylist()
     problems = dict.fromkeys(rows, f"an item is longer than {MAX_ITEM_LENGTH:,} characters")
-    for mark, problem in (("\0", HAS_NUL), (UNDECODABLE, WRONG_ENCODING)):
+    for mark, problem in STRAY_CHARACTERS.items():
         if mark in block.text:
             rows = pc.indices_nonzero(pc.match_substring(lines, mark)).to_pylist()
             problems |= dict.fromkeys(rows, problem)

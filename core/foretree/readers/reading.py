@@ -51,7 +51,7 @@ class Reading:
     def records(self) -> Iterator[Record]:
         """Each session as one record, which joins no other on the topic."""
         for row in (row for part in self._parts() for row in part.to_pylist()):
-            ids = {role: row.get(role) or None for role in ID_FIELDS}
+            ids: Any = {role: row.get(role) or None for role in ID_FIELDS}
             start = np.nan_to_num(row.get("start", 0)).item()
             actions = [ACTIONS[code] for code in row["actions"]]
             action = actions if len(set(actions)) > 1 else actions[0]

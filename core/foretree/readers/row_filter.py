@@ -75,7 +75,8 @@ class RowFilter:
         chosen = ~np.array(pc.match_substring_regex(values, unless or r"$.^"))
         if unless and not chosen.any():
             return
-        results, reasons, verdicts = [], [], np.full(len(values), -1)
+        results, verdicts = [], np.full(len(values), -1)
+        reasons: list[Dropped | Broken] = []
         for code, value in zip(np.flatnonzero(chosen), values.filter(chosen).to_pylist()):
             try:
                 results.append(function(value))

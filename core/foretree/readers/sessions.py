@@ -54,7 +54,8 @@ def roll_over(starts: np.ndarray, total: int) -> np.ndarray:
     """Where sessions start once those past the length limit go on as new ones."""
     ends = np.append(starts[1:], total)
     spans = np.transpose([starts + MAX_SESSION_LENGTH, ends])[ends - starts > MAX_SESSION_LENGTH]
-    return np.sort(np.concatenate([starts, *(np.arange(*s, MAX_SESSION_LENGTH) for s in spans)]))
+    further = (np.arange(start, end, MAX_SESSION_LENGTH) for start, end in spans)
+    return np.sort(np.concatenate([starts, *further]))
 
 
 def _buckets(clicks: pa.Table) -> np.ndarray:

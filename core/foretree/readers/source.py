@@ -24,6 +24,7 @@ BOM = "\ufeff"
 UNDECODABLE = "\N{REPLACEMENT CHARACTER}"
 WRONG_ENCODING = "bytes that are not text in this encoding"
 HAS_NUL = "a NUL character; if the file is UTF-16, give --encoding utf-16"
+STRAY_CHARACTERS = {UNDECODABLE: WRONG_ENCODING, "\0": HAS_NUL}
 
 
 class Block(NamedTuple):

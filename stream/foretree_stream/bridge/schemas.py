@@ -75,7 +75,7 @@ class Registry:
     def _avro(self, schema: Schema, named: dict[str, Any]) -> Any:
         for each in schema.references or ():
             if each.name not in named:
-                self._avro(self._client.get_version(each.subject, each.version).schema, named)
+                self._avro(_referred(self._client, each), named)
         return fastavro.parse_schema(json.loads(schema.schema_str or ""), named)
 
     def _protobuf(self, schema: Schema) -> Decoder:
@@ -103,10 +103,14 @@ class Registry:
             serialized = base64.b64decode(schema.schema_str or "")
         file = FileDescriptorProto.FromString(serialized)
         file.name = name
-        referred = {
-            each.name: self._descriptors.get_version(each.subject, each.version, fmt="serialized")
-            for each in (schema and schema.references) or ()
-        }
+        references = {each.name: each for each in (schema and schema.references) or ()}
         for imported in file.dependency:
-            self._add(pool, imported, referred[imported].schema if imported in referred else None)
+            if reference := references.get(imported):
+                self._add(pool, imported, _referred(self._descriptors, reference, "serialized"))
+            else:
+                self._add(pool, imported, None)
         return pool.AddSerializedFile(file.SerializeToString())
+
+
+def _referred(client: SchemaRegistryClient, reference: Any, form: str | None = None) -> Schema:
+    return client.get_version(reference.subject, reference.version, deleted=True, fmt=form).schema

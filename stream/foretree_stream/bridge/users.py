@@ -20,7 +20,8 @@ def link_key(user: str, visitor: str) -> bytes:
 
 def forget_user(connection: Connection, user: str) -> list[str]:
     """Erase the visitor of this id and all that the bridge saw with it, and return their ids."""
-    visitors, links = [item_name(user)], {}
+    visitors = [item_name(user)]
+    links: dict[tuple[int, bytes], str] = {}
     newest = set(visitors)
     while newest:  # An alias may name an earlier user id, which has links of its own.
         found = _links_of(connection, newest)
