@@ -94,6 +94,15 @@ def test_an_account_is_erased_with_every_visitor_that_a_file_shows_with_it(comma
     assert place.pages() == ["/kept"]
 
 
+def test_an_account_is_an_error_in_a_state_that_knows_no_accounts(command):
+    Path("visitors.csv").write_text("anonymous_id,item\nphone,/account\n")
+    command("train visitors.csv --state s")
+    assert "name the account's visitors" in command("forget --user u7 --state s", fails=True).stderr
+    Path("clicks.csv").write_text(BOTH_IDS)
+    command("train clicks.csv --state s")
+    assert command("forget --user u9 --state s").stdout == "Sessions erased from s: 0\n"
+
+
 @pytest.fixture
 def viewed(tmp_path):
     """A service that has had a beacon from each of two addresses."""

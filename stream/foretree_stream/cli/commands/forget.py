@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from foretree.errors import InputError
 from foretree_stream.cli.names import expand
 from foretree_stream.cli.services import service_options, state_or_service, timeout_option
 from foretree_stream.cli.states import editing, require_snapshot
@@ -54,6 +55,7 @@ def _erase(names: tuple[str, ...], state: Path, are_users: bool) -> int:
     now, addresses = time.time(), [] if are_users else list(filter(is_address, names))
     with editing(state) as model:
         missed = [name for name in addresses if not any(map(model.history, visitor_ids(name)))]
+        has_accounts = any(s.tables.accounts.keys.any() for s in model.store.shards.values())
         erased = model.trainer.forget([each for n in names for each in erasures(item_name(n))])
     if not LocalLog.exists(state) and any(shard.position for shard in model.store.shards.values()):
         click.echo(
@@ -63,6 +65,11 @@ def _erase(names: tuple[str, ...], state: Path, are_users: bool) -> int:
         )
     if missed:
         raise not_found(missed)
+    if are_users and not (erased or has_accounts):
+        raise InputError(
+            f"nothing was erased, and {state} links no visitor to any account, as when version "
+            "0.1.0 wrote it: name the account's visitors instead, without --user"
+        )
     return erased
 
 
