@@ -13,7 +13,7 @@ from foretree.readers.row_filter import RowFilter
 from foretree.records import ACTIONS, CART, PURCHASE, VIEW
 from foretree.web.urls import Dropped
 
-PAGE_VIEWS = {"page", "pageview", "pageviewed", "pageload", "view"}
+PAGE_VIEWS = {"page", "pageview", "pageviewed", "pageload", "view", "mpwebpageview"}
 EVENTS = {
     VIEW: "views viewed viewitem viewproduct viewcontent productview productviewed viewedproduct "
     "detail detailpageview click clicks pv",
@@ -84,7 +84,8 @@ class ActionReader:
     def _action(self, event: str, known: dict[str, int]) -> int:
         name = plain(event.removesuffix(".0"))
         action = self._mapped.get(name, known.get(name) if self.forced is None else self.forced)
-        is_other = self._chosen or NEVER.search(name) or (action is None and self._is_strict)
+        is_never = name in TRACKERS_OWN or NEVER.search(name)
+        is_other = self._chosen or is_never or (action is None and self._is_strict)
         if is_other and name not in (*self._chosen, *self._mapped):
             raise Dropped("other event", event)
         return KNOWN.get(name, VIEW) if action is None else action

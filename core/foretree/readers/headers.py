@@ -57,13 +57,17 @@ def unknown_header(head: list[str], options: Options) -> Header:
             "or --visitor (as numbers if there is no header), or --format lines if each line is "
             "a session of items between spaces"
         )
-    # Under a header, some column has digits in every row, and none in its name.
     columns = zip(names, zip(*(line.split(delimiter) for _, line in others)))
-    has_digit = re.compile(r"\d").search
-    is_header = any(all(map(has_digit, cells)) and not has_digit(name) for name, cells in columns)
+    is_header = any(_is_heading(name, cells) for name, cells in columns)
     if str(options.item).isdecimal() and not is_header:
         return Header(0, delimiter, [str(n + 1) for n in range(len(names))])
     return Header(number, delimiter, names)
+
+
+def _is_heading(name: str, cells: tuple[str, ...]) -> bool:
+    """A usual name that no cell repeats, or a word above cells that all have digits."""
+    has_digits, *below = (re.search(r"\d", cell) for cell in (name, *cells))
+    return bool(matches([name], ANY_USUAL) and name not in cells) or (all(below) and not has_digits)
 
 
 def split_line(line: str, delimiter: str) -> list[str]:

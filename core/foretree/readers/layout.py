@@ -116,6 +116,8 @@ def _usual_roles(sample: Sample, has_item: bool) -> Roles:
         roles["visitor"] += best(ADDRESSES.removesuffix(" host" if roles["session"] else ""))
     if roles["user"] and plain(roles["user"][0]) == "remoteuser":
         roles["visitor"] = roles["visitor"][::-1]  # A whole office may share one password.
+    if roles["event"] == best("type"):  # Segment's `track` calls go by their `event`.
+        roles["event"] = best("event") + roles["event"]
     if roles["visitor"] == roles["user"]:
         del roles["user"]
     if best(ADDRESSES) != best("host"):

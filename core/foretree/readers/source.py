@@ -58,8 +58,8 @@ class Source:
 
     def blocks(self) -> Iterator[Block]:
         line, rest = 1, ""
-        for text in chain(self._texts, [None]):
-            text = rest + (rest and "\n") if text is None else rest + text
+        for text in self._texts:
+            text = rest + text
             end = text.rfind("\n") + 1
             text, rest = text[:end], text[end:]
             if len(rest) > MAX_LINE_LENGTH:
@@ -81,12 +81,18 @@ class Source:
 
 def _decoded(stream: Any, encoding: str) -> Iterator[str]:
     decoder = io.IncrementalNewlineDecoder(webencodings.IncrementalDecoder(encoding), True)
+    text = ""
+    while data := _decompressed(stream.read, BLOCK_BYTES):
+        yield (text := decoder.decode(data))
+    end = decoder.decode(b"", final=True)
+    yield end if (end or text).endswith("\n") else end + "\n"
+
+
+def _decompressed(read: Callable[[int], bytes], size: int) -> bytes:
     try:
-        while data := stream.read(BLOCK_BYTES):
-            yield decoder.decode(data)
+        return read(size)
     except Exception as error:  # Each decompressor has errors of its own.
         raise InputError(str(error)) from error
-    yield decoder.decode(b"", final=True)
 
 
 @contextmanager
@@ -106,6 +112,7 @@ def open_source(
             if name != FRAME:
                 file = sys.stdin.buffer if name == STDIN else stack.enter_context(io.FileIO(name))
                 path = xopen(io.BufferedReader(_Metered(file, advance)), "rb", threads=0)
+                _decompressed(path.peek, 1)
             yield Source(name, path, encoding, report)
     except (InputError, OSError, EOFError, pa.ArrowException) as error:
         raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from error

@@ -55,6 +55,10 @@ def test_a_files_own_codes_are_refused_until_they_are_mapped(actions):
         actions(table(1, 5, 2, 3), action="2=buy")
 
 
+def test_a_track_call_in_a_table_goes_by_its_event(actions):
+    assert actions("user,type,event,sku\nu,track,Product Added,a\n")[0] == [[("a", "cart")]]
+
+
 def test_unknown_names_are_views_but_for_those_that_undo_one(actions):
     sessions, _ = actions(table("play", "pause", "seek", "Order Refunded"))
     assert sessions == [[(item, "view") for item, _ in VISIT]]

@@ -97,6 +97,7 @@ def test_columns_can_be_named_and_without_a_header_numbered(load):
         ("version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 1\n", "git lfs pull"),
         ("<!DOCTYPE html>\n<html>\n", "a web page"),
         ('[{"user": 1, "item": 2},\n', "not JSON.*one array of events"),
+        (b"\xfd7zXZ\0 and then no xz at all", "Corrupt"),
         (b"PK\x03\x04", "save it as CSV"),
         (gzip.compress(TABLE.encode())[:-12], "ended before"),
     ],
@@ -236,6 +237,7 @@ def test_a_table_without_a_header_is_ordered_by_its_time_column(load):
 
 def test_an_unknown_header_is_no_session_when_columns_go_by_number(load):
     assert load("wer,was,wann\n" + ROWS, visitor="1", item="2", time="3")[0] == SESSIONS
+    assert load("user,thing\nann,hat\n", visitor="1", item="2")[0] == [["hat"]]
     with pytest.raises(InputError, match="'wann' may be the time"):
         load("wer,was,wann\n" + ROWS, visitor="wer", item="was")
 

@@ -125,8 +125,8 @@ SERVERS = {
         f'"192.0.2.66, {h.client}, 172.16.0.9"'
     ),
     "apache with the forwarded list first": lambda h: (
-        f'{h.client}{", 192.0.2.1" * (h.second % 2)} - - [{h.at(CLF)}] "{h.request}" {h.status} 9 '
-        f'"-" "{h.agent}"'
+        f"{'10.1.1.1, ' * (h.second % 3)}{h.client}{', 192.0.2.1' * (h.second % 2)} - - "
+        f'[{h.at(CLF)}] "{h.request}" {h.status} 9 "-" "{h.agent}"'
     ),
     "nginx as json": lambda h: {
         "remote_addr": "10.0.0.2",
@@ -256,6 +256,11 @@ def test_a_w3c_log_may_change_its_fields(load):
     )
     sessions, report = load(log, "log")
     assert (sessions, report.dropped) == ([["/a", "/b"]], {"failed or redirected": 1, "broken": 1})
+
+
+def test_a_json_log_may_begin_with_a_line_that_is_no_request(load):
+    log = as_lines([{"ts": 1, "msg": "started"}, SERVERS["caddy"](VIEWS[1])]).rstrip()
+    assert load(log, "log")[0] == [["/"]]
 
 
 def test_recboles_typed_header_is_understood(load):
