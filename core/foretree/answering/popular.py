@@ -35,9 +35,9 @@ def popular(
     The requests have one scope. A few nominees nearly always settle it, and cost little to count.
     """
     if isinstance(shards, LocalShards):
-        answers = [_from_shortlist(shards, request, now) for request in requests]
-        if None not in answers:
-            return cast(list[list[Prediction]], answers)
+        found = [_from_shortlist(shards, request, now) for request in requests]
+        if None not in found:
+            return cast(list[list[Prediction]], found)
     open_ended = [request for request in requests if request.only is None]
     k = max((request.k for request in open_ended), default=0)
     left_out = max((len(r.exclude) + len(r.items or ()) for r in open_ended), default=0)

@@ -1,6 +1,7 @@
 """The service's side of an experiment: each visitor's group, and the copies that are counted."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import repeat
 from math import floor
 from time import time as now
 
@@ -103,10 +104,10 @@ class Experiment:
         self._send(visitor, Shelved(time, self.name, answer.group, shelf, asked, items))
 
     def _actions(self, record: Record, visitor: int, time: float) -> Iterator[Acted]:
-        actions = record.action if isinstance(record.action, list) else None
+        actions = record.action if isinstance(record.action, list) else repeat(record.action)
         by_action: dict[str, list[Item]] = {}
-        for item, action in zip(record.items, actions or [record.action] * len(record.items)):
-            by_action.setdefault(str(action), []).append(item)
+        for item, its_action in zip(record.items, actions):
+            by_action.setdefault(its_action, []).append(item)
         for action, items in by_action.items():
             prices: tuple[float, ...] = ()
             if action == "purchase":

@@ -1,8 +1,9 @@
 """What is bought with some items. Carts and views stand in where there are no purchases.
 
 For each given item, the newest sessions that hold it give every other item a confidence: the share
-of those sessions that hold it too. Large orders and old ones count for less. The confidences from
-the given items are combined so that one strong tie outweighs several weak ones.
+of those sessions that hold it too. Large orders and old ones count for less, and those that share
+more of the given items count for more. The confidences from the given items are combined so that
+one strong tie outweighs several weak ones.
 """
 
 from collections.abc import Mapping
@@ -33,7 +34,9 @@ SEARCH = 5
 ACTION_WEIGHTS = np.array([0.001, 0.1, 1.0])
 SIZE_POWER = 0.8
 MONTH_SECONDS = 30 * 86_400
-PRIOR_ORDERS = 25
+OVERLAP_GAIN = 20
+"""A session counts this much more for the share of it that is other given items."""
+PRIOR_ORDERS = 15
 """Shrinks the confidences of an item that was in few orders."""
 SHARPNESS = 4
 UNIT = 1 << 32
@@ -138,6 +141,7 @@ def _sessions_to_read(
     """A `SESSION_READ` for each, shard after shard, and the totals for each given item."""
     reads = np.empty(len(given) * 2 * (2 * most + 2 * len(forest)), SESSION_READ)
     totals, count = np.zeros((len(given), 3), np.int64), 0
+    slots = _hash_table(given, len(given))
     for number, tree in enumerate(forest):
         for row, anchor in enumerate(given):
             # A small shard may be the newest, so it gets at least an even share of the budget.
@@ -157,7 +161,8 @@ def _sessions_to_read(
                 read, count = reads[count], count + 1
                 read.tree, read.session, read.cells = number, session, len(cells)
                 read.row, read.action = row, action
-                read.weight = plain_weight(tree, session, size, now)
+                overlap = _other_given_items(slots, given, row, cells, action) / size
+                read.weight = _plain_weight(tree, session, size, now) * (1 + OVERLAP_GAIN * overlap)
                 totals[row, WEIGHT] += int(read.weight * ACTION_WEIGHTS[action])
                 totals[row, PLAIN_WEIGHT] += int(read.weight)
                 totals[row, READ] += 1
@@ -169,9 +174,7 @@ def _weigh(forest: Forest, given: Ints, reads: Rows, among: Ints, known: int) ->
     """The items in those sessions or, if there are any, those `among`. Then their weights."""
     most = len(among) if len(among) else min(known, reads["cells"].sum())
     items, count = np.empty(most, np.int32), len(among)
-    slots = np.full(4 << int(np.log2(most + 1)), EMPTY, np.int32)
-    for column, item in enumerate(among):
-        items[column], slots[_slot(slots, items, item)] = item, column
+    items[:count], slots = among, _hash_table(among, most)
     for number, tree in enumerate(forest):
         for read in reads:
             if read.tree == number and not len(among):
@@ -193,6 +196,26 @@ def _weigh(forest: Forest, given: Ints, reads: Rows, among: Ints, known: int) ->
                 weights[read.row, column] += max(weight - before, 0)
                 last_read[column], counted[column] = place, max(weight, before)
     return items[:count], weights
+
+
+@kernel
+def _hash_table(items: Ints, most: int) -> Ints:
+    """The slots for distinct `items`, with room for up to `most`."""
+    slots = np.full(4 << int(np.log2(most + 1)), EMPTY, np.int32)
+    for position, item in enumerate(items):
+        slots[_slot(slots, items, item)] = position
+    return slots
+
+
+@lean_kernel
+def _other_given_items(slots: Ints, given: Ints, row: int, cells: Ints, action: int) -> int:
+    """How many of them a session took at least as far as `action`."""
+    seen, count = 1 << row, 0
+    for cell in cells:
+        other = slots[_slot(slots, given, item_of(cell))]
+        if other != EMPTY and action_of(cell) >= action and not seen >> other & 1:
+            seen, count = seen | 1 << other, count + 1
+    return count
 
 
 @lean_kernel
@@ -226,6 +249,6 @@ def _involvement(cells: Ints, item: int) -> tuple[int, int]:
 
 
 @lean_kernel
-def plain_weight(tree: Tree, session: int, size: int, now: int) -> float:
+def _plain_weight(tree: Tree, session: int, size: int, now: int) -> float:
     months = max(0, now - tree.lookup.rows[session].time) / MONTH_SECONDS
     return float(UNIT / (size**SIZE_POWER * np.sqrt(0.5 + months)))

@@ -14,7 +14,6 @@ from foretree.answering.scope import ScopedRequest
 from foretree.answering.selection import best_of
 from foretree.answering.shards import Shards
 from foretree.answering.shelves.co_purchases import co_purchases
-from foretree.answering.shelves.exposure import discounts
 from foretree.answering.shelves.interests import Interests
 from foretree.kernels.jit import Floats
 from foretree.records import Item, Prediction
@@ -80,8 +79,7 @@ class Sources:
         return names, (interests.among(names) + related) / (max(interests.values()) + RELATED_WORTH)
 
     def _together(self, request: ScopedRequest) -> list[Prediction]:
-        stats, scores = self._leaders(request, *self._with_cart)
-        return self._best(request, stats, scores * discounts(self._shards, stats.names, self._now))
+        return self._best(request, *self._leaders(request, *self._with_cart))
 
     def _personal(self, request: ScopedRequest) -> list[Prediction]:
         stats, scores = self._leaders(request, *self._with_history)

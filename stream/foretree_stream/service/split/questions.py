@@ -11,7 +11,6 @@ from foretree.answering.item_stats import AskCounts
 from foretree.answering.nominees import AskNominees
 from foretree.answering.onward import AskExits
 from foretree.answering.shelves.co_purchases import AskCoPurchases
-from foretree.answering.shelves.exposure import AskExposure
 from foretree.answering.trails import AskTrails
 from foretree_stream.service.split.prediction import AskReport
 
@@ -23,7 +22,6 @@ AnyQuestion = (
     | AskNow
     | AskHistory
     | AskCoPurchases
-    | AskExposure
     | AskExits
 )
 
