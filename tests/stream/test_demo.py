@@ -7,9 +7,13 @@ import subprocess
 from contextlib import closing
 from itertools import islice
 
+import pytest
+
 from foretree_stream.demo import shop
 from tests.support import Process, foretree
 from tests.support.processes import FORETREE, environment
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_shop_gives_the_same_visits_for_the_same_seed():

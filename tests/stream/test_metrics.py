@@ -84,6 +84,7 @@ def test_a_stalled_shard_grows_stale_and_an_idle_one_does_not(metrics, monkeypat
     assert freshness == pytest.approx([3700, 0])
 
 
+@pytest.mark.slow
 def test_promtool_accepts_the_metrics_and_they_name_no_item_or_visitor(metrics):
     metrics.model.add(["secret-page"], visitor="secret-visitor")
     text = generate_latest(metrics.registry)

@@ -8,6 +8,8 @@ import pytest
 
 from foretree import Model
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def trained(data):

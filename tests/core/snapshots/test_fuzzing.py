@@ -16,6 +16,7 @@ def with_another_field(dice, payload):
 
 
 @pytest.mark.parametrize("harm", [with_other_bytes, with_another_field])
+@pytest.mark.slow
 def test_fuzzed_files_with_right_checksums_load_and_work_or_are_refused(harm, tmp_path):
     model, dice, outcomes = Model(shards=0, max_age=1e6), Random(0), set()
     model.store.attach("p0", Shard(Position(0)))

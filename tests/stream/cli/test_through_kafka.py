@@ -59,6 +59,7 @@ def test_forgetting_under_a_mistyped_prefix_is_an_error(run):
 
 
 @pytest.mark.parametrize("command", ["replay -", "serve"])
+@pytest.mark.slow
 def test_an_unreachable_broker_gives_one_plain_line(command, tmp_path):
     settings = {"FORETREE_BROKERS": f"127.0.0.1:{free_port()}", "FORETREE_STATE": str(tmp_path)}
     result = foretree(*command.split(), env=settings, check=False)

@@ -131,6 +131,7 @@ def test_what_the_broker_refuses_is_an_error_not_a_silent_loss(brokers, prefix, 
             call(["x" * 500])
 
 
+@pytest.mark.slow
 def test_many_calls_to_an_unreachable_broker_share_one_wait():
     async def call_together():
         async with AsyncClient(f"127.0.0.1:{free_port()}") as client:

@@ -2,6 +2,8 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support import needs
 
 PROMETHEUS = Path(__file__).parents[3] / "config" / "prometheus"
@@ -13,10 +15,12 @@ def promtool(*arguments):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
+@pytest.mark.slow
 def test_promtool_accepts_the_scrape_config_and_the_rules():
     promtool("check", "config", PROMETHEUS / "prometheus.yml")
 
 
+@pytest.mark.slow
 def test_each_alert_fires_in_trouble_and_only_then():
     promtool("test", "rules", CASES)
 

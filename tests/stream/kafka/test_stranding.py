@@ -21,6 +21,7 @@ FRAGILE = {"metadata.recovery.strategy": "none", "topic.metadata.refresh.interva
 FLAGS = [word for pair in FRAGILE.items() for word in ("--kafka", "{}={}".format(*pair))]
 
 
+@pytest.mark.slow
 def test_a_service_a_bridge_and_a_client_that_were_stranded_go_on(tmp_path):
     with ExitStack() as stack:
         broker = stack.enter_context(Broker(tmp_path / "kafka"))

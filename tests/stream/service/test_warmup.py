@@ -54,6 +54,7 @@ print(sorted(name for name, _ in compiled() - before))
 
 
 @pytest.mark.parametrize("scorer", ["blend", "cpt+"])
+@pytest.mark.slow
 def test_after_the_warm_up_no_work_of_the_service_compiles_anything(scorer):
     result = subprocess.run([sys.executable, "-c", PROGRAM, scorer], capture_output=True, text=True)
     assert result.stdout == "[]\n", result.stderr

@@ -90,6 +90,7 @@ def test_cpt_gives_the_top_item_of_the_pypi_package_wherever_that_has_votes(seed
 
 
 @pytest.mark.parametrize("name", [name for name in PAPER_SETS if name != "kosarak"])
+@pytest.mark.slow
 def test_cpt_plus_is_as_accurate_as_its_authors_implementation(name, data):
     """The seventh set is ten times the size, and is left to the benchmark."""
     assert paper_accuracy(name) == pytest.approx(PAPER_SETS[name].java_accuracy, abs=TOLERANCE)
