@@ -17,6 +17,8 @@ from foretree.store.tree import Forest, Tree, count_of, sessions_with
 
 ALL_TIME = -1
 """In place of `now`, it asks for plain counts of events."""
+MAX_REPEATS = 10
+"""An item counts this often at most for each of its sessions, so reloading makes none popular."""
 WINDOWS = np.array([1, 8, 64, 512])
 """All of a shard's sessions, its newest eighth, and so on."""
 WINDOW_WEIGHTS = np.array([1, 4, 4, 4]) << 42
@@ -47,7 +49,8 @@ def count_items(forest: Forest, items: Ints, now: int) -> tuple[Longs, int]:
     for tree in forest:
         total += tree.lookup.meter[0].events
         for place, item in enumerate(items):
-            counts[place] += count_of(tree, item)
+            most = MAX_REPEATS * len(sessions_with(tree, item))
+            counts[place] += min(count_of(tree, item), most)
         if now != ALL_TIME:
             total += _add_interest(tree, items, now, counts)
     return counts, total

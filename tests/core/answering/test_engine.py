@@ -39,6 +39,13 @@ def test_an_unknown_item_alone_is_never_passed_off_as_the_models_answer(model):
     assert answers(model, Request(1, ["never seen"], k=1))[0].source == "popular"
 
 
+def test_one_visitor_who_reloads_a_page_does_not_make_it_the_most_popular():
+    model = Model(frozen=True).fit([["home"]] * 100 + [["rare"]] * 3)
+    for _ in range(200):
+        model.add(["rare"] * 10, visitor="bot")
+    assert [each.item for each in model.popular()] == ["home", "rare"]
+
+
 def test_an_empty_model_answers_none():
     (reply,) = answers(Model(), Request(1, ["home"]))
     assert (reply.predictions, reply.source) == ([], "none")
