@@ -20,8 +20,8 @@ def forget_everywhere(store: Store, records: Sequence[Record]) -> int:
     """Erase from every shard and from memory, and return how many sessions left."""
     shards = list(store.shards.values()) or store.own_shards()
     before = sum(shard.sessions for shard in shards)
-    keys, times = _erasures(records, max(shard.latest for shard in shards))
-    if len(keys) > len(records):
+    keys, times = _erasures(records, shards, max(shard.latest for shard in shards))
+    if any(record.user is not None for record in records):
         keys, times = with_visitors(shards, keys, times)
     items = np.concatenate([store.erase(shard, keys, times) for shard in shards])
     if len(items):
@@ -35,8 +35,9 @@ def forget_everywhere(store: Store, records: Sequence[Record]) -> int:
 
 def forget_in_log(store: Store, shard: Shard, records: Sequence[Record]) -> None:
     """Erase from a log's shard, and from the shards that have no log to tell them."""
-    keys, times = _erasures(records, shard.latest)
-    has_accounts, untied = len(keys) > len(records), [s for s in store.untied() if s is not shard]
+    untied = [other for other in store.untied() if other is not shard]
+    keys, times = _erasures(records, [shard, *untied], shard.latest)
+    has_accounts = any(record.user is not None for record in records)
     if has_accounts:
         keys, times = with_visitors([shard], keys, times)
     for other in untied:
@@ -50,14 +51,25 @@ def forget_in_log(store: Store, shard: Shard, records: Sequence[Record]) -> None
         store.erase_news(shard, linked[same], until[same, 0])
 
 
-def _erasures(records: Sequence[Record], latest: float) -> tuple[Hashes, Floats]:
+def _erasures(
+    records: Sequence[Record], shards: list[Shard], latest: float
+) -> tuple[Hashes, Floats]:
     """The tombstones that the records ask for. One with no time covers all up to `latest`."""
     keys: list[int] = []
     times: list[float] = []
     for record in records:
         assert record.forget is not None
-        keys.append(fingerprint(record.forget))
+        visitor = fingerprint(record.forget)
+        if record.user is None or not _is_anothers(shards, visitor, fingerprint(record.user)):
+            keys.append(visitor)
         if record.user is not None:
             keys.append(fingerprint(record.user) ^ int(ACCOUNT))
         times += [latest if record.time is None else record.time] * (len(keys) - len(times))
     return np.array(keys, np.uint64), np.array(times, np.float64)
+
+
+def _is_anothers(shards: list[Shard], visitor: int, account: int) -> bool:
+    """Whether the visitor is linked to other accounts only, as numeric ids allow."""
+    key = np.array([visitor], np.uint64)
+    linked = {int(a) for s in shards for a in s.tables.accounts.keys[s.sessions_of(key)]}
+    return bool(linked - {0}) and account not in linked

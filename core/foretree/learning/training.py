@@ -20,7 +20,7 @@ from foretree.store.appends import (
     from_records,
     from_sessions,
 )
-from foretree.store.erasure import members
+from foretree.store.imports import mark_repeats
 from foretree.store.shard import Position, Shard
 from foretree.store.store import Store
 
@@ -163,12 +163,13 @@ class Trainer:
 
 def _not_held_by(others: list[Shard], appends: Appends, counting: Shard) -> Appends:
     """Without the imported sessions that came the other way before: by `train`, or by the log."""
+    if not (others and appends.records["origin"].any()):
+        return appends
+    repeats = np.zeros(len(appends.records), np.bool_)
     for other in others:
-        if (keys := appends.records["origin"]).any():
-            _, copies = members(other.tables.imports, keys.copy())
-            counting.counters.duplicates += np.count_nonzero(copies)
-            appends = appends.where(copies == 0)
-    return appends
+        mark_repeats(other.tree, other.tables, appends.cells(), appends.records, repeats)
+    counting.counters.duplicates += np.count_nonzero(repeats)
+    return appends.where(~repeats)
 
 
 def chunks(sessions: Sessions) -> Iterator[Batch | list[Sequence[Item]]]:

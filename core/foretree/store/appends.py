@@ -196,7 +196,7 @@ def _mark_imports(
     for number, record in enumerate(records):
         if imported[number]:
             record.key = 0
-            if not record.time <= horizon:
+            if np.isnan(record.time):
                 record.time = 0
             if record.visitor or record.origin or record.user:
                 key = _mixed(_mixed(np.uint64(1), record.visitor or record.user), record.origin)
@@ -204,6 +204,8 @@ def _mark_imports(
                 for cell in cells[start : start + record.length]:
                     key = _mixed(key, item_hashes[item_of(cell)] + np.uint64(cell >> ACTION_SHIFT))
                 record.origin = key | np.uint64(1)
+            if record.time > horizon:  # Only now, so that the key is the same once that has passed.
+                record.time = 0
         start += record.length
 
 

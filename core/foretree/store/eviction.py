@@ -28,11 +28,18 @@ class Retention(NamedTuple):
 
 
 @inlined
+def advance(clock: Any, time: float) -> None:
+    """Sessions with no time age from `began`. A leap shows that it was set too early."""
+    if time > clock.now + LEAP_SECONDS or not clock.began:
+        clock.began = max(clock.now, time)
+    clock.now = max(clock.now, time)
+
+
+@inlined
 def tick(clock: Any, time: float) -> None:
     """Move the clock towards a record's time."""
     is_leap = time > clock.now + LEAP_SECONDS
-    clock.now = max(clock.now, min(time, clock.last_seen) if is_leap else time)
-    clock.began = clock.began or clock.now
+    advance(clock, min(time, clock.last_seen) if is_leap else time)
     clock.last_seen = time
 
 
@@ -58,7 +65,8 @@ def evict(
         session = late.oldest(tables.late, tree.lookup) if meter.oldest < meter.in_order else ABSENT
         rows = tree.lookup.rows
         if session == ABSENT or (
-            meter.in_order < meter.end and rows[meter.in_order].time <= rows[session].time
+            meter.in_order < meter.end
+            and (rows[meter.in_order].time or clock.began) <= rows[session].time
         ):
             session = meter.in_order
         began = rows[session].time or clock.began

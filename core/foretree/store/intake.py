@@ -15,11 +15,12 @@ from foretree.store import late
 from foretree.store.editing import Tables, append, make_room
 from foretree.store.erasure import ACCOUNT, erased_until
 from foretree.store.eviction import Retention, evict, may_evict, tick
-from foretree.store.groups import join, newest, older
+from foretree.store.groups import join, newest
+from foretree.store.imports import is_repeat
 from foretree.store.ledger import LAST_CLICK, SESSION, STAMP, Ledger, open_session, stamp
 from foretree.store.lookup import ABSENT
 from foretree.store.recent import find, put
-from foretree.store.tree import Tree, items_of
+from foretree.store.tree import Tree
 
 DONE, PAUSED, FULL, FULL_BELOW, UNSORTED = range(5)
 """Why `take` returned. `FULL_BELOW` means that it had no room for a late session."""
@@ -32,9 +33,6 @@ VISITOR_WORK = 8
 LEAST_SORT, SORT_SHARE, ON_TIME_WEIGHT = 1_024, 4, 8
 """A shard with late sessions is sorted once a quarter as many events as it holds have come late,
 or an eighth of that on time. Sorting then costs a fixed amount for each event."""
-
-SESSIONS_COMPARED = 256
-"""How many of a visitor's sessions an imported one is compared with, if its key is new."""
 
 
 @lean_kernel
@@ -122,36 +120,17 @@ def _is_anonymous(record: Any) -> bool:
 def _is_new(tree: Tree, tables: Tables, ledger: Ledger, record: Any, items: Ints) -> bool:
     """False for a record that is there already or whose visitor was erased, which is counted."""
     if (record.id and find(ledger.ids, record.id) != ABSENT) or (
-        record.origin and _is_stored(tree, tables, record, items)
+        record.origin and is_repeat(tree, tables, record, items)
     ):
         ledger.counters[0].duplicates += 1
         return False
-    until = erased_until(ledger.tombstones, record.visitor)
+    until = erased_until(ledger.tombstones, record.visitor or record.user)
     if record.user:
         until = max(until, erased_until(ledger.tombstones, record.user ^ ACCOUNT))
     if record.time <= until:
         ledger.counters[0].forgotten += 1
         return False
     return True
-
-
-@lean_kernel
-def _is_stored(tree: Tree, tables: Tables, record: Any, items: Ints) -> bool:
-    """Whether an imported session is there: from an import, or because it was learned live."""
-    if newest(tables.imports, record.origin) != ABSENT:
-        return True
-    session = newest(tables.visitors, record.visitor) if record.time > 0 else ABSENT
-    for _ in range(SESSIONS_COMPARED):
-        if session == ABSENT:
-            break
-        row = tree.lookup.rows[session]
-        if row.time + LATE_SECONDS < record.time and session >= tree.lookup.meter[0].in_order:
-            break
-        is_candidate = row.time == int(record.time) and not tables.imports.keys[session]
-        if is_candidate and _are_equal(items_of(tree, session), items):
-            return True
-        session = older(tables.visitors, session)
-    return False
 
 
 @lean_kernel
@@ -171,7 +150,7 @@ def _register(
     tree: Tree, tables: Tables, ledger: Ledger, record: Any, session: int, is_new: bool
 ) -> None:
     """Enter the session under the record's keys."""
-    account, visitor = record.user, record.visitor or record.key or record.user
+    account, visitor = record.user, record.visitor or record.user or record.key
     if is_new and visitor:
         # The link to an account must outlast the session in which it was seen.
         previous = newest(tables.visitors, visitor)
@@ -195,13 +174,3 @@ def _register(
 @inlined
 def _click_time(ledger: Ledger, record: Any) -> float:
     return ledger.clock[0].now if np.isnan(record.time) else record.time
-
-
-@lean_kernel
-def _are_equal(cells: Ints, others: Ints) -> bool:
-    if len(cells) != len(others):
-        return False
-    for place, cell in enumerate(cells):  # noqa: SIM110
-        if cell != others[place]:
-            return False
-    return True

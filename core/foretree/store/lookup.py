@@ -45,13 +45,14 @@ def empty_lookup(segments: int = 1) -> Lookup:
     return Lookup(rows, np.zeros(segments, np.int64), np.zeros(1, METER))
 
 
-def in_time_order(lookup: Lookup) -> Longs:
-    """The live sessions by their start. Of two that began together, the first to arrive leads."""
+def in_time_order(lookup: Lookup, undated: float) -> Longs:
+    """The live sessions by their start, or by `undated`. Of two equals, the first to arrive leads."""
     meter = lookup.meter[0]
     late = np.arange(meter.oldest, meter.in_order)[::-1]
     sessions = np.concatenate([np.arange(meter.in_order, meter.end), late])
     sessions = sessions[lookup.rows["length"][sessions] > 0]
-    return sessions[np.argsort(lookup.rows["time"][sessions], kind="stable")]
+    times = lookup.rows["time"][sessions]
+    return sessions[np.argsort(np.where(times, times, np.uint32(undated)), kind="stable")]
 
 
 @inlined

@@ -105,7 +105,7 @@ class Shard:
         """The numbers of all live sessions, oldest first."""
         meter, lookup = self.meter, self.tree.lookup
         if meter.oldest < meter.in_order:
-            return in_time_order(lookup)
+            return in_time_order(lookup, self.clock.began)
         return meter.oldest + np.flatnonzero(lookup.rows["length"][meter.oldest : meter.end])
 
     def is_wasteful(self) -> bool:

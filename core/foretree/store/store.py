@@ -14,7 +14,7 @@ from foretree.store import erasure, index, intake, ledger, rebuilding, recent, t
 from foretree.store.appends import NO_APPENDS, Appends
 from foretree.store.cells import ITEM_MASK
 from foretree.store.editing import Tables
-from foretree.store.eviction import Retention, charged_bytes
+from foretree.store.eviction import Retention, advance, charged_bytes
 from foretree.store.export import History, everything, history
 from foretree.store.ledger import Ledger
 from foretree.store.locks import ReadWriteLock
@@ -125,14 +125,13 @@ class Store:
         self._take(shard, appends)
         if shard.position and self.retention.max_age < inf and (now := shard.clock.now):
             for untied in self.untied():
-                untied.clock.now = max(untied.clock.now, now)
-                untied.clock.began = untied.clock.began or now
+                advance.py_func(untied.clock, now)  # type: ignore[attr-defined]
                 self._take(untied, NO_APPENDS)
 
     def sort(self, shard: Shard) -> None:
         """Give the shard's late sessions their places in event time. The caller holds `writing`."""
         lookup, sizes = shard.tree.lookup, self.vocabulary.sizes[: len(self.vocabulary.names)]
-        order = in_time_order(lookup)
+        order = in_time_order(lookup, shard.clock.began)
         renumbered = ledger.renumbered(shard.ledger, lookup, order)
         new_tree, tables = rebuilding.reordered(shard.tree, shard.tables, order, sizes)
         self._adopt(shard, new_tree, tables, renumbered)

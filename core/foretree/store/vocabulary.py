@@ -154,7 +154,7 @@ class Vocabulary(dict[Any, int]):
             item_name(name)  # Raises if it is too short or too long.
         hashes = fingerprints(names)
         if not all(map(str.isascii, names)):
-            lengths = np.fromiter(map(len, map(str.encode, names)), np.int32, len(names))
+            lengths = np.fromiter(map(_bytes_of, names), np.int32, len(names))
         ids = self._allot(len(names)) if ids is None else ids
         self._characters += int(lengths.sum())
         self.fingerprints[ids], self.sizes[ids] = hashes, lengths + NAME_BYTES
@@ -166,3 +166,11 @@ class Vocabulary(dict[Any, int]):
                 any(map(self.names.__setitem__, numbers, names[turn]))
                 self.update(zip(names[turn], numbers, strict=True))
         return ids
+
+
+def _bytes_of(name: str) -> int:
+    """Python keeps any other text than ASCII at its widest character's width, and as UTF-8 too."""
+    if name.isascii():
+        return len(name)
+    width = 1 + (max(name) > "\xff") + 2 * (max(name) > "\uffff")
+    return width * len(name) + len(name.encode()) + 32

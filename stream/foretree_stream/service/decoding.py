@@ -31,6 +31,6 @@ def set_times(records: Sequence[Record], written_at: Sequence[float]) -> None:
     for record, time in zip(records, written_at):
         if record.time is None:
             record.time = time or None
-        elif time and record.time > time + MAX_SKEW_SECONDS:
-            # An import that is sent again must get the same time, to be known as a repeat.
-            record.time = 0 if record.imported else time + MAX_SKEW_SECONDS
+        # An import that is sent again must keep its time, to be known as a repeat.
+        elif time and record.time > time + MAX_SKEW_SECONDS and not record.imported:
+            record.time = time + MAX_SKEW_SECONDS

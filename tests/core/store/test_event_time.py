@@ -113,3 +113,18 @@ def test_a_shard_is_the_same_however_a_large_backfill_is_batched_and_restarted(t
         [[n] for n in range(50)]
     )
     assert_index_matches_sessions(whole)
+
+
+@pytest.mark.parametrize("misdated", [1, 5])
+@pytest.mark.parametrize("shard", ["0", "p0"])
+def test_clicks_from_the_distant_past_evict_no_session_that_has_no_time(misdated, shard):
+    model = log_model(max_age=90 * DAY).fit([["undated"]] * 50)
+    for record in visits("/2001", misdated, 978_307_200) + visits("/live", 3, NOW):
+        model.trainer.learn(shard, [record], model.store.shards[shard].position)
+    assert model.sessions().count(["undated"]) == 50
+
+
+def test_sessions_with_no_time_do_not_shield_a_backfill_from_the_age_limit():
+    model = Model(max_age=30 * DAY).fit([["undated"]])
+    model.fit(batch(visits("/live", 2, NOW) + visits("/old", 9, NOW - 400 * DAY)))
+    assert model.sessions() == [["undated"]] + [["/home", "/live"]] * 2

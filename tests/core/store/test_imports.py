@@ -75,3 +75,24 @@ def test_a_file_that_was_replayed_is_not_trained_on_as_well(tmp_path):
     model = log_model()
     model.trainer.learn("p0", list(read(file).records()), Position(2))
     assert len(model.fit(read(file)).sessions()) == 2
+
+
+def test_a_file_of_sessions_that_a_log_taught_live_is_not_trained_on(tmp_path):
+    (file := tmp_path / "clicks.csv").write_text("visitor,time,item\nann,1700000000,a\n")
+    model = log_model()
+    model.trainer.learn("p0", [Record(["a"], visitor="ann", time=1.7e9)], Position(1))
+    assert model.fit(read(file)).sessions() == [["a"]]
+
+
+def test_a_repeat_that_names_an_account_links_the_stored_session_to_it(importing):
+    importing("anonymous_id,time,item\nphone,1700000000,a\n")
+    assert importing("anonymous_id,user_id,time,item\nphone,ann,1700000000,a\n") == [["a"]]
+    assert importing("b\n", "other.txt", lambda model: model.forget("ann", user=True)) == [["b"]]
+
+
+def test_a_session_from_the_future_is_still_a_repeat_once_its_time_has_come(monkeypatch):
+    model, record = log_model(), Record(["a"], visitor="ann", time=NEXT_YEAR, imported=True)
+    model.trainer.learn("p0", [record], Position(1))
+    monkeypatch.setattr(model.store, "horizon", lambda: NEXT_YEAR + 1.0)
+    model.trainer.learn("p0", [record], Position(2))
+    assert model.sessions() == [["a"]]

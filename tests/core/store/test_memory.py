@@ -69,3 +69,11 @@ print(model.stats()["p0"].bytes / (rss() - before))
 def test_reported_bytes_are_within_a_quarter_of_the_growth_in_rss(items):
     share = subprocess.check_output([sys.executable, "-c", GROWTH, str(items)], text=True)
     assert 0.75 < float(share) < 1.25
+
+
+@pytest.mark.parametrize("character", ["é", "\u2019", "🌲"])
+def test_a_name_that_is_not_ascii_is_priced_as_python_holds_it(character, tmp_path):
+    model = Model().fit([[character + "a" * 1_000]])
+    model.save(tmp_path)
+    vocabulary = model.store.vocabulary
+    assert 0 < vocabulary.sizes[0] - sys.getsizeof(vocabulary.names[0]) < 200

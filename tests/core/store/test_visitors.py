@@ -96,3 +96,19 @@ def test_a_loyal_customers_different_sessions_all_teach():
     for n in 0, 150, 299:
         offered = model.predict([f"tool {n}"], k=1, exclude=["/"], exclude_seen=True)
         assert offered[0].item == f"part {n}"
+
+
+def test_an_account_stands_in_for_a_missing_visitor():
+    model = Model()
+    for session in range(9):
+        model.add(["a"], session=session, user="bot")
+    assert len(model.history("bot")) == 9
+    assert model.store.counts(model.store.active_shards()).tolist() == [SESSIONS_PER_VISITOR]
+
+
+def test_erasing_an_account_spares_another_accounts_visitor_with_the_same_id():
+    model = Model()
+    model.add(["kept"], visitor=7, user=9)
+    model.add(["erased"], visitor=8, user=7)
+    model.forget(7, user=True)
+    assert model.sessions() == [["kept"]]
