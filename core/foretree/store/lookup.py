@@ -46,7 +46,7 @@ def empty_lookup(segments: int = 1) -> Lookup:
 
 
 def in_time_order(lookup: Lookup, undated: float) -> Longs:
-    """The live sessions by their start, or by `undated`. Of two equals, the first to arrive leads."""
+    """The live sessions by their start, or `undated`. Of two equals, the first to arrive leads."""
     meter = lookup.meter[0]
     late = np.arange(meter.oldest, meter.in_order)[::-1]
     sessions = np.concatenate([np.arange(meter.in_order, meter.end), late])
