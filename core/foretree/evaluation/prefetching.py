@@ -13,13 +13,13 @@ from foretree.evaluation.batches import under_visitor_ids, visitor_ids
 from foretree.kernels.jit import Flags, Floats
 from foretree.model import Model
 from foretree.records import Batch, Item
-from foretree.web.prefetching import THRESHOLD, PrefetchPolicy
+from foretree.web.prefetching import PrefetchPolicy
 
 MIN_VISITORS = 3
 """As the service has it."""
 TRAIL = 20
 """As the browser script has it."""
-THRESHOLDS = tuple(sorted({0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, THRESHOLD}))
+THRESHOLDS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5)
 BANDS = 10
 FEWEST_PREFETCHES = 30
 LEAST_USE = 0.25

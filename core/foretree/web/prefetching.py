@@ -12,7 +12,7 @@ from foretree.records import Prediction
 from foretree.web.actions import decoded, is_action_url
 from foretree.web.urls import Dropped, Site
 
-THRESHOLD = 0.2
+THRESHOLD = 0.15
 BUDGET = 3
 REMEMBERED_PAGES = 20_000
 

@@ -178,7 +178,8 @@ def test_browsers_get_one_processs_plans(start, unsplit):
 
     def plans(service):
         trails = [[], ["/anns"], ["/shared"], ["/new"], *visits[:20]]
-        return [call(service.listeners.public, "/v1/prefetch", {"items": t}).json for t in trails]
+        asked = [{"items": t, "threshold": 0.1, "links": ["/anns", "/shared"]} for t in trails]
+        return [call(service.listeners.public, "/v1/prefetch", each).json for each in asked]
 
     expected = plans(whole)
     assert [plan["onward"] for plan in expected[:2]] == [1, 0.5] and expected[2]["onward"] < 0.3
