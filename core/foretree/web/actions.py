@@ -42,6 +42,7 @@ ACTION_LABEL = "|".join(
         f"(?:^| ){_any('phrases')}(?: |$)",
         f"^{_any('verbs')}(?: |$)",
         f" {_any('verbs')}$",
+        f"^(?:add|move) .* {_any('carts', 'bags')}$",
         f"^(?:{_FILLER} )*(?:{_COMMAND}(?: |$)(?:{_FILLER}(?: |$))*){{1,3}}$",
     ]
 )
@@ -60,10 +61,11 @@ _ACTION_URL = re.compile(
             rf"{_any('phrases', space='')}(?!{_ACCIDENTS})|delete|checkout",
             rf"\b{_any('phrases', 'verbs', 'path_words', space='[ /]*')}\b",
             rf"\b{_any('verbs', 'commands')}{_JOINED}{{1,2}}\b",
-            rf"{_any('carts')}(?:{_any('commands', 'verbs')}|{_JOINED})?\b",
+            rf"{_any('carts')}(?:{_any('commands', 'verbs', 'cart_endings')}|{_JOINED})?\b",
             rf"/ {_any('path_starts')}\b",
             rf"/ {_PADDING}(?:{_any('commands', 'bags')} ?{_PADDING}){{1,2}} ?/",
             r"\b(?:to|my|your|shopping) ?bag\b",
+            r"/ del /",
             rf"\b{_ENDING}[ /]*{_JOINED}? ?{_SESSION}\b|{_SESSION}[ /]*{_ENDING}\b",
         ]
     )

@@ -16,6 +16,9 @@ ACTION_URLS = """
     /checkout/pay /onestepcheckout /posts/7/delete /deletepost/7 /item/7/removeItem /removeitem/7
     /unsubscribe/7 /admin /wp-admin/ /administrator /reset/7 /users/7/follow /addItem/7 /buy_now/7
     /orders/7/cancel /cancelorder/7 /beitrag/7/löschen /articles/7/supprimer
+    /session/stop /saml/slo /switch-user /impersonate/7 /cartlist /cartinfo.php /cartdel /basketlist
+    /removefrombag /movetobag /placeorder /apply-coupon /posts/7/del /users/7/block
+    /posts/7/publish /notifications/mark-read /set-language/de /clearcache /redeem/7 /unsub/7
 """
 PAGE_URLS = """
     / /cartoons /cartography /ink-cartridges /cartier /descartes /a-la-carte /carta /cartagena
@@ -24,7 +27,8 @@ PAGE_URLS = """
     /blog/outreach /blog-offers /catalogoutlet /design-office /design/outdoor /dialog/offline
     /adopt-outdoors /removals /caf%C3%A9 /archive /authors /payload /user/7 /account /carton /carte
     /shop /view/7 /product/7 /post/7 /page/2 /article/7 /articles /shop/all /de/artikel/7 /silk
-    /silla /addis-ababa /cartel
+    /silla /addis-ababa /cartel /playa-del-carmen /banana /band /blocks /publishers /restoration
+    /reviews /history /groups/7 /site /denmark-readers /marketplace-orders /offset-language /slow
 """
 ACTION_LABELS = """
     Sign out | LOG OUT | Logout (ada) | Ada Byron · Sign-out | Log me out | Exit | End session
@@ -36,6 +40,10 @@ ACTION_LABELS = """
     Supprimer l'article | Cerrar sesión | Salir | Eliminar | Sair | Esci | Uitloggen | Logga ut
     Wyloguj się | Çıkış yap | ÇIKIŞ | Выйти | Удалить запись | Корзина | ログアウトする | 退出登录
     删除 | 로그아웃 | تسجيل الخروج | Đăng xuất
+    Terminate session | Exit admin | Leave this site | Sign in as a different user | Forget me
+    Add Ridge tent to your bag | You have 3 items in your bag | Review your basket | Back to cart
+    Save for later | Place order | Permanently delete this file | Yes, delete it | Clear history
+    Mark as spam | Ban user | Resend email | Cancel appointment | exit_to_app
 """
 PAGE_LABELS = """
     Sleeping bag | Bags | Golf cart | Gift basket ideas | Cartoons | Check out our new range
@@ -43,6 +51,8 @@ PAGE_LABELS = """
     Cancel culture, explained | Like a rolling stone | Clear skies ahead | Exit polls | Pay scales
     Buy guides | End of season sale | Archive | My account | View all | Shop now | See details
     Removals | Basketball | À la carte | Salir de fiesta | Schlafsack | Выходные | スカート | 2 | ›
+    Back | Reviews | Order history | Back to shop | Star Wars | Flag of Peru | Block printing
+    Denmark readers | Save on tents | Admin | Hide and seek
 """
 
 
