@@ -63,6 +63,7 @@ def _nginx_pattern(log_format: str) -> str:
     if log_format.lstrip().startswith(("log_format ", "'")):
         words = re.findall(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""", log_format)
         log_format = "".join(map("".join, words)).replace('\\"', '"')
+    log_format = re.sub(r"\$uri\$is_args\$(args|query_string)", "$request_uri", log_format)
     parts = re.split(r"\$\{?(\w+)\}?", log_format.replace(r"\t", "\t").strip())
     if len(parts) == 1:
         raise InputError("--log-pattern takes an nginx log_format, such as '$remote_addr ...'")

@@ -67,7 +67,7 @@ class ActionReader:
         """The names that count here. Among products, a page view counts if it has an item."""
         named = rows["event"].filter(pc.not_equal(rows["item"], "")).unique().to_pylist()
         events, view = set(map(plain, named)) - {""}, plain(rows.layout.preset.page_view)
-        known = dict.fromkeys(({view} if view else PAGE_VIEWS) & events, VIEW)
+        known = dict.fromkeys({view} & events | {""} if view else PAGE_VIEWS & events, VIEW)
         if not (of_pages := rows.has_urls()):
             known |= KNOWN
         self._is_strict |= bool(

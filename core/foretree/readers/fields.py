@@ -15,6 +15,7 @@ from foretree.errors import InputError
 from foretree.limits import MAX_ITEM_LENGTH
 from foretree.readers.layout import Layout, Sample
 from foretree.readers.report import Broken
+from foretree.web.addresses import client_address, is_address
 
 SAMPLE_ROWS = 1_000
 MAX_DEPTH = 8
@@ -168,6 +169,8 @@ def _with_times_as_text(kind: pa.DataType) -> pa.DataType:
 def _text(column: pa.Array, is_time: bool = False) -> pa.Array:
     """Arrow would round a float's digits into an exponent, and refuse bytes and UUIDs."""
     kind = column.type
+    if is_time and pa.types.is_duration(kind):  # As a bare number it would lose its unit.
+        return _text(column.view(pa.timestamp(kind.unit)), is_time)
     if is_time and pa.types.is_timestamp(kind) and not column.null_count:
         return column  # Writing and parsing it would take as long as all the rest.
     if pa.types.is_dictionary(kind):
@@ -184,8 +187,10 @@ def _as_text(values: Any) -> pa.Array:
 
 def _spelled(value: Any) -> str:
     match value:
-        case [str(only)]:  # Caddy logs each header as a list.
+        case [str(only)]:  # Caddy logs each header as the list of its lines.
             return only
+        case [str(hop), *_] if is_address(client_address(hop)):
+            return ", ".join(map(str, value))
         case None | bool() | dict() | list():
             return ""
         case bytes():

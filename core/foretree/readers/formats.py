@@ -17,6 +17,9 @@ NOT_DATA = {
     r"version https://\S*(git-lfs|hawser)": "a Git LFS pointer: fetch the file with `git lfs pull`",
     r"\S*annex/objects/": "a git-annex pointer: fetch the file with `git annex get`",
     r"(?i)<(!doctype|html|\?xml)": "a web page or XML, not a table: did the download fail?",
+    r"outs:$": "a DVC pointer: fetch the file with `dvc pull`",
+    r"40[34]:? (Not Found|Forbidden)$": "an HTTP error, not a table: did the download fail?",
+    r'[^{"]*(: |  \| |handled request\t)\{".*\}$': "JSON after other text: log the JSON alone",
     r"```": "in a Markdown code fence: remove its first and last lines",
     r"\d+::\d+::\S*$": "separated by `::`: use commas or tabs, under a header",
 }

@@ -112,6 +112,8 @@ class Interpreter:
 
     def _read_times(self, rows: RowFilter) -> None:
         if "order" in rows and "session" in rows:
+            if "order" in rows.layout.preset.roles:  # A vendor's older rows lack it.
+                rows["order"] = pc.replace_substring_regex(rows["order"], "^$", "0")
             is_number = pc.match_substring_regex(rows["order"], r"^-?\d{1,18}(\.\d*)?$")
             rows.drop(pc.invert(is_number), Broken("no position (see --column order=NAME)"))
             rows["order"] = rows["order"].cast(pa.float64())

@@ -1,11 +1,13 @@
 """Which column, or field of a document, plays which role."""
 
 import re
+from functools import partial
 
 from foretree.errors import InputError
 from foretree.readers.names import ADDRESSES, IDS, PAGES, USUAL_NAMES, matches, plain
 from foretree.readers.options import NO_COLUMN, Options
 from foretree.readers.presets import PRESETS, Preset
+from foretree.web.addresses import hides_clients
 
 Roles = dict[str, tuple[str, ...]]
 Sample = dict[str, list[str]]
@@ -51,6 +53,16 @@ def find_layout(sample: Sample, options: Options) -> Layout:
         raise InputError(f"no column is the event: give --column event=NAME. {listing(sample)}")
     if "time" not in layout and "time" not in named:
         layout |= _unnamed_time({n: v for n, v in sample.items() if n not in layout.columns()})
+    if layout["item"][0].endswith(":token_seq"):
+        raise InputError(
+            "its sequences overlap: give the RecBole file that has a click in each row"
+        )
+    if (
+        "visitor" not in named
+        and "session" not in layout
+        and layout.is_called("visitor", ADDRESSES)
+    ):
+        _check_clients(layout, sample)
     orders = sample.get(layout.get("transaction", ("",))[0], [""])
     if all(orders) and not {"session", "event"} & {*layout, *named}:
         layout["session"] = layout["transaction"]  # A table of orders.
@@ -71,6 +83,20 @@ def listing(sample: Sample) -> str:
     return f"The columns are: {', '.join(repr(name[:60]) for name in list(sample)[:60])}"
 
 
+def _values(sample: Sample, names: tuple[str, ...]) -> set[str]:
+    return {value for name in names for value in sample.get(name, ())} - {""}
+
+
+def _check_clients(layout: Layout, sample: Sample) -> None:
+    columns = layout["visitor"][:1] + layout.get("forwarded", ())
+    if hides_clients(_values(sample, columns), _values(sample, layout.get("agent", ()))):
+        raise InputError(
+            f"{columns[0]!r} seems to hold a proxy or the site itself, so all visitors would be "
+            "one: find the client with --visitor or --log-pattern, or keep it with --visitor "
+            + columns[0]
+        )
+
+
 def _recognised(sample: Sample) -> Preset:
     present = {plain(part) for name in sample for part in (name, name.partition(".")[0])}
     for preset in PRESETS.values():
@@ -85,9 +111,7 @@ def _preset_roles(preset: Preset, sample: Sample, named: Roles) -> Roles:
     def columns(paths: str) -> tuple[str, ...]:
         return tuple(spelled.get(p) or spelled.get(plain(p), p) for p in paths.split("|"))
 
-    def values(names: tuple[str, ...]) -> set[str]:
-        return {value for name in names for value in sample.get(name, ())} - {""}
-
+    values = partial(_values, sample)
     roles = {role: columns(paths) for role, paths in preset.roles.items()}
     products = columns(preset.products)
     if values(products) and preset.page_view not in values(roles["event"]):

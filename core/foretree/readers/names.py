@@ -12,7 +12,7 @@ PAGES = f"{URLS} uri csuri csuripath pagepath pageurlpath urlpath path page requ
 USERS = "userid user customerid customer accountid remoteuser"
 ADDRESSES = (
     "clientip clientaddr remoteaddr remoteip ip ipaddress useripaddress cip clienthost remotehost "
-    "httpxrealip httpxforwardedfor xforwardedfor host"
+    "requestip httpxrealip httpxforwardedfor xforwardedfor host"
 )
 
 USUAL_NAMES = {
@@ -33,7 +33,8 @@ USUAL_NAMES = {
     "transaction": "transactionid orderid ordernumber invoiceno invoiceid invoice",
     "quantity": "quantity qty",
     "query": "querystring urlquery csuriquery args",
-    "forwarded": "httpxforwardedfor xforwardedfor csxforwardedfor",
+    "forwarded": "httpxforwardedfor xforwardedfor csxforwardedfor httpcfconnectingip "
+    "cfconnectingip httpxrealip xrealip originalip",
     "status": "status statuscode httpstatus response responsecode scstatus",
     "method": "method requestmethod httpmethod csmethod",
     "host": "httphost hostname servername vhost",

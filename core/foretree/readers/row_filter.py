@@ -19,7 +19,9 @@ from foretree.web.urls import Dropped, is_url
 
 NO_VALUE = (*NULLS, "-", "NA", "N/A", "n/a", "NaN", "nan", "None", "<NA>")
 NIL_UUID = "00000000-0000-0000-0000-000000000000"
-NOBODY = (*NO_VALUE, NIL_UUID, "-1", "-1.0", "$posthog_cookieless", "anonymous", "guest", "unknown")
+STRANGERS = ("anonymous", "guest", "unknown", "none", "(none)", "$posthog_cookieless")
+NOBODY: tuple[str, ...] = (*NO_VALUE, NIL_UUID, "0" * 16, "0" * 32, "-1", "-1.0", "[object Object]")
+NOBODY += tuple(case(word) for word in STRANGERS for case in (str.lower, str.title, str.upper))
 """What trackers write in place of an id, which would make one visitor of all strangers."""
 MISSING = {"item": NULLS} | dict.fromkeys(("session", "visitor", "user", "alias", "id"), NOBODY)
 URL_SAMPLE = 200

@@ -4,10 +4,10 @@ import hmac
 import os
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cache
-from ipaddress import IPv6Address, IPv6Network, ip_address
+from ipaddress import IPv6Address, IPv6Network, ip_address, ip_network
 from pathlib import Path
 
 import platformdirs
@@ -22,19 +22,44 @@ PRIVATE = re.compile(
     r"(::ffff:)?(10|127|192\.168|169\.254|172\.(1[6-9]|2\d|3[01])|100\.(6[4-9]|[7-9]\d|1[01]\d|12[0-7]))\."
     r"|::1$|f[cd]\w\w:|fe80:|unix:|unknown$"
 )
+CLOUDFLARE = """
+    103.21.244.0/22 103.22.200.0/22 103.31.4.0/22 104.16.0.0/13 104.24.0.0/14 108.162.192.0/18
+    131.0.72.0/22 141.101.64.0/18 162.158.0.0/15 172.64.0.0/13 173.245.48.0/20 188.114.96.0/20
+    190.93.240.0/20 197.234.240.0/22 198.41.128.0/17 2400:cb00::/32 2405:8100::/32 2405:b500::/32
+    2606:4700::/32 2803:f800::/32 2a06:98c0::/29 2c0f:f248::/32
+"""
+_CLOUDFLARE_NETWORKS = list(map(ip_network, CLOUDFLARE.split()))
+MAX_AGENTS_PER_CLIENT = 4
 WITH_PORT = re.compile(r"^(?:\[(.+)\]|([\d.]+)):\d+$")
 HOST_NAME = re.compile(r"([\w-]+\.)+[A-Za-z]+")
 
 
 def client_address(peers: str, forwarded: str = "") -> str:
-    """The client of a logged request, without its port. Private addresses are the site's proxies.
+    """The client of a logged request, without its port: the nearest hop that is no proxy.
 
     `peers` is an address, or the list that was logged in its place, with the client first.
     `forwarded` is X-Forwarded-For, of which only the end is the proxies' own word.
     """
     hops = [*peers.split(","), *reversed(forwarded.split(","))]
     addresses = [WITH_PORT.sub(r"\1\2", hop.strip(" +")) for hop in hops if hop.strip()] or [""]
-    return next((each for each in addresses if not PRIVATE.match(each)), addresses[-1])
+    return next((each for each in addresses[:-1] if not is_proxy(each)), addresses[-1])
+
+
+def is_proxy(address: str) -> bool:
+    """A private address, or one of Cloudflare's."""
+    if PRIVATE.match(address):
+        return True
+    with suppress(ValueError):
+        parsed = ip_address(address.removeprefix("::ffff:"))
+        return any(parsed in network for network in _CLOUDFLARE_NETWORKS)
+    return False
+
+
+def hides_clients(logged: Collection[str], agents: Collection[str]) -> bool:
+    """Whether many browsers stand behind each address, and none of these is a client's own."""
+    addresses = set(map(client_address, logged))
+    is_crowded = len(agents) > MAX_AGENTS_PER_CLIENT * len(addresses) > 0
+    return is_crowded and all(is_proxy(each) or not is_address(each) for each in addresses)
 
 
 def household(address: str) -> str:

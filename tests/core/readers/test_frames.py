@@ -82,3 +82,9 @@ def test_a_missing_or_absurd_timestamp_breaks_only_its_row():
         columns = CLICKS | {"item_id": [8, 9, 7, 6], "timestamp": [*CLICKS["timestamp"][:3], odd]}
         reading = read(pa.table(columns))
         assert (list(reading.sessions()), reading.report.dropped) == (SESSIONS, {"broken": 1})
+
+
+def test_times_that_are_durations_keep_their_unit():
+    elapsed = pa.array([0, 2 * 10**9, 3_600 * 10**9], pa.duration("ns"))
+    frame = pa.table({"user": [1, 1, 1], "item": ["a", "b", "c"], "time": elapsed})
+    assert list(read(frame).sessions()) == [["a", "b"], ["c"]]

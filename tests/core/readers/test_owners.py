@@ -9,7 +9,10 @@ from foretree.readers import read
 from foretree.records import Record
 
 
-@pytest.mark.parametrize("nobody", ["00000000-0000-0000-0000-000000000000", "-1", "guest"])
+@pytest.mark.parametrize(
+    "nobody",
+    ["00000000-0000-0000-0000-000000000000", "0" * 32, "-1", "guest", "Anonymous", "(none)"],
+)
 def test_a_placeholder_id_joins_no_strangers(load, nobody):
     sessions, report = load(f"visitor_id,item\nv,a\n{nobody},b\n{nobody},c\n")
     assert (sessions, report.dropped) == ([["a"]], {"broken": 2})

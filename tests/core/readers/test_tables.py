@@ -95,6 +95,8 @@ def test_columns_can_be_named_and_without_a_header_numbered(load):
         ('203.0.113.9 1706709600 "GET / HTTP/1.1" 200\n', "not in the common or combined"),
         ("1::1193::5::978300760\n1::661::3::978302109\n", "separated by `::`"),
         ("version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 1\n", "git lfs pull"),
+        ("outs:\n- md5: ab\n  path: clicks.csv\n", "dvc pull"),
+        ("404: Not Found", "an HTTP error"),
         ("<!DOCTYPE html>\n<html>\n", "a web page"),
         ('[{"user": 1, "item": 2},\n', "not JSON.*one array of events"),
         (b"\xfd7zXZ\0 and then no xz at all", "Corrupt"),

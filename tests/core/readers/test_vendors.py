@@ -70,6 +70,17 @@ def w3c(fields, delimiter, values):
     return line
 
 
+def combined(h, peer=None):
+    return f'{peer or h.client} - - [{h.at(CLF)}] "{h.request}" {h.status} 9 "-" "{h.agent}"'
+
+
+def haproxy(h, peer, captured):
+    return (
+        f"Jan 31 14:00:00 lb haproxy[7]: {peer}:{h.second} [{h.at(CLF[:-6])}.250] web~ app/a1 "
+        f'0/0/1/2/3 {h.status} 9 - - ---- 1/1/0/0/0 0/0 {{{captured}}} "{h.request}"'
+    )
+
+
 SERVERS = {
     "caddy": lambda h: {
         "ts": h.epoch + 0.5,
@@ -116,10 +127,7 @@ SERVERS = {
         f"h2 {h.at()} app/shop/1 {h.client}:{h.second} - -1 -1 -1 {h.status} - 9 9 "
         f'"{h.method} https://shop.example:443{h.url} HTTP/2.0" "{h.agent}" - - - "Root=1"'
     ),
-    "haproxy": lambda h: (
-        f"Jan 31 14:00:00 lb haproxy[7]: {h.client}:{h.second} [{h.at(CLF[:-6])}.250] web~ app/a1 "
-        f'0/0/1/2/3 {h.status} 9 - - ---- 1/1/0/0/0 0/0 {{shop.example|{h.agent}}} "{h.request}"'
-    ),
+    "haproxy": lambda h: haproxy(h, h.client, f"shop.example|{h.agent}"),
     "nginx behind two proxies": lambda h: (
         f'10.0.0.2 - - [{h.at(CLF)}] "{h.request}" {h.status} 9 "-" "{h.agent}" '
         f'"192.0.2.66, {h.client}, 172.16.0.9"'
@@ -128,6 +136,21 @@ SERVERS = {
         f"{'10.1.1.1, ' * (h.second % 3)}{h.client}{', 192.0.2.1' * (h.second % 2)} - - "
         f'[{h.at(CLF)}] "{h.request}" {h.status} 9 "-" "{h.agent}"'
     ),
+    "nginx behind cloudflare": lambda h: f'{combined(h, "10.0.0.2")} "{h.client}, 172.70.1.9"',
+    "nginx with a bare forwarded list": lambda h: f"{combined(h, '10.0.0.2')} {h.client} 0.003",
+    "nginx through syslog": lambda h: f"Jan  3 14:00:00 web1 nginx[7]: {combined(h)}",
+    "nginx through rsyslog": lambda h: f"2024-01-31T14:00:00.1+00:00 web1 nginx: {combined(h)}",
+    "nginx through docker compose": lambda h: f"web-1  | {combined(h)}",
+    "nginx through kubernetes": lambda h: f"{h.at()} stdout F {combined(h)}",
+    "haproxy with the forwarded list first": lambda h: haproxy(
+        h, "10.0.0.2", f"https://shop.example/1|{h.client}|{h.agent}"
+    ),
+    "haproxy with the forwarded list last": lambda h: haproxy(
+        h, "10.0.0.2", f"{h.agent}|shop.example|{h.client}, 10.0.0.9"
+    ),
+    "iis behind a proxy": lambda h: w3c(
+        "cs-uri cs(User-Agent) OriginalIP", " ", lambda _: [h.url, f'"{h.agent}"', h.client]
+    )(h._replace(client="10.0.0.2")),
     "nginx as json": lambda h: {
         "remote_addr": "10.0.0.2",
         "remote_user": "",
@@ -266,3 +289,62 @@ def test_a_json_log_may_begin_with_a_line_that_is_no_request(load):
 def test_recboles_typed_header_is_understood(load):
     table = "user_id:token\titem_id:token\ttimestamp:float\n1\tb\t2.0\n1\ta\t1.0\n"
     assert load(table, "shop.inter")[0] == [["a", "b"]]
+
+
+def test_recboles_overlapping_sequences_are_not_taken_for_items(load):
+    table = "session_id:token\titem_id_list:token_seq\titem_id:token\n1\ta b\tc\n"
+    with pytest.raises(InputError, match="sequences overlap"):
+        load(table, "shop.train.inter", item="item_id_list")
+
+
+def test_each_line_of_a_forwarded_header_counts_in_caddys_log(load):
+    rows = [SERVERS["caddy"](hit._replace(client="10.0.0.2")) for hit in VIEWS]
+    for row, hit in zip(rows, VIEWS):
+        row["request"]["headers"]["X-Forwarded-For"] = [hit.client, "10.0.0.9"]
+    assert load(as_lines(rows), "log", keep_query="id")[0] == SESSIONS
+
+
+def test_a_log_that_shows_only_the_proxy_is_refused_unless_that_is_meant(load):
+    hits = [Hit(n, ANN, f"/{n}", agent=f"{BROWSER}.{n}") for n in range(5)]
+    log = as_lines(combined(hit, "172.17.0.1") for hit in hits)
+    with pytest.raises(InputError, match=r"all visitors would be one.*--visitor client_ip"):
+        load(log, "log")
+    one_session = [[hit.url for hit in hits]]
+    assert load(log, "log", visitor="client_ip")[0] == one_session
+    assert load(as_lines(map(combined, hits)), "log")[0] == one_session
+
+
+def test_the_sites_own_host_is_not_taken_for_its_one_visitor(load):
+    rows = [{"host": "shop.example", "url": "/", "user_agent": f"{BROWSER}.{n}"} for n in range(5)]
+    with pytest.raises(InputError, match="'host' seems to hold a proxy or the site itself"):
+        load(as_lines(rows), "log")
+
+
+def test_a_cloudflare_workers_own_requests_are_not_views(load):
+    sources = ("eyeball", "edgeWorkerFetch")
+    rows = [SERVERS["cloudflare"](h) | {"ClientRequestSource": s} for h in VIEWS for s in sources]
+    sessions, report = load(as_lines(rows), "log", keep_query="id")
+    assert (sessions, report.other_events) == (SESSIONS, {"edgeWorkerFetch": 3})
+
+
+def test_ga4_events_that_share_their_batchs_time_keep_their_order_in_it(load):
+    places = {"/third": "2", "/second": "1", "/first": None}
+    rows = [
+        TRACKERS["ga4"](Hit(1, ANN, url), True) | {"batch_event_index": place}
+        for url, place in places.items()
+    ]
+    assert load(as_lines(rows), "export")[0] == [["/first", "/second", "/third"]]
+
+
+def test_a_format_may_give_the_url_in_pieces_and_the_client_in_a_header(load):
+    pattern = "$remote_addr $http_x_real_ip $msec $uri$is_args$args $status"
+    log = as_lines(f"10.0.0.2 {h.client} {h.epoch} {h.url} 200" for h in VIEWS)
+    assert load(log, "log", log_pattern=pattern, keep_query="id")[0] == SESSIONS
+
+
+@pytest.mark.parametrize(
+    "before", ["caddy-1  | ", "Jan 31 14:00:00 web caddy[7]: ", "1.5\tinfo\thandled request\t"]
+)
+def test_json_after_other_text_is_refused_as_that(load, before):
+    with pytest.raises(InputError, match="JSON after other text"):
+        load(as_lines(before + json.dumps(SERVERS["caddy"](hit)) for hit in VIEWS), "log")
