@@ -27,6 +27,9 @@ def warm_up(like: Model, is_split: bool) -> None:
     records.append(Record([1], visitor=1, user=1, time=1.0, imported=True))
     for batch in records[:10], records[10:20], records[20:], [Record(forget=499, user=1)]:
         model.trainer.learn("p0", batch, Position(0))
+    for brand in "ab":  # The second time, the filter is brought up to date.
+        model.set_items([{"item": n, "category": "a/b", "brand": brand} for n in (1, 2, 3)])
+        model.recommend([1], where={"brand": "a"}, distinct="brand")
     model.store.scrub()
     model.store.attach("p1", Shard(Position(0)))
     # With nowhere to write, these kernels compile on first use, off the path of the answers.
