@@ -21,7 +21,7 @@ class Tombstones:
 
     def cover(self, record: Record) -> bool:
         """Whether it is a click that the shard would drop, or a forget that it has had."""
-        keys = _keys(record.visitor if record.items else record.forget, record.user)
+        keys = _keys(_owner(record) if record.items else record.forget, record.user)
         covered = ((record.time or 0) <= self._until.get(key, NEVER) for key in keys)
         return any(covered) if record.items else all(covered)
 
@@ -35,8 +35,7 @@ class Tombstones:
             if record.user is not None:
                 self._account_times.add(record.time)
             return True
-        owner = record.user if record.visitor is None and record.session is None else record.visitor
-        keys = _keys(owner, record.user)
+        keys = _keys(owner := _owner(record), record.user)
         if owner is None and record.session is not None:
             keys.append(int(session_key(record.session, None)))
         # An account's visitors are not named in its forget, but their tombstones have its time.
@@ -44,6 +43,11 @@ class Tombstones:
             key in self._forgotten_later or self._until.get(key, NEVER) in self._account_times
             for key in keys
         )
+
+
+def _owner(click: Record) -> Item | None:
+    """An account stands in for a missing visitor, as it does in the shard."""
+    return click.user if click.visitor is None else click.visitor
 
 
 def _keys(visitor: Item | None, user: Item | None) -> list[int]:

@@ -90,8 +90,9 @@ def test_under_another_key_an_address_is_an_error_and_the_other_ids_are_erased(
 
 def test_an_account_is_erased_with_every_visitor_that_a_file_shows_with_it(command, place):
     assert len(place.teach("clicks.csv", BOTH_IDS)) == 4
-    command(f"forget --user u7 {place.flags}")
+    note = command(f"forget --user u7 {place.flags}").stderr
     assert place.pages() == ["/kept"]
+    assert ("0.1.0 stored have no account" in note) is bool(place.service)
 
 
 def test_an_account_is_an_error_in_a_state_that_knows_no_accounts(command):

@@ -89,6 +89,16 @@ def test_an_erasure_that_no_snapshot_needs_keeps_the_generations_and_cleans_the_
         assert service.model.sessions() == [["home"], ["kept"]]
 
 
+def test_an_account_that_stands_in_for_the_visitor_is_erased_from_the_log_too(state):
+    click = Record(["diagnosis"], session="s1", user="annabel", time=time.time() - 60)
+    with standalone(state) as service:
+        learn(service, Record(["home"]))
+        service.snapshot()
+        learn(service, click, Record(forget="annabel"), click)
+        service.snapshot()
+        assert service.model.sessions() == [["home"]] and not files_hold(state, b"diagnosis")
+
+
 @pytest.mark.parametrize("was_saved", [True, False], ids=["after a snapshot", "before any"])
 def test_forget_on_a_crashed_services_directory_reaches_what_only_the_log_holds(state, was_saved):
     with standalone(state) as service:

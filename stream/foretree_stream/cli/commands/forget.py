@@ -77,7 +77,10 @@ def _send(names: tuple[str, ...], client: "FutureClient", are_users: bool) -> in
     if are_users:
         sent = {user: client.forget_user(user) for user in names}
         for user in (user for user, visitors in sent.items() if visitors == 1):
-            note = "The service erases the visitors that it has stored with that account."
+            note = (
+                "The service erases the visitors that it has stored with that account. Sessions "
+                "that version 0.1.0 stored have no account: erase those by their visitor ids."
+            )
             click.echo(f"Sent no other id of the user {user!r}. {note}", err=True)
         return sum(sent.values())
     client.forget_all(names).result()
