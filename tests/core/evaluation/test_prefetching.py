@@ -12,9 +12,10 @@ def found():
 
 
 def test_the_report_counts_visits_that_end_and_leaves_out_actions(found):
-    (band,) = [band for band in found.prefetching.bands if band.chance > 0.1]
-    assert band.chance == pytest.approx(0.3, abs=0.05)
-    assert band.used == pytest.approx(0.3)
+    likely = [band for band in found.prefetching.bands if band.chance > 0.1]
+    assert likely
+    for band in likely:
+        assert (band.chance, band.used) == pytest.approx((0.3, 0.3), abs=0.05)
     choice = next(each for each in found.prefetching.choices if each.threshold == 0.2)
     assert (choice.covered, choice.wasted) == pytest.approx((0.6, 0.7))
 

@@ -52,7 +52,7 @@ function run(command) {
   try {
     commands[command[0]](...command.slice(1));
   } catch {
-    warn(["no such command", command]);
+    warn(["no such call", command]);
   }
 }
 
@@ -86,7 +86,7 @@ function start() {
 }
 
 // An element with the id "foretree" is `window.foretree` too.
-if (!script) warn("the tag needs data-foretree");
+if (!script) warn("no data-foretree");
 else if (!window.foretree?.view) {
   const signedId = () => load("localStorage") || null;
   const foretree = { signedId, visitor: () => signedId()?.split(".")[0] || null };
