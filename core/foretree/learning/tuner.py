@@ -53,7 +53,8 @@ class OnlineTuner:
         # A fixed spacing would always meet regular traffic at the same step.
         self._until_sample = self._random.randrange(1, 2 * spacing)
         ends = appends.records["length"].cumsum()
-        queries, targets, bounds = [], [], [0]
+        queries: list[Ints] = []
+        targets, bounds = [], [0]
         for click in (self._random.randrange(events) for _ in range(count)):
             number = int(ends.searchsorted(click, "right"))
             trail, start = _trail(shard, appends, number), ends[number - 1] if number else 0

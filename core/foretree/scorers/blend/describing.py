@@ -32,7 +32,7 @@ UNIT = 1 / 4
 """What a doubling adds to a feature."""
 CENTRE = np.float32(1.25)
 """Taken off the features that are seldom near 0, which steadies learning."""
-CENTRED_TRAITS = TRAIT.count, TRAIT.trend, TRAIT.surge
+CENTRED_TRAITS = TRAIT.events, TRAIT.trend, TRAIT.surge
 CENTRED_QUERY = QUERY.last_count, QUERY.transitions, QUERY.last_windows, QUERY.other_windows
 
 
@@ -82,7 +82,7 @@ def _describe_counts(work: Any, counts: Rows) -> None:
     for place in range(work.example.size):
         row, item = work.example.candidates[place], counts_of(counts, work.chosen[place])
         sessions = np.float32(item.sessions)
-        row[TRAIT.count], row[TRAIT.repeats] = min(item.events, MOST_EVENTS), _repeats(item)
+        row[TRAIT.events], row[TRAIT.repeats] = min(item.events, MOST_EVENTS), _repeats(item)
         row[TRAIT.trend] = _against(item.recent, sessions * recent)
         row[TRAIT.surge] = _against(item.latest, sessions * latest)
 

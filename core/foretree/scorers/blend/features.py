@@ -33,7 +33,7 @@ class Votes(NamedTuple):
 class Traits(NamedTuple):
     """A candidate's part in the store and in the catalogue."""
 
-    count: int
+    events: int
     repeats: int
     trend: int
     surge: int

@@ -90,7 +90,7 @@ class Runner:
             self._give_back(current, worker)
             return self.rank_one(store, weights, query, filters, k)
         count = worker.counts[0]
-        best = worker.items[:count].tolist(), worker.scores[:count].tolist()
+        best: Any = worker.items[:count].tolist(), worker.scores[:count].tolist()
         current.idle.append(worker)
         return best
 

@@ -38,7 +38,7 @@ def load(_: Any, array: Any, start: Any, width: Any) -> Any:
     vector = Vector(width.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values[:2], vector), align=4)
+        return builder.load(_address(context, builder, array, values, vector), align=4)
 
     return vector(array, types.int64, width), emit
 
@@ -46,7 +46,7 @@ def load(_: Any, array: Any, start: Any, width: Any) -> Any:
 @_operation
 def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2], vector), align=4)
+        builder.store(values[2], _address(context, builder, array, values, vector), align=4)
 
     return types.void(array, types.int64, vector), emit
 
@@ -120,8 +120,9 @@ def count_above(_: Any, vector: Any, bar: Any) -> Any:
     return types.int64(vector, types.float32), emit
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any, vector: Vector) -> Any:
+def _address(context: Any, builder: Any, kind: Any, values: Any, vector: Vector) -> Any:
     """An array of several dimensions counts as flat."""
+    array, start, *_ = values
     first = builder.gep(context.make_array(kind)(context, builder, array).data, [start])
     return builder.bitcast(first, ir.VectorType(FLOAT, vector.width).as_pointer())
 

@@ -62,7 +62,7 @@ def read_windows(trees: Trees, cursors: Rows, item: int, windows: Ints) -> int:
         tree, cursor = tree_at(trees, shard), cursors[shard]
         postings = sessions_with(tree, item)
         _look_ahead(tree, postings, cursor.unread)
-        session = np.uint32(postings[np.uint64(cursor.unread - 1)])
+        session = postings[np.uint64(cursor.unread - 1)]
         cells = items_of(tree, session)
         if is_wide:
             count = _copy_wide_window(cells, item, windows[found])
@@ -136,7 +136,7 @@ def _newest(cursors: Rows) -> int:
 @inlined
 def _look_ahead(tree: Tree, postings: Ints, place: int) -> None:
     prefetch(tree.lookup.rows[np.uint32(postings[max(0, place - 2 * AHEAD)]) :])
-    prefetch(items_of(tree, np.uint32(postings[max(0, place - AHEAD)])))
+    prefetch(items_of(tree, postings[max(0, place - AHEAD)]))
 
 
 @inlined

@@ -116,7 +116,7 @@ def features(shards, query, item, seeds):
     trail, sessions = query[::-1][:TRAIL_LENGTH], [items for shard in shards for _, items in shard]
     row = {kind: d.FULL * each[item] for kind, each in votes(shards, trail, seeds).items()}
     events, holders = sum(each.count(item) for each in sessions), sum(item in e for e in sessions)
-    row |= {"count": events, "repeats": d.YES * (events - holders) / (holders + 1)}
+    row |= {"events": events, "repeats": d.YES * (events - holders) / (holders + 1)}
     row |= {"trend": d.YES, "surge": d.YES}
     if steps := [step for step, each in enumerate(trail) if each == item]:
         marks = {

@@ -62,13 +62,13 @@ class Report(Struct, array_like=True):
 def make_report(store: Store, wanted: Wanted, min_visitors: int) -> Report:
     """The caller holds `store.reading`."""
     codec = Codec(store.vocabulary)
-    asked = map(codec.ids, (wanted.transitions, wanted.wide, wanted.counted))
+    asked = codec.ids(wanted.transitions), codec.ids(wanted.wide), codec.ids(wanted.counted)
     with _runners.setdefault(store, Runner()).context(store) as context:
-        items, transitions, wide, *counted = _report(*context, *asked, min_visitors)
+        found = _report(*context, *asked, min_visitors)
+    items, transitions, wide, counts, witnesses, totals = found
+    names = codec.names(items.tolist())
     shards = [name for name, shard in store.shards.items() if shard.active]
-    return Report(
-        codec.names(items.tolist()), shards, Windows(*transitions), Windows(*wide), *counted
-    )
+    return Report(names, shards, Windows(*transitions), Windows(*wide), counts, witnesses, totals)
 
 
 def is_sound(report: Report, wanted: Wanted, min_visitors: int) -> bool:

@@ -108,7 +108,7 @@ class Scoring:
         self._context = self._context._replace(cache=cache)
 
     def _take_counts(self, counted: Ints, reports: Sequence[Report]) -> None:
-        counts = np.sum([report.counts for report in reports], 0, np.int32)
+        counts = sum((report.counts for report in reports[1:]), reports[0].counts)
         keep_totals(*self._context, counted, counts, np.sum([each.totals for each in reports], 0))
         self._is_public = np.zeros(len(self._names), np.bool_)
         self._is_public[counted] = seen_by_enough(np.array([each.witnesses for each in reports]))
@@ -157,8 +157,8 @@ class Scoring:
         self._names = list(self._ids)
         if local.changes:
             # Small numbers keep the cache small.
-            of_item = np.unique(np.append(of_item, NO_CATEGORY), return_inverse=True)[1][:-1]
-            categories = Categories(of_item.astype(np.int32), fingerprints(self._names), 1)
+            numbers = np.unique(np.append(of_item, NO_CATEGORY), return_inverse=True)[1][:-1]
+            categories = Categories(numbers.astype(np.int32), fingerprints(self._names), 1)
             self._context = self._context._replace(categories=categories)
         return members
 
