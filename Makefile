@@ -2,6 +2,8 @@ PYTHON ?= python3
 NEWEST_PYTHON ?= python3.14
 VENV ?= .venv
 BIN := $(VENV)/bin
+install_in = $(BIN)/uv venv --quiet --clear --python $2 $1 && \
+	$(BIN)/uv pip install --quiet --python $1/bin/python --editable '.[dev]'
 
 .PHONY: demo check test lint bench check-lowest check-newest resolve image image-test
 
@@ -26,10 +28,12 @@ bench: $(VENV)/.installed-dev $(VENV)/.installed-bench
 # Each of these two has an environment of its own.
 check-lowest: $(VENV)/.installed-dev
 	$(BIN)/uv pip compile --quiet --resolution lowest-direct pyproject.toml -o build/lowest.txt
-	$(MAKE) check VENV=build/lowest PINS='--constraint build/lowest.txt'
+	$(call install_in,build/lowest,$(BIN)/python) --constraint build/lowest.txt
+	$(MAKE) check VENV=build/lowest --assume-old=build/lowest/.installed-dev
 
-check-newest:
-	$(MAKE) check VENV=build/newest PYTHON=$(NEWEST_PYTHON)
+check-newest: $(VENV)/.installed-dev
+	$(call install_in,build/newest,$(NEWEST_PYTHON))
+	$(MAKE) check VENV=build/newest --assume-old=build/newest/.installed-dev
 
 resolve: $(VENV)/.installed-dev
 	for system in windows aarch64-apple-darwin; do \
@@ -51,5 +55,5 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.installed-%: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[$*]' $(PINS)
+	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@

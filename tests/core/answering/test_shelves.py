@@ -68,6 +68,14 @@ def test_a_new_product_is_offered_at_once_and_its_page_shows_its_like(shop):
     assert set(names(shop.recommend(["pan"], k=2))) == {"stove", "kettle"}
 
 
+@pytest.mark.parametrize("shelf", SHELVES)
+def test_a_shop_with_a_catalogue_gets_no_pages_on_its_shelves(shop, shelf):
+    shop.set_items([{"item": "/products/pan"}])
+    shop.fit([["tent", "/cart", "/products/pan", "voucher"]] * 200)
+    offered = set(names(shop.recommend(["tent"], shelf=shelf)))
+    assert offered == {"/products/pan", "voucher", "tent-red", "stove", "kettle", "pegs", "socks"}
+
+
 def test_pins_lead_if_they_are_available_and_boosts_multiply_scores(shop):
     shop.set_available(["socks"], False)
     assert names(shop.recommend(["tent"], k=3, pin=["socks", "gift", "tent", "pegs"])) == [

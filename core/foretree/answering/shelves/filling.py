@@ -12,11 +12,11 @@ from foretree.answering.requests import Answer, Request, Source
 from foretree.answering.scope import Scope, ScopedRequest
 from foretree.answering.selection import best_of, predictions_of
 from foretree.answering.shards import Shards
-from foretree.answering.shelves.sources import SAME_CATEGORY, TRENDING, Sources
+from foretree.answering.shelves.sources import SAME_CATEGORY, TRENDING, Finder, Sources
 from foretree.catalogue.sets import holds
 from foretree.errors import InputError
 from foretree.limits import MAX_K
-from foretree.records import Item, item_name
+from foretree.records import Item, Prediction, item_name
 from foretree.scorers.queries import Codec
 
 PINNED = "pinned"
@@ -111,13 +111,22 @@ class _Filling:
         search, scale = replace(self._search, k=depth, scope=scope), 1.0
         found: dict[str, Pick] = {}
         for name, source in self._sources.of(self._shelf):
-            for item, score in source(search):
+            for item, score in self._without_pages(source, search):
                 if item not in found:
                     found[item] = Pick(item, scale * (score + FLOOR), name)
                     if len(found) == depth:
                         return found
             scale *= FLOOR / 2
         return found
+
+    def _without_pages(self, source: Finder, search: ScopedRequest) -> list[Prediction]:
+        """A shop's model also learns pages such as `/cart`, which have no place among products."""
+        found, catalogue = source(search), self._shards.catalogue
+        if search.scope.wheres or not len(catalogue) or all(i[0] != "/" for i, _ in found):
+            return found
+        products = source(replace(search, scope=search.scope.narrowed({})))
+        merged = {item: score for item, score in found if item[0] != "/"} | dict(products)
+        return sorted(map(Prediction, merged, merged.values()), key=lambda each: -each.score)
 
     def _pins(self) -> Iterable[Pick]:
         """A pin need not meet `where`, but it is available, and neither given nor excluded."""

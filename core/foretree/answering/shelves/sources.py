@@ -18,7 +18,7 @@ from foretree.answering.shelves.interests import Interests
 from foretree.kernels.jit import Floats
 from foretree.records import Item, Prediction
 
-Source = Callable[[ScopedRequest], list[Prediction]]
+Finder = Callable[[ScopedRequest], list[Prediction]]
 
 AFTER_TRAIL = "after this trail"
 TOGETHER = "bought or seen together"
@@ -39,7 +39,7 @@ class Sources:
     def __init__(self, shards: Shards, items: list[str], visitor: Item | None) -> None:
         self._shards, self._items, self._visitor = shards, items, visitor
 
-    def of(self, shelf: Shelf) -> Iterator[tuple[str, Source]]:
+    def of(self, shelf: Shelf) -> Iterator[tuple[str, Finder]]:
         """Each with its name. A later one only fills what the earlier ones leave empty."""
         if self._items and shelf == "next":
             yield AFTER_TRAIL, lambda request: self._shards.predict([request])[0]
@@ -105,7 +105,7 @@ class Sources:
     def _trending(self, request: ScopedRequest) -> list[Prediction]:
         return popular(self._shards, [request], self._now)[0]
 
-    def _trending_in(self, where: dict[str, str]) -> Source:
+    def _trending_in(self, where: dict[str, str]) -> Finder:
         return lambda request: self._trending(replace(request, scope=request.scope.narrowed(where)))
 
     def _categories(self) -> list[str]:

@@ -76,7 +76,7 @@ class Storefront:
     async def _personal(self, request: web.Request) -> web.Response:
         """The public listener uses nobody's history, so this shelf comes from the shop's server."""
         asked, model = read_query(request, Customer), self._ready().model
-        where = {"price": {"lt": asked.under} if asked.under else {"ge": 0}}
+        where = {"price": {"lt": asked.under}} if asked.under else {}
         shelf = model.recommend((), SHELF_SIZE, "personal", asked.visitor, where)
         return json_response({"predictions": [each._asdict() for each in shelf]})
 

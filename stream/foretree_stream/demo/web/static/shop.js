@@ -7,8 +7,7 @@ const stored = (name) => JSON.parse(sessionStorage[name] ?? "[]");
 const store = (name, value) => (sessionStorage[name] = JSON.stringify(value));
 const limit = () => Number(sessionStorage.under) || undefined;
 
-// The model knows pages too. They have no price, so even the widest filter keeps them off a shelf.
-const where = () => ({ price: limit() ? { lt: limit() } : { ge: 0 } });
+const where = () => (limit() ? { price: { lt: limit() } } : {});
 const recommend = (shelf, items, more) =>
   askForetree("v1/recommend", { shelf, items, k: shelfSize, where: where(), ...more });
 
