@@ -134,8 +134,13 @@ def test_an_order_counts_once_and_nobody_can_make_anothers_pass_for_a_repeat(ser
 
 @pytest.mark.parametrize(
     "fields",
-    [{"action": "cart"}, {"products": ["a"], "action": "refund"}, {"products": ["a"] * 101}],
-    ids=["no products", "no such action", "too many"],
+    [
+        {"action": "cart"},
+        {"products": ["a"], "action": "refund"},
+        {"products": ["a"] * 101},
+        {"products": ["a"], "action": "purchase", "order": 10**2_040},
+    ],
+    ids=["no products", "no such action", "too many", "an order id that no record can hold"],
 )
 def test_a_beacon_about_products_is_refused_beyond_its_limits(service, fields):
     assert view(service, "/tea", **fields).status == 400

@@ -19,6 +19,7 @@ Url = Annotated[str, Meta(min_length=1)]
 Urls = Annotated[list[Url], Meta(max_length=MAX_TRAIL)]
 Count = Annotated[int, Meta(ge=0, le=MAX_BUDGET)]
 Chance = Annotated[float, Meta(ge=0, le=1)]
+OrderId = Annotated[str, Meta(min_length=1, max_length=100)] | Annotated[int, Meta(ge=0, le=2**53)]
 
 
 class Trail(Struct, forbid_unknown_fields=True):
@@ -66,7 +67,7 @@ class Beacon(Struct, forbid_unknown_fields=True):
     branch: bool = False
     products: Annotated[list[Item], Meta(min_length=1, max_length=MAX_PRODUCTS)] | None = None
     action: Action = "view"
-    order: Annotated[str, Meta(min_length=1, max_length=100)] | int | None = None
+    order: OrderId | None = None
     update: bool = False
     group: Group = "live"
     predictions: Annotated[list[Scored], Meta(max_length=PREDICTIONS)] = []
