@@ -18,7 +18,7 @@ Shelf = Literal["next", "together", "personal", "trending"]
 
 class Boost(Struct, forbid_unknown_fields=True):
     where: dict[str, Any]
-    by: Annotated[float, Meta(gt=0, le=MAX_BOOST)]
+    by: Annotated[float, Meta(ge=1 / MAX_BOOST, le=MAX_BOOST)]
 
 
 class Request(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):

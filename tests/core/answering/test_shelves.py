@@ -90,6 +90,12 @@ def test_pins_lead_if_they_are_available_and_boosts_multiply_scores(shop):
     assert names(lowered) == list(plain)[1:2]
 
 
+def test_a_pin_leads_even_if_the_shelf_hides_what_the_visitor_bought(shop):
+    rules = {"where": {"purchased": False}, "pin": ["pegs"]}
+    shelf = shop.recommend(shelf="personal", visitor="buyer-0", **rules)
+    assert shelf[0].item == "pegs" and "tent" not in names(shelf)
+
+
 def test_a_shelf_finds_a_rare_value_behind_thousands_of_items_with_a_common_one():
     model = Model().fit([[n] for n in range(5_000)])
     model.set_items([{"item": n, "group": "common"} for n in range(5_000)])
@@ -145,6 +151,7 @@ def test_the_evidence_of_a_shelf_adds_up_to_its_scores(shop, shelf):
         ({"boost": {"where": {}, "by": 2}}, "list of rules"),
         ({"boost": [{"where": {"colour": "red"}, "by": 2}]}, "colour"),
         ({"boost": [{"where": {}, "by": 0}]}, "by"),
+        ({"boost": [{"where": {}, "by": 1e-320}]}, "by"),
         ({"pin": "gift"}, "pin"),
     ],
 )
@@ -161,6 +168,16 @@ def test_a_stranger_cannot_use_private_attributes_and_fails_no_other_request(sho
     assert all("needs the token" in each.error for each in refused)
     assert names(answered.predictions) == ["stove"]
     assert not any(each.error for each in shop.engine.answer(requests))
+
+
+def test_to_a_stranger_a_ranking_with_a_rare_item_is_like_one_with_an_unknown_item(shop):
+    shop.add(["kettle", "/users/alice"], visitor="alice", action="purchase")
+    requests = [
+        Request(items=["kettle"], candidates=["stove", "socks", last])
+        for last in ("/users/alice", "/users/nobody")
+    ]
+    rare, unknown = shop.engine.answer(requests, trusted=False)
+    assert [score for _, score in rare.predictions] == [score for _, score in unknown.predictions]
 
 
 class RandomShop:

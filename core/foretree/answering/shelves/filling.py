@@ -133,7 +133,8 @@ class _Filling:
         if not (names := list(dict.fromkeys(map(item_name, self._request.pin)))):
             return []
         places, is_public = -np.arange(len(names), dtype=float), np.ones(len(names), np.bool_)
-        kept = best_of(self._shards, replace(self._search, only=None), names, places, is_public)
+        search = replace(self._search, exclude=self._request.exclude, only=None)
+        kept = best_of(self._shards, search, names, places, is_public)
         return [Pick(item, place, PINNED) for item, place in kept]
 
     def _boosted(self, picks: list[Pick]) -> list[Pick]:

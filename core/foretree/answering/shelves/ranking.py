@@ -62,15 +62,17 @@ def _evidence(
     vouching = dict.fromkeys((item for item, _ in likely), 0.5)
     vouching |= interests.favourites(FAVOURITES) | dict.fromkeys(trail[:LAST_ITEMS], 1.0)
     now = newest_time(shards)
-    _, ties = co_purchases(shards, vouching, now, names, SESSIONS)
-    ties /= ties.max() or 1
+    ever, lately = item_stats(shards, names), item_stats(shards, names, now)
     is_own = interests.among(names) > 0
+    may_show = ever.is_public | is_own
+    # A rare item must not set the scale, or the other candidates' scores would tell of it.
+    ties = co_purchases(shards, vouching, now, names, SESSIONS)[1] * may_show
+    ties /= ties.max() or 1
     ties[is_own] = 1
     # Somebody who is back on the list has seen these, and is looking for others.
     ties[np.fromiter(map(set(trail).__contains__, names), np.bool_, len(names))] = 0
     chances = np.fromiter(map(dict(chosen).get, names, repeat(0.0)), np.float64, len(names))
-    ever, lately = item_stats(shards, names), item_stats(shards, names, now)
     popularity = ever.counts / max(ever.total, 1)
     popularity += lately.counts * (TREND_SHARE / max(lately.total, 1))
     evidence = chances + TIE_WEIGHT * ties + POPULARITY_WEIGHT * popularity
-    return evidence * (ever.is_public | is_own)
+    return evidence * may_show
