@@ -3,7 +3,8 @@
 import logging
 import sqlite3
 from collections import deque
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Iterable, Iterator, MutableMapping
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 from threading import Event, Lock
@@ -11,11 +12,14 @@ from time import time
 
 from prometheus_client.core import Metric
 
+from foretree.errors import ForetreeError
+from foretree.records import fingerprint
 from foretree_stream.joins.accuracy import AccuracyJoin
 from foretree_stream.joins.experiments import ExperimentJoin
-from foretree_stream.joins.ledger import Place
+from foretree_stream.joins.ledger import Place, key_of
 from foretree_stream.joins.results import Results
 from foretree_stream.protocol import outcomes
+from foretree_stream.telemetry.sampler import SAMPLE_SEED
 
 FILE = "experiments.sqlite"
 SCHEMA = """
@@ -59,6 +63,24 @@ class SqliteTable(MutableMapping[bytes, bytes]):
 
     def __len__(self) -> int:
         return self.connection.execute("SELECT count(*) FROM entries").fetchone()[0]
+
+
+def forget_participants(folder: Path, visitors: Iterable[str]) -> None:
+    """Take visitors out of a stopped service's table."""
+    if not (file := folder / FILE).exists():
+        return
+    try:
+        table = SqliteTable(file)
+        with closing(table.connection), table.connection:
+            for visitor in visitors:
+                del table[key_of(0, b"%016x" % fingerprint(visitor, SAMPLE_SEED))]
+    except (sqlite3.Error, OSError) as error:
+        raise ForetreeError(f"cannot erase from {file}: {error}") from None
+
+
+def delete_experiments(folder: Path) -> None:
+    for name in FILE, f"{FILE}-journal":
+        (folder / name).unlink(missing_ok=True)
 
 
 class LocalMonitor:

@@ -92,9 +92,12 @@ class Participant(Struct, array_like=True):
     def act(self, acted: Acted, counts_of: CountsOf) -> bool:
         """Count an action, and say whether it was news."""
         known = self.orders + [action.acted.record for action in self.actions]
-        if acted.time <= self.settled_until or acted.record in known:
+        is_order = acted.action == "purchase"
+        # While every order is remembered, a new one is news at any time.
+        is_settled = acted.time <= self.settled_until and not (is_order and len(self.orders) < KEPT)
+        if is_settled or acted.record in known:
             return False
-        if acted.action == "purchase":
+        if is_order:
             self.orders = [*self.orders, acted.record][-KEPT:]
         self._count(action := Action(acted), counts_of)
         self.actions = sorted([*self.actions, action], key=lambda each: each.acted.time)
@@ -110,7 +113,7 @@ class Participant(Struct, array_like=True):
 
     def _settle(self, oldest: int) -> None:
         if oldest > 0:
-            self.settled_until = self.actions[oldest - 1].acted.time
+            self.settled_until = max(self.settled_until, self.actions[oldest - 1].acted.time)
             del self.actions[:oldest]
 
     def _count(self, action: Action, counts_of: CountsOf) -> None:

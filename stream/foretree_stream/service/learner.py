@@ -64,7 +64,8 @@ class Learner:
         replaying = [feed for feed in held.values() if not feed.shard.active]
         return loading + [f"shard {f.name} has {f.lag:,} records to replay" for f in replaying]
 
-    def run(self, stopping: Event) -> None:
+    def run(self, stopping: Event, has_catalogue: Event) -> None:
+        """Shards load at once. Records wait for the catalogue, which has the prices of orders."""
         while not stopping.is_set():
             polled_at = monotonic()
             if self._membership:
@@ -73,6 +74,8 @@ class Learner:
             # One at a time, so that a process hears that it lost a shard before it claims it.
             missing = (self.partitions or set()) - self.feeds.held.keys()
             if missing and self._adopt(min(missing)):
+                continue
+            if not has_catalogue.wait(POLL_SECONDS):
                 continue
             runs, feeds = self._reader.read(POLL_SECONDS), dict(self.feeds.held)
             # A replaced log must be noticed before its records are believed, and it would also be

@@ -16,7 +16,7 @@ from foretree.answering.requests import Answer, Request
 from foretree.errors import ForetreeError, InputError
 from foretree.records import Record
 from foretree.snapshots.directory import StateDirectory
-from foretree_stream.joins.local import LocalMonitor
+from foretree_stream.joins.local import LocalMonitor, delete_experiments
 from foretree_stream.joins.results import Results
 from foretree_stream.log import Log
 from foretree_stream.log.kafka import Connection
@@ -227,6 +227,7 @@ class Service:
                 raise ForetreeError(f"the standalone shard is halted: {problem}")
             standalone.snapshot()
             copy_catalogue(standalone.log.read_catalogue(), self.log)
+        delete_experiments(self.settings.state)  # No erasure would reach its visitors any more.
         LocalLog.delete(self.settings.state)
 
     def _refuse(self, topic: str, partition: int, offset: int, error: BadMessage) -> None:
@@ -238,7 +239,7 @@ class Service:
         needs = (self._compiled, self._catalogue.loaded) if self.settings.split else ()
         if self._parts.wait_until(lambda: all(need.is_set() for need in needs)):
             self.checkpointer.restore_weights()
-            self._learner.run(stopping)
+            self._learner.run(stopping, self._catalogue.loaded)
 
     def _follow_catalogue(self, stopping: Event) -> None:
         # Shards that load first get their saved item ids back, and need no translating.

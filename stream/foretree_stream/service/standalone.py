@@ -10,7 +10,7 @@ from foretree.store.shard import Position, Shard
 from foretree.store.store import Store
 from foretree_stream.halts import Halts
 from foretree_stream.log.local import SHARD, LocalLog
-from foretree_stream.protocol.wire import decode_record
+from foretree_stream.protocol.wire import BadMessage, decode_record
 from foretree_stream.service.decoding import records_of, set_times
 from foretree_stream.service.erasures import Tombstones
 
@@ -40,7 +40,10 @@ class Trimmer:
         """Blank the erased visitors' records, and the forgets, which name them too."""
 
         def is_erased(value: bytes, offset: int, time: float) -> bool:
-            set_times([record := decode_record(value)], [time])
+            try:
+                set_times([record := decode_record(value)], [time])
+            except BadMessage:
+                return True  # It is never learned, and it may name an erased visitor.
             if offset < saved_up_to:
                 return tombstones.have_erased(record)
             return bool(record.items) and tombstones.cover(record)

@@ -109,6 +109,12 @@ def test_a_long_visit_that_a_restarted_service_copies_again_counts_once():
     assert counts(join_of(shelved(0, [1]), *views, *views))["clicks", "any", "model"] == 3 * KEPT
 
 
+def test_an_order_that_is_sent_in_one_call_with_a_long_visit_counts_once():
+    visit = [acted(1, "view", [2], record=1 + n) for n in range(2 * KEPT)]
+    visit.append(acted(1, "purchase", [1]))
+    assert counts(join_of(shelved(0, [1]), *visit, *visit))["revenue", "any", "model"] == 10
+
+
 def test_an_offer_counts_for_a_click_for_half_an_hour_and_for_an_order_for_a_day():
     late = [acted(PATIENCE + 1, action, [1]) for action in NAMES]
     found = counts(join_of(shelved(0, [1]), *late, acted(OFFER_SECONDS + 1, "purchase", [1])))

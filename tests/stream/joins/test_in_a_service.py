@@ -2,25 +2,31 @@
 
 import json
 import sqlite3
+import time
 from contextlib import closing
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
+from click.testing import CliRunner
 
-from foretree.records import Record
+from foretree.records import Record, fingerprint
+from foretree.snapshots.directory import StateDirectory
 from foretree_stream import Client
+from foretree_stream.cli import main
 from foretree_stream.client.futures import FutureClient
 from foretree_stream.client.http import HttpTransport
 from foretree_stream.client.kafka import KafkaTransport
 from foretree_stream.demo.shoppers import Shoppers
 from foretree_stream.joins import local
 from foretree_stream.log.kafka import Connection
+from foretree_stream.log.local import LocalLog
 from foretree_stream.telemetry.experiment import Experiment
+from foretree_stream.telemetry.sampler import SAMPLE_SEED
 from tests.stream.http.sites import BROWSER, TOKEN, metric, running, teach
 from tests.stream.monitor.test_monitor import Monitor
 from tests.support import Server, wait_for
-from tests.support.services import caught_up
+from tests.support.services import caught_up, files_hold
 
 SITE = "https://shop.example"
 GROUPS = Experiment(None, 0.5, None)
@@ -142,6 +148,33 @@ def test_forgetting_a_visitor_takes_them_out_of_the_experiments_file(shop):
     shop.send([Record(forget=MODEL)]).result()
     wait_for(lambda: key not in file.read_bytes())
     assert count(shop, "visitors") == 1
+
+
+@pytest.fixture
+def stopped(tmp_path):
+    """The directory of a service that had a catalogue, and served one shelf."""
+    with running(None, None, tmp_path, control_share=0.5) as service:
+        service.log.set_items(PRODUCTS).result()
+        as_backend(service, "/v1/recommend", visitor=MODEL)
+    return tmp_path
+
+
+def test_forget_on_a_stopped_services_directory_reaches_the_experiments_file(stopped):
+    key = b"%016x" % fingerprint(MODEL, SAMPLE_SEED)
+    assert files_hold(stopped, key)
+    assert CliRunner().invoke(main, ["forget", MODEL, "--state", str(stopped)]).exit_code == 0
+    assert not files_hold(stopped, key)
+
+
+def test_an_order_from_before_a_start_has_its_price_though_the_catalogue_is_slow_to_load(
+    stopped, monkeypatch
+):
+    with closing(LocalLog(stopped)) as log:
+        log.append([Record(["tent"], visitor=MODEL, action="purchase")]).result()
+    monkeypatch.setattr(StateDirectory, "restore_catalogue", lambda *_: time.sleep(0.3))
+    with running(None, None, stopped, control_share=0.5) as service:
+        wait_for(lambda: count(service, "buyers"))
+        assert count(service, "revenue") == 200
 
 
 def test_a_file_that_cannot_be_used_stops_no_answer_and_is_counted(shop):

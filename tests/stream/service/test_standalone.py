@@ -99,6 +99,15 @@ def test_an_account_that_stands_in_for_the_visitor_is_erased_from_the_log_too(st
         assert service.model.sessions() == [["home"]] and not files_hold(state, b"diagnosis")
 
 
+def test_a_record_that_was_refused_does_not_stop_an_erasure_and_leaves_the_log(state):
+    with standalone(state) as service:
+        learn(service, Record(["home"]))
+        service.snapshot()
+        learn(service, Record(["a"], visitor="annabel", id="9" * 3_000), Record(forget="annabel"))
+        service.snapshot()
+        assert not files_hold(state, b"annabel")
+
+
 @pytest.mark.parametrize("was_saved", [True, False], ids=["after a snapshot", "before any"])
 def test_forget_on_a_crashed_services_directory_reaches_what_only_the_log_holds(state, was_saved):
     with standalone(state) as service:
@@ -159,6 +168,7 @@ def test_a_standalone_directory_moves_to_kafka_whole_and_cannot_go_back(connecti
         service.send([Record(["tail", "gone"])] * 3).result(60)
         service.log.set_items([{"item": "gone", "available": False}]).result(60)
         crashed = as_after_a_crash(state)
+    (crashed / "experiments.sqlite").touch()
 
     def offered(service):
         return [each.item for each in service.answer([Request(items=[])])[0].predictions]
@@ -168,7 +178,7 @@ def test_a_standalone_directory_moves_to_kafka_whole_and_cannot_go_back(connecti
         learn(service, Record(["new"]), Record(forget="ann"))
     expected = [["saved"], *[["tail", "gone"]] * 3, ["new"]]
     assert sorted(Model.load(crashed).sessions()) == sorted(expected)
-    assert not LocalLog.exists(crashed)
+    assert not list(crashed.glob("*.sqlite*"))
 
     with HttpService(connection, Settings(state.with_name("replica"))) as replica:
         learn(replica.wait_until_ready(), *[Record(["tail", "gone"])] * 3)

@@ -44,6 +44,7 @@ def forget(
 def _erase(names: tuple[str, ...], state: Path, are_users: bool) -> int:
     from foretree.records import Record, item_name
     from foretree.web.addresses import is_address, not_found, visitor_ids
+    from foretree_stream.joins.local import forget_participants
     from foretree_stream.log.local import LocalLog
 
     def erasures(name: str) -> list[Record]:
@@ -56,7 +57,9 @@ def _erase(names: tuple[str, ...], state: Path, are_users: bool) -> int:
     with editing(state) as model:
         missed = [name for name in addresses if not any(map(model.history, visitor_ids(name)))]
         has_accounts = any(s.tables.accounts.keys.any() for s in model.store.shards.values())
-        erased = model.trainer.forget([each for n in names for each in erasures(item_name(n))])
+        records = [each for name in names for each in erasures(item_name(name))]
+        erased = model.trainer.forget(records)
+    forget_participants(state, (str(record.forget) for record in records))
     if not LocalLog.exists(state) and any(shard.position for shard in model.store.shards.values()):
         click.echo(
             "This state follows a Kafka topic. To reach other replicas, and to outlast a replay "
