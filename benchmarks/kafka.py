@@ -66,7 +66,10 @@ def clicks(brokers, nasa, count):
 
 
 def answering(brokers, stored, queries, scale):
-    many, few = list(islice(cycle(queries), int(100_000 * scale))), queries[: int(100 * scale)]
+    many, few = (
+        list(islice(cycle(queries), int(100_000 * scale))),
+        queries[: max(20, int(100 * scale))],
+    )
     with service(brokers, stored) as (alone, (server,)):
         cost = cpu_per_request(alone, [server], many)
         with service(brokers, stored, processes=3) as (split, servers):
