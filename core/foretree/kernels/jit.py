@@ -73,7 +73,7 @@ class _Kernel(CPUDispatcher):
     For a named tuple of arrays, that code takes longer to compile than most functions do.
     """
 
-    inner: CPUDispatcher
+    inner: Any
 
     @property
     def _numba_type_(self) -> Any:

@@ -85,7 +85,7 @@ def _decoded(stream: Any, encoding: str) -> Iterator[str]:
     while data := _decompressed(stream.read, BLOCK_BYTES):
         yield (text := decoder.decode(data))
     end = decoder.decode(b"", final=True)
-    yield end if (end or text).endswith("\n") else end + "\n"
+    yield end if (end or text or "\n").endswith("\n") else end + "\n"
 
 
 def _decompressed(read: Callable[[int], bytes], size: int) -> bytes:

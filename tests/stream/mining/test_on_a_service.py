@@ -105,4 +105,4 @@ def test_a_flow_page_from_a_service_names_it_and_its_sessions(service, tmp_path)
     run("patterns", *flags, "--service", service.admin, env={"FORETREE_TOKEN": TOKEN})
     page = (tmp_path / "flow.html").read_text("utf-8")
     assert f"the service at {service.admin}" in page
-    assert "<b>53 sessions</b>" in page
+    assert f"<b>{post(service, '/v1/stats', None).json['sessions']} sessions</b>" in page

@@ -89,7 +89,8 @@ def test_the_served_rules_fetch_only_plain_links_at_once_or_on_hover(rules_tab):
         "twice": '<a href="{0}" data-no-prefetch>x</a><a href="{0}">y</a>',
     }
     odd, folder = f"{tab.root}/(a):b*", f"{tab.root}/folder"
-    tab.teach(odd, f"{folder}/", *(f"{tab.root}/{name}" for name in unwanted), times=40)
+    common = [tab.likely, odd, f"{folder}/", *(f"{tab.root}/{name}" for name in unwanted)]
+    tab.teach(*common * 8, tab.rare, times=5)
     query = f"items={tab.home}&threshold=0.04&budget=10"
     rules = call(tab.service.listeners.public, f"/v1/speculation-rules?{query}").json
     tab.site.head = f'<script type="speculationrules">{json.dumps(rules)}</script>'
