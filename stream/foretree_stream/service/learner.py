@@ -24,6 +24,8 @@ POLL_SECONDS = 0.1
 GATHER_SECONDS = 0.02
 """A rest after a small batch. Each batch has a fixed cost, and takes turns away from answers."""
 REVIEW_SECONDS = 1.0
+TRUST_SECONDS = 0.1
+"""How long after a review records are believed. A topic takes longer to delete, make and fill."""
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +82,8 @@ class Learner:
             runs, feeds = self._reader.read(POLL_SECONDS), dict(self.feeds.held)
             # A replaced log must be noticed before its records are believed, and it would also be
             # the better explanation of a gap.
-            if monotonic() >= self._review_at or any(run.is_gap for run in runs):
+            early = REVIEW_SECONDS - TRUST_SECONDS if any(run.values for run in runs) else 0
+            if monotonic() + early >= self._review_at or any(run.is_gap for run in runs):
                 self._review()
             for run in runs:
                 if (feed := feeds.get(run.partition)) and feed is self.feeds.held.get(
