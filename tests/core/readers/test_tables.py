@@ -35,7 +35,7 @@ SAVED_AS = {
     "spaces": TABLE.replace(" ", "T").replace(",", " "),
     "joined windows files": "\ufeff" + TABLE.replace("u1,7,", f"\ufeff{HEADER}\nu1,7,"),
     "aligned": TABLE.replace(" ", "T").replace(",", "   ").replace("\n", "  rating\n"),
-    "gzip": gzip.compress(TABLE.encode()),
+    "gzip": gzip.compress(TABLE.encode(), mtime=0),
     "bzip2": bz2.compress(TABLE.encode()),
     "xz": lzma.compress(TABLE.encode()),
     "zstd": pa.compress(TABLE.encode(), "zstd", asbytes=True),
@@ -101,7 +101,7 @@ def test_columns_can_be_named_and_without_a_header_numbered(load):
         ('[{"user": 1, "item": 2},\n', "not JSON.*one array of events"),
         (b"\xfd7zXZ\0 and then no xz at all", "Corrupt"),
         (b"PK\x03\x04", "save it as CSV"),
-        (gzip.compress(TABLE.encode())[:-12], "ended before"),
+        (gzip.compress(TABLE.encode(), mtime=0)[:-12], "ended before"),
     ],
 )
 def test_an_ambiguous_file_is_refused_with_the_cause_and_the_cure(load, content, message):
