@@ -1,4 +1,4 @@
-"""`python -m benchmarks [NAME...]`: run benchmarks, and keep the table in the docs current."""
+"""`python -m benchmarks [NAME...]`: run benchmarks, and keep the table of results current."""
 
 import pkgutil
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+PAGE = Path(__file__).with_name("results.md")
 START, END = "<!-- figures -->\n", "<!-- end of figures -->\n"
 COLUMNS = ["Benchmark", "Work", "Interface", "foretree", "Peer or ceiling", "Ratio", "Target"]
 
@@ -37,7 +37,7 @@ def benchmark_names() -> list[str]:
 @click.command()
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @click.option("--quick", is_flag=True, help="Only check, on small inputs, that they run.")
-@click.option("--write", is_flag=True, help="Put the figures into docs/benchmarks.md.")
+@click.option("--write", is_flag=True, help="Put the figures into benchmarks/results.md.")
 def main(names: Sequence[str], quick: bool, write: bool) -> None:
     """Run the named benchmarks, or all of them."""
     if quick and write:

@@ -18,7 +18,7 @@ TOGETHER = {False: 0.095, True: 0.11}
 HIT_RATES = {"diginetica": 0.535, "tmall": 0.465}
 """The least HitRate@20 of `predict` with categories."""
 PREDICT_THEN_POPULAR = {"diginetica": 0.334, "tmall": 0.254}
-"""MRR@10 on a category page of version 0.2's `predict(only=...)`, then the rest by popularity."""
+"""MRR@10 on a category page of version 0.1.0's `predict(only=...)`, then the rest by popularity."""
 PAGES = 4_000
 
 
@@ -55,7 +55,7 @@ def category_pages(name, limit=None):
     yield beside_strongest(tasks.next(), model, name)
     row = beside_strongest(tasks.rank(known), model, name)
     yield row
-    peer = "0.2's `predict`, then popular"
+    peer = "0.1.0's `predict`, then popular"
     yield row._replace(peer=peer, theirs=PREDICT_THEN_POPULAR[name], at_least=1.05)
 
 
