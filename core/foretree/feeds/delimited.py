@@ -10,7 +10,7 @@ from pyarrow import csv
 from foretree.feeds.names import item_columns
 from foretree.readers.delimited import read_table
 from foretree.readers.headers import DELIMITERS, Header, split_line
-from foretree.readers.source import HAS_NUL, UNDECODABLE, WRONG_ENCODING, Source
+from foretree.readers.source import HAS_NUL, UNDECODABLE, WRONG_ENCODING, Source, arrow_copy
 
 Cells = tuple[pa.Table, np.ndarray]
 """With the line of each row."""
@@ -43,7 +43,7 @@ def _read_clean_file(path: str, header: Header) -> Cells | None:
     data = Path(path).read_bytes()
     try:
         table = csv.read_csv(
-            pa.py_buffer(data),
+            arrow_copy(data),
             csv.ReadOptions(skip_rows=header.line, column_names=numbers),
             csv.ParseOptions(delimiter=header.delimiter),
             csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.string())),

@@ -15,7 +15,7 @@ from foretree.errors import InputError
 from foretree.feeds.names import ODD_ITEM, attribute_names, item_of
 from foretree.feeds.numbers import number_of
 from foretree.readers.report import Broken
-from foretree.readers.source import UNDECODABLE, WRONG_ENCODING, Block, Source
+from foretree.readers.source import UNDECODABLE, WRONG_ENCODING, Block, Source, arrow_copy
 from foretree.web.urls import is_url
 
 NOT_JSON = ValueError, msgspec.DecodeError, RecursionError
@@ -55,7 +55,7 @@ def _whole_document(source: Source) -> list[Any]:
 def _as_table(block: Block) -> pa.Table | None:
     """The quick way, where it means the same: every line has a plain value for every name."""
     try:
-        table = pyarrow.json.read_json(pa.py_buffer(block.text.encode()))
+        table = pyarrow.json.read_json(arrow_copy(block.text.encode()))
         next(tables.slices(table[:1], 1), None)
     except (pa.ArrowException, InputError):
         return None

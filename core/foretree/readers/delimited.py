@@ -14,7 +14,7 @@ from foretree.readers.fields import Chunk
 from foretree.readers.headers import Header, find_header, tidied, unknown_header
 from foretree.readers.options import Options
 from foretree.readers.report import counted
-from foretree.readers.source import Source
+from foretree.readers.source import Source, arrow_copy
 
 MAX_ROW_LINES = 200
 """Quotes that stay open for longer are a mistake, and would make the search quadratic."""
@@ -82,7 +82,7 @@ def _parse(source: Source, header: Header, text: str, lines: np.ndarray) -> Chun
     misfits: list[csv.InvalidRow] = []
     data, numbers = text.encode(), [str(n) for n in range(len(header.names))]
     table = csv.read_csv(
-        pa.py_buffer(data),
+        arrow_copy(data),
         csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=numbers),
         csv.ParseOptions(
             delimiter=header.delimiter,

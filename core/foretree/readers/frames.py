@@ -17,9 +17,9 @@ CHUNK_ROWS = 1 << 17
 def read_parquet(source: Source) -> Iterator[Chunk]:
     # Parquet is read from its end, which a pipe has not.
     stream = source.stream if source.stream.seekable() else pa.py_buffer(source.stream.read())
-    file = pyarrow.parquet.ParquetFile(stream)
+    file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False)  # No threads: see `arrow_copy`.
     yield Chunk(file.schema_arrow.empty_table(), np.zeros(0, int))
-    yield from _chunks(file.iter_batches(CHUNK_ROWS // 4))
+    yield from _chunks(file.iter_batches(CHUNK_ROWS // 4, use_threads=False))
 
 
 def read_frame(frame: Any) -> Iterator[Chunk]:

@@ -12,6 +12,7 @@ from foretree.readers.layout import named_columns
 from foretree.readers.names import ANY_USUAL, matches, plain
 from foretree.readers.options import Options
 from foretree.readers.presets import PRESETS
+from foretree.readers.source import arrow_copy
 
 DELIMITERS = ",\t;|"
 
@@ -74,7 +75,7 @@ def split_line(line: str, delimiter: str) -> list[str]:
     text = tidied(line, delimiter).rstrip(f"{delimiter} ")
     with suppress(pa.ArrowInvalid):
         options = csv.ParseOptions(delimiter=delimiter)
-        table = csv.read_csv(pa.py_buffer(f"{text}\n".encode()), parse_options=options)
+        table = csv.read_csv(arrow_copy(f"{text}\n".encode()), parse_options=options)
         return [name.strip() for name in table.column_names]
     return [text]
 

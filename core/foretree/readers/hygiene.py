@@ -31,8 +31,6 @@ OWN_HOST_SHARE = 0.8
 PLAIN_ID = r"^[\w-]{1,200}$"
 """An id that needs no closer look."""
 
-_VISITOR, _USER = pc.field("visitor"), pc.field("user")
-_IS_LINK = (_VISITOR != "") & (_USER != "") & (_VISITOR != _USER)
 _ROUNDED_ID = re.compile(r"\d([.,]\d+)?E\+\d\d|\d\.\d+e\+\d\d")
 
 
@@ -64,8 +62,9 @@ class Interpreter:
         # Some trackers call an anonymous visitor's own id their account.
         user = rows["user"]
         rows["user"] = pc.if_else(pc.equal(user, rows["visitor"]), "", user)
-        links = (pa.table({"visitor": rows[role], "user": user}) for role in ("visitor", "alias"))
-        return pa.concat_tables(links).filter(_IS_LINK)
+        pairs = (pa.table({"visitor": rows[role], "user": user}) for role in ("visitor", "alias"))
+        links = pa.concat_tables(pairs).filter(np.tile(pc.not_equal(user, ""), 2))
+        return links.filter(pc.and_(pc.not_equal(*links.columns), pc.not_equal(links[0], "")))
 
     def keep_clicks(self, rows: RowFilter) -> None:
         """Leave only the clicks, with their items named and their times read."""

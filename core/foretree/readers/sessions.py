@@ -70,7 +70,8 @@ def _without_repeats(clicks: pa.Table) -> pa.Table:
     """Keep the first of the clicks that a tracker sent more than once under one id."""
     if pc.all(unnamed := pc.equal(clicks["id"], "")).as_py():
         return clicks
-    firsts = clicks.group_by(["id", "visitor", "session", "item"]).aggregate([("row", "min")])
+    same = clicks.group_by(["id", "visitor", "session", "item"], use_threads=False)
+    firsts = same.aggregate([("row", "min")])
     return clicks.filter(pc.or_(unnamed, pc.is_in(clicks["row"], firsts["row_min"])))
 
 

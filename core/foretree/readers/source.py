@@ -79,6 +79,11 @@ class Source:
         self._report.add_broken(f"{self.name}:{line}", problem)
 
 
+def arrow_copy(data: bytes) -> pa.Buffer:
+    """For Arrow's threads. One that lets go of Python's memory during exit aborts the process."""
+    return pa.scalar(data, pa.large_binary()).as_buffer()
+
+
 def _decoded(stream: Any, encoding: str) -> Iterator[str]:
     decoder = io.IncrementalNewlineDecoder(webencodings.IncrementalDecoder(encoding), True)
     text = ""
