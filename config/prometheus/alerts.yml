@@ -54,6 +54,14 @@ groups:
           summary: "Shard {{ $labels.shard }} has stopped learning at a gap in its log."
           action: The status page says what is missing. Accept the loss with foretree resume, and raise the topic's retention.
 
+      - alert: ForetreeCatalogueFull
+        expr: foretree_catalogue_full_ratio > 0.9
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The catalogue is at {{ $value | humanizePercentage }} of its cap."
+          action: Remove items or raise --max-catalogue-bytes. At 100% new items are refused, and at 200% no update is read.
+
       - alert: ForetreeRejectsRising
         expr: >-
           sum by (job, instance) (rate(foretree_records_rejected_total[5m]))

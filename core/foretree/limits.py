@@ -44,6 +44,9 @@ MAX_MAX_EVENTS = 400_000_000
 
 MAX_SHARDS = 1_024
 
+DEFAULT_MAX_CATALOGUE_BYTES = 1_000_000_000
+"""What a catalogue may take if neither `max_catalogue_bytes` nor `max_bytes` is set."""
+
 MAX_ATTRIBUTES = 100
 """Attributes in a catalogue. `available`, `category` and `price` always count."""
 

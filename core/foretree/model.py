@@ -61,7 +61,8 @@ class Model(Mining):
 
     `min_visitors` is how many visitors must have seen an item before it is offered. Each shard
     keeps its newest `max_events` events, in at most `max_bytes`, and none older than `max_age`
-    seconds. `frozen` stops the scorer's weights from learning. Other keywords are the scorer's own.
+    seconds. The catalogue refuses what would take it past `max_catalogue_bytes`. `frozen` stops the
+    scorer's weights from learning. Other keywords are the scorer's own.
     """
 
     def __init__(
@@ -73,6 +74,7 @@ class Model(Mining):
         max_events: int = DEFAULT_MAX_EVENTS,
         max_age: float | timedelta | None = None,
         max_bytes: int | None = None,
+        max_catalogue_bytes: int | None = None,
         frozen: bool = False,
         **scorer_options: Any,
     ) -> None:
@@ -86,12 +88,13 @@ class Model(Mining):
             max_events=max_events,
             max_age=max_age,
             max_bytes=max_bytes,
+            max_catalogue_bytes=max_catalogue_bytes,
             frozen=frozen,
             scorer_options=scorer_options,
         )
         self.scorer = options.make_scorer()
         self.store = Store(options.retention(), now, keeps_loaded=max_bytes is None)
-        self.catalogue = Catalogue(self.store)
+        self.catalogue = Catalogue(self.store, options.catalogue_bytes())
         self.scorer.use(self.catalogue)
         self.tuner = OnlineTuner(self.store, self.scorer, adapt=not options.frozen)
         self.trainer = Trainer(self.store, self.tuner)

@@ -11,6 +11,7 @@ from msgspec.structs import asdict
 from foretree.errors import InputError
 from foretree.limits import (
     DEFAULT_BYTES_PER_EVENT,
+    DEFAULT_MAX_CATALOGUE_BYTES,
     DEFAULT_MAX_EVENTS,
     LEAST_DEFAULT_BYTES,
     MAX_MAX_EVENTS,
@@ -36,6 +37,11 @@ class Options(Struct, frozen=True):
     frozen: bool = False
     scorer_options: dict[str, Any] = {}
     max_bytes: Annotated[int, Meta(ge=1, le=2**62)] | None = None
+    max_catalogue_bytes: Annotated[int, Meta(ge=1, le=2**62)] | None = None
+
+    def catalogue_bytes(self) -> int:
+        """Whoever caps the shards' memory gets a catalogue no larger than one of them."""
+        return self.max_catalogue_bytes or self.max_bytes or DEFAULT_MAX_CATALOGUE_BYTES
 
     def retention(self) -> Retention:
         default = max(DEFAULT_BYTES_PER_EVENT * self.max_events, LEAST_DEFAULT_BYTES)

@@ -1,6 +1,6 @@
 """`Catalogue`: the items that a shop offers, in columns by the vocabulary's ids."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from threading import Lock
 from typing import Any, NamedTuple
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pyroaring import BitMap
 
+from foretree.catalogue.budget import Admission, Usage
 from foretree.catalogue.categories import CategoryColumn
 from foretree.catalogue.changes import Change, Changes, decode, encode, from_objects
 from foretree.catalogue.columns import ONE_OF, AvailabilityColumn, Column, NumberColumn, Test
@@ -19,16 +20,17 @@ from foretree.catalogue.entries import (
     Entry,
     Kind,
     Loaded,
+    check_entries,
     check_entry_list,
 )
 from foretree.catalogue.filters import Conditions, Filters
-from foretree.catalogue.sets import as_ids, set_members
+from foretree.catalogue.sets import as_ids, as_set, set_members
 from foretree.catalogue.texts import TextColumn
 from foretree.catalogue.where import NO_ITEM, Condition, find_column, is_private, parse_where
 from foretree.errors import InputError
 from foretree.kernels.arrays import resized
 from foretree.kernels.jit import Flags, Hashes, Ints
-from foretree.limits import MAX_ATTRIBUTES
+from foretree.limits import DEFAULT_MAX_CATALOGUE_BYTES, MAX_ATTRIBUTES
 from foretree.records import Item, item_name
 from foretree.store.store import Store
 
@@ -36,6 +38,8 @@ SLICE_ROWS = 1 << 13
 """A large update is applied in slices, so that no answer waits long for it."""
 PART_ROWS = 1 << 16
 FIRST_ROOM = 1 << 10
+OVERRUN = 2
+"""A log that is read again from its start adds items that it later removes, which takes room."""
 
 
 class ById(NamedTuple):
@@ -58,7 +62,8 @@ class Catalogue:
     do not change it, and do not keep it past the lock.
     """
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, max_bytes: int = DEFAULT_MAX_CATALOGUE_BYTES) -> None:
+        self.max_bytes = max_bytes
         self.revision = 0
         """Rises with every change."""
         self._store = store
@@ -66,6 +71,8 @@ class Catalogue:
         self._columns: dict[str, Column] = {AVAILABLE: self._availability}
         self._listed: Flags = np.zeros(0, np.bool_)
         self._listed_set, self._offered = BitMap(), BitMap()
+        self._held, self._name_bytes = BitMap(), 0
+        """The items that are listed or unavailable, and the size of their names."""
         self._filters, self._filtering = Filters(self._offered), Lock()
         self._reserve(FIRST_ROOM)
         self._size = 0
@@ -91,6 +98,35 @@ class Catalogue:
         columns = sum(column.nbytes(self._size) for column in self._columns.values())
         return columns + self._size + self._filters.nbytes
 
+    def usage(self) -> Usage:
+        """What counts towards `max_bytes`. It takes no lock."""
+        texts = sum(column.text_bytes for column in self._every_column().values())
+        return Usage(len(self._held), len(self.kinds()), self._name_bytes + texts)
+
+    def screen(self, entries: Iterable[object]) -> tuple[list[Entry], Loaded]:
+        """The entries that `update` would take, and an account of the others. Nothing changes."""
+        return check_entries(entries, self.kinds(), self._admission())
+
+    def replay(self, entries: list[Entry]) -> Loaded:
+        """Apply a log's entries, also past `max_bytes`.
+
+        Whether one fits depends on what compaction has left of the others, so processes that
+        skipped those that do not would come to differ.
+        """
+        loaded = Loaded()
+        for start in range(0, len(entries), SLICE_ROWS):
+            self._update_from_objects(entries[start : start + SLICE_ROWS], loaded, lambda: None)
+        return loaded
+
+    def overrun(self) -> str | None:
+        """Why no more of a log may be replayed, once it has brought far more than `max_bytes`."""
+        if (size := self.usage().total) <= OVERRUN * self.max_bytes:
+            return None
+        return (
+            f"the catalogue takes {size:,} bytes, over {OVERRUN} times its cap, and follows its "
+            "log no further: restart with a higher --max-catalogue-bytes"
+        )
+
     def update(self, entries: Any) -> Loaded:
         """Apply objects, or a table's rows. A bad one is skipped, and the result tells of it."""
         if hasattr(entries, "load_into"):  # A file, from `read_catalogue`.
@@ -103,15 +139,14 @@ class Catalogue:
         rest = iter(entries)
         # No lock is held while the caller's generator runs, since it may call the model.
         while some := list(islice(rest, SLICE_ROWS)):
-            self._update_from_objects(some, loaded)
+            self._update_from_objects(some, loaded, self._admission)
         return loaded
 
     def set_available(self, items: Iterable[Item], available: bool) -> None:
         if isinstance(items, str | bytes) or not isinstance(items, Iterable):
             raise InputError(f"items must be a list of items, not {type(items).__name__}")
         entries = [{ITEM: item_name(item), AVAILABLE: bool(available)} for item in items]
-        if problems := self.update(entries).problems:
-            raise InputError(problems[0].reason)
+        self.update(entries).require_all()
 
     def check(self, where: Mapping[str, Any], trusted: bool) -> None:
         """Refuse what `select` would, without selecting."""
@@ -178,7 +213,7 @@ class Catalogue:
     def parts(self) -> list[bytes]:
         """The catalogue for a snapshot, by the items' names."""
         with self._store.writing:
-            held = as_ids(self._listed_set | self._availability.filled)
+            held = as_ids(self._held)
             starts = range(0, len(held), PART_ROWS)
             return [encode(self._export(held[start : start + PART_ROWS])) for start in starts]
 
@@ -206,16 +241,25 @@ class Catalogue:
 
         for rows in tables.slices(table, SLICE_ROWS):
             with self._store.writing:
-                if changes := tables.from_table(rows, self.kinds()):
+                changes = tables.from_table(rows, self.kinds())
+                if changes and self.usage().at_most_after(changes) <= self.max_bytes:
                     self._apply(changes)
                     loaded.items += len(rows)
                 else:
-                    self._update_from_objects(rows.to_pylist(), loaded)
+                    self._update_from_objects(rows.to_pylist(), loaded, self._admission)
 
-    def _update_from_objects(self, entries: list[object], loaded: Loaded) -> None:
+    def _update_from_objects(
+        self, entries: Sequence[object], loaded: Loaded, admission: Callable[[], Admission | None]
+    ) -> None:
         with self._store.writing:
-            for changes in from_objects(entries, self.kinds, loaded):
+            for changes in from_objects(entries, self.kinds, admission, loaded):
                 self._apply(changes)
+
+    def _admission(self) -> Admission:
+        return Admission(self._store, self._every_column(), self.usage(), self.max_bytes)
+
+    def _every_column(self) -> dict[str, Column]:
+        return self._columns | {CATEGORY: self._categories}
 
     def _apply(self, changes: Changes) -> None:
         columns = {
@@ -245,7 +289,13 @@ class Catalogue:
         set_members(self._listed_set, changed, listed)
         set_members(self._offered, changed, listed & ~unavailable)
         vocabulary = self._store.vocabulary
-        vocabulary.unpin(changed[~listed & ~unavailable])
+        is_held = listed | unavailable
+        come, gone = as_set(changed[is_held]) - self._held, as_set(changed[~is_held]) & self._held
+        self._held.symmetric_difference_update(come | gone)
+        self._name_bytes += int(
+            vocabulary.sizes[as_ids(come)].sum() - vocabulary.sizes[as_ids(gone)].sum()
+        )
+        vocabulary.unpin(changed[~is_held])
         self.by_id = self._arrays()
         self.revision += 1
 

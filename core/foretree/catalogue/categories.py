@@ -1,7 +1,6 @@
 """The `category` column: a tree of paths, and each item's place in it."""
 
-import sys
-from itertools import repeat
+from itertools import accumulate, repeat
 
 import numpy as np
 
@@ -14,8 +13,8 @@ from foretree.kernels.jit import Flags, Hashes, Ints, Longs
 from foretree.records import fingerprint
 
 NO_CATEGORY, UNSEEN = 0, -1
-BYTES_BY_CATEGORY = 200
-"""Besides its path: its entries in two dictionaries and two arrays."""
+BYTES_BY_CATEGORY = 250
+"""Besides its path's characters: the string, and its entries in two dictionaries and two arrays."""
 
 
 class CategoryColumn(Column):
@@ -31,7 +30,6 @@ class CategoryColumn(Column):
         self._by_path = {"": NO_CATEGORY}
         self._by_spelling: dict[int, int] = {}
         """By the hash of a path as it was written, so that each spelling is parsed once."""
-        self._tree_bytes = 0
 
     def reserve(self, size: int) -> None:
         self.numbers = resized(self.numbers, size)
@@ -60,7 +58,14 @@ class CategoryColumn(Column):
         return np.flatnonzero(inside.take(self.numbers))
 
     def nbytes(self, size: int) -> int:
-        return size * self.numbers.itemsize + self._tree_bytes
+        return size * self.numbers.itemsize + self.text_bytes
+
+    def bytes_to_add(self, path: str) -> int:
+        """For those of the path's categories that are new."""
+        if path in self._by_path:
+            return 0
+        paths = accumulate(category_steps(path), "{}/{}".format)
+        return sum(BYTES_BY_CATEGORY + len(each) for each in paths if each not in self._by_path)
 
     def _write(self, ids: Ints, values: Texts) -> None:
         hashes = hashes_of(values).tolist()
@@ -92,5 +97,5 @@ class CategoryColumn(Column):
                 self.parents = resized(self.parents, 2 * number)
                 self.fingerprints = resized(self.fingerprints, 2 * number)
             self.parents[number], self.fingerprints[number] = parent, fingerprint(path)
-            self._tree_bytes += sys.getsizeof(path) + BYTES_BY_CATEGORY
+            self.text_bytes += BYTES_BY_CATEGORY + len(path)
         return self._by_path[path]

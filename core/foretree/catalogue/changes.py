@@ -9,7 +9,16 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from foretree.catalogue.entries import AVAILABLE, ITEM, REMOVED, Entry, Kind, Loaded, check_entry
+from foretree.catalogue.entries import (
+    AVAILABLE,
+    ITEM,
+    REMOVED,
+    Admit,
+    Entry,
+    Kind,
+    Loaded,
+    check_entry,
+)
 from foretree.errors import InputError
 
 ONE_STRING = -1
@@ -64,7 +73,10 @@ def values_of(kind: Kind, values: Sequence[Any]) -> Values:
 
 
 def from_objects(
-    entries: Sequence[object], kinds_now: Callable[[], dict[str, Kind]], loaded: Loaded
+    entries: Sequence[object],
+    kinds_now: Callable[[], dict[str, Kind]],
+    admission: Callable[[], Admit | None],
+    loaded: Loaded,
 ) -> Iterator[Changes]:
     """Each result must be applied before the next is asked for.
 
@@ -73,17 +85,19 @@ def from_objects(
     """
     batch: list[Entry] = []
     kinds, first_row, has_cleared = kinds_now(), loaded.items + loaded.skipped, False
+    admit = admission()
     for row, entry in enumerate(entries, first_row):
-        checked = _checked_or_error(entry, kinds)
+        checked = _checked_or_error(entry, kinds, admit)
         if isinstance(checked, InputError):
             # An attribute that no item has any more may take another kind, or give up its place.
+            # And what was cleared has made room.
             must_apply = has_cleared
         else:
             must_apply = bool(batch) and REMOVED in batch[-1] and REMOVED not in checked
         if must_apply:
             yield _columns(batch, kinds)
-            batch, kinds, has_cleared = [], kinds_now(), False
-            checked = _checked_or_error(entry, kinds)
+            batch, kinds, admit, has_cleared = [], kinds_now(), admission(), False
+            checked = _checked_or_error(entry, kinds, admit)
         if isinstance(checked, InputError):
             loaded.skip(row, entry, checked)
         else:
@@ -94,9 +108,11 @@ def from_objects(
         yield _columns(batch, kinds)
 
 
-def _checked_or_error(entry: object, kinds: dict[str, Kind]) -> Entry | InputError:
+def _checked_or_error(
+    entry: object, kinds: dict[str, Kind], admit: Admit | None
+) -> Entry | InputError:
     try:
-        return check_entry(entry, kinds)
+        return check_entry(entry, kinds, admit)
     except InputError as error:
         return error
 

@@ -33,6 +33,8 @@ class Column(ABC):
         """The items that have a value."""
         self.changes = 0
         """How many values were ever set."""
+        self.text_bytes = 0
+        """What the cap charges for its strings."""
         self._recent = np.empty(RECENT_CHANGES, np.int32)
 
     def put(self, ids: Ints, values: Values) -> None:

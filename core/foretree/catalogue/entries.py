@@ -4,7 +4,7 @@ Importing this does not load numba, so clients check entries as the catalogue wi
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from enum import Enum
@@ -29,6 +29,8 @@ CATEGORY_SEPARATOR = "/| > "
 
 Value = str | float | bool | list[str] | None
 Entry = dict[str, Any]
+Admit = Callable[[Entry, int], None]
+"""May refuse an entry that is good by itself, and leaves the catalogue so many attributes."""
 
 
 class Kind(Enum):
@@ -77,6 +79,10 @@ class Loaded:
         for row, item, reason in part.problems:
             self.skip(int(rows[row]), {ITEM: item}, reason)
 
+    def require_all(self) -> None:
+        if self.problems:
+            raise InputError(self.problems[0].reason)
+
     def __str__(self) -> str:
         lines = [f"Loaded {self.items:,} of {self.items + self.skipped:,} entries."]
         for row, item, reason in self.problems[:MAX_SHOWN_PROBLEMS]:
@@ -87,14 +93,14 @@ class Loaded:
 
 
 def check_entries(
-    entries: Iterable[object], known: Mapping[str, Kind] = FIXED_KINDS
+    entries: Iterable[object], known: Mapping[str, Kind] = FIXED_KINDS, admit: Admit | None = None
 ) -> tuple[list[Entry], Loaded]:
     """The good entries in plain Python types, and an account of the others."""
     good, loaded, kinds = [], Loaded(), dict(known)
     check_entry_list(entries)
     for row, entry in enumerate(entries):
         try:
-            good.append(check_entry(entry, kinds))
+            good.append(check_entry(entry, kinds, admit))
         except InputError as error:
             loaded.skip(row, entry, error)
     loaded.items = len(good)
@@ -109,7 +115,7 @@ def check_entry_list(entries: object) -> None:
         )
 
 
-def check_entry(entry: object, kinds: dict[str, Kind]) -> Entry:
+def check_entry(entry: object, kinds: dict[str, Kind], admit: Admit | None = None) -> Entry:
     """The entry in plain Python types. If it is good, its new attributes join `kinds`."""
     if type(entry) is not dict and not isinstance(entry, Mapping):
         raise InputError(f"an entry is an object with an `item`, not {entry!r:.60}")
@@ -141,6 +147,8 @@ def check_entry(entry: object, kinds: dict[str, Kind]) -> Entry:
                 new[name] = KINDS[type(value)]
     if category := checked.get(CATEGORY):
         _check_category(category)
+    if admit:
+        admit(checked, len(kinds) + len(new))
     kinds |= new
     return checked
 

@@ -91,9 +91,15 @@ class TextColumn(Column):
         strings = heap.used.item()
         return BYTES_BY_ITEM * size + BYTES_BY_STRING * strings + heap.offsets.item(strings)
 
+    def bytes_of(self, item: int) -> int:
+        """Its part of `text_bytes`."""
+        heap = self._heap
+        count, first = abs(heap.counts.item(item)), heap.firsts.item(item)
+        return BYTES_BY_STRING * count + heap.offsets.item(first + count) - heap.offsets.item(first)
+
     def _write(self, ids: Ints, values: Texts) -> None:
         self.prepare(values)
-        _append(self._heap, ids, values)
+        self.text_bytes += _append(self._heap, ids, values)
 
     def _has(self, ids: Ints) -> Flags:
         return self._heap.counts[ids] != 0
@@ -130,8 +136,9 @@ def _hash(data: NDArray[np.uint8], start: int, end: int) -> np.uint64:
 
 
 @lean_kernel
-def _append(heap: Heap, ids: Ints, texts: Texts) -> None:
-    used = heap.used[0]
+def _append(heap: Heap, ids: Ints, texts: Texts) -> int:
+    """Returns by how many bytes the strings that are in use grew."""
+    used, replaced = heap.used[0], 0
     shift, string = heap.offsets[used] - texts.offsets[0], 0
     source, target = (
         texts.data[texts.offsets[0] : texts.offsets[-1]],
@@ -142,6 +149,7 @@ def _append(heap: Heap, ids: Ints, texts: Texts) -> None:
     for row, item in enumerate(ids):
         for old in range(heap.firsts[item], heap.firsts[item] + abs(heap.counts[item])):
             heap.hashes[old] = REPLACED
+            replaced += BYTES_BY_STRING + heap.offsets[old + 1] - heap.offsets[old]
         heap.counts[item], heap.firsts[item] = texts.counts[row], used
         for _ in range(abs(texts.counts[row])):
             start, end = texts.offsets[string], texts.offsets[string + 1]
@@ -149,6 +157,7 @@ def _append(heap: Heap, ids: Ints, texts: Texts) -> None:
             heap.offsets[used + 1] = end + shift
             used, string = used + 1, string + 1
     heap.used[0] = used
+    return BYTES_BY_STRING * string + len(source) - replaced
 
 
 @kernel

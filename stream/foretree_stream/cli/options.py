@@ -137,6 +137,11 @@ def model_options(min_visitors: int = 1, max_events: int = DEFAULT_MAX_EVENTS) -
             type=click.IntRange(min=1),
             help="Memory for each shard, names included. By default 48 for each of --max-events.",
         ),
+        click.option(
+            "--max-catalogue-bytes",
+            type=click.IntRange(min=1),
+            help="Memory for the catalogue. By default --max-bytes if that is set, or else 1 GB.",
+        ),
         click.option("--max-age", type=DURATION, help="Sessions leave at this age, such as 30d."),
         click.option("--frozen", is_flag=True, help="Stop the scorer's weights from learning."),
     )
@@ -145,7 +150,8 @@ def model_options(min_visitors: int = 1, max_events: int = DEFAULT_MAX_EVENTS) -
         @options
         @wraps(command)
         def configured(scorer_option: Any, **others: Any) -> Any:
-            names = "scorer", "min_visitors", "max_events", "max_bytes", "max_age", "frozen"
+            caps = "max_events", "max_bytes", "max_catalogue_bytes", "max_age"
+            names = "scorer", "min_visitors", *caps, "frozen"
             own = {
                 key: typed(text) for key, text in _merged("scorer_option", scorer_option).items()
             }

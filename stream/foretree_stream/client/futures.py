@@ -151,7 +151,7 @@ class FutureClient:
         entries = [
             {ITEM: name, AVAILABLE: bool(available)} for name in arguments.unordered(items, "items")
         ]
-        return then(self.transport.set_items(entries), lambda _: None)
+        return then(self.transport.set_items(entries), Loaded.require_all)
 
     def close(self) -> Future[None]:
         """Wait for the writes that are under way, and disconnect."""

@@ -27,6 +27,12 @@ class CatalogueFollower:
             self._reader.follow(partition)
         while not stopping.is_set():
             for run in self._reader.read(POLL_SECONDS if self.loaded.is_set() else 0.01):
+                if problem := self._catalogue.overrun():
+                    # Nothing is lost: the log keeps the rest for the next start.
+                    log.error("catalogue halted", extra={"reason": problem})
+                    self.loaded.set()
+                    stopping.wait()
+                    return
                 self._apply(run)
                 if run.is_at_end:
                     unread.discard(run.partition)
@@ -41,7 +47,7 @@ class CatalogueFollower:
                 offsets.append(offset)
             except InputError as error:
                 self._report(run.partition, offset, str(error))
-        for problem in self._catalogue.update(updates).problems:
+        for problem in self._catalogue.replay(updates).problems:
             self._report(run.partition, offsets[problem.row], problem.reason)
 
     def _report(self, partition: int, offset: int, reason: str) -> None:

@@ -18,7 +18,8 @@ RECORDS = 2_000
 
 
 def warm_up(like: Model, is_split: bool) -> None:
-    model = Model(shards=1, **like.options.keywords({"max_events": RECORDS, "max_age": 1e9}))
+    limits = {"max_events": RECORDS, "max_age": 1e9, "max_catalogue_bytes": 1 << 20}
+    model = Model(shards=1, **like.options.keywords(limits))
     shard = Shard(Position(0))
     model.store.attach("p0", shard)
     records = [

@@ -183,6 +183,11 @@ class Metrics:
             self._has_log(),
         )
         yield Level("foretree_items", "Distinct items known.", len(self.model.store.vocabulary))
+        yield Level(
+            "foretree_catalogue_full_ratio",
+            "The catalogue's size as a share of its cap.",
+            self.model.catalogue.usage().total / self.model.catalogue.max_bytes,
+        )
         for name, text, value in (
             ("samples", "Clicks that were predicted before they were learned.", accuracy.samples),
             ("hits", "Sampled clicks that were among 10 predictions.", accuracy.hits),

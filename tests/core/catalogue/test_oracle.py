@@ -128,6 +128,16 @@ def assert_same(model, plain, wheres, rng):
         pairs = set(zip(shop.keys(name, ids).tolist(), values))
         assert len(pairs) == len(set(values)) == len({key for key, _ in pairs})
         assert all((key == 0) == (value == "None") for key, value in pairs)
+    held = plain.listed.keys() | plain.unavailable
+    strings = [
+        each
+        for values in plain.listed.values()
+        for name in ("brand", "tags")
+        for each in as_list(values.get(name))
+    ]
+    size = sum(188 + len(item) for item in held) + sum(20 + len(each.encode()) for each in strings)
+    assert shop.usage().items == len(held)
+    assert 0 <= shop.usage().text_bytes - size < 3_000  # The categories take the rest.
     by_id = shop.by_id
     assert {vocabulary.names[item] for item in np.flatnonzero(by_id.listed)} == set(plain.listed)
     unavailable = np.flatnonzero(by_id.unavailable)

@@ -103,6 +103,17 @@ tests:
         eval_time: 115m
         exp_samples: [{ labels: '{alertname="ForetreeLogGap"}', value: 1 }]
 
+  - name: the catalogue fills up
+    interval: 1m
+    input_series:
+      - { series: 'foretree_catalogue_full_ratio', values: 0.5x10 0.95x10 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+      - expr: *firing
+        eval_time: 20m
+        exp_samples: [{ labels: '{alertname="ForetreeCatalogueFull"}', value: 1 }]
+
   - name: rejects rise from a trickle to a tenth
     interval: 1m
     input_series:

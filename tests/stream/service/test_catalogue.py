@@ -6,14 +6,18 @@ from confluent_kafka.admin import NewTopic
 from foretree import InputError, Model
 from foretree.answering.requests import Request
 from foretree.records import Record
+from foretree_stream import Client
 from foretree_stream.log.kafka import KafkaUnavailable
 from foretree_stream.protocol import catalogue
+from foretree_stream.protocol.errors import RequestFailed
 from foretree_stream.service import Service
 from foretree_stream.settings import Settings
 from tests.stream.service.conftest import on_both_logs
 from tests.stream.service.topics import write
 from tests.support import foretree, wait_for
 from tests.support.services import caught_up
+
+TOKEN = "a token for the tests"
 
 
 def taught(service):
@@ -147,3 +151,38 @@ def test_the_command_refuses_a_prefix_that_no_service_uses(brokers, prefix):
 def test_an_item_that_is_not_unicode_is_named():
     with pytest.raises(InputError, match=r"caf.* is not valid Unicode"):
         catalogue.encode({"item": "caf\udce9"})
+
+
+def products(count):
+    return [{"item": f"sku-{n:05}", "title": "A tent"} for n in range(count)]
+
+
+@on_both_logs
+def test_a_full_catalogue_refuses_entries_before_they_reach_the_log(start):
+    service = start(model={"max_catalogue_bytes": 50_000}, admin="127.0.0.1:0", token=TOKEN)
+    with Client(url=service.listeners.admin.url, token=TOKEN) as client:
+        with pytest.warns(UserWarning, match="the catalogue is full.*--max-catalogue-bytes"):
+            loaded = client.set_items(products(500))
+        wait_for(lambda: len(service.model.catalogue) == loaded.items)
+        with pytest.raises(InputError, match="the catalogue is full"):
+            client.set_available(["one", "more"], False)
+    assert 0.99 < service.metrics.registry.get_sample_value("foretree_catalogue_full_ratio") <= 1
+    service.stop()
+    assert len(start().model.catalogue) == loaded.items < 500
+
+
+@on_both_logs
+def test_a_log_far_past_the_cap_halts_the_catalogue_and_a_higher_cap_reads_the_rest(start, caplog):
+    service = start(model={"max_catalogue_bytes": 50_000}, admin="127.0.0.1:0", token=TOKEN)
+    service.log.set_items(products(500)).result(60)
+    wait_for(service.model.catalogue.overrun)
+    service.log.set_items([{"item": "late", "price": 1}]).result(60)
+    wait_for(lambda: "catalogue halted" in caplog.text)
+    assert "pot" in offered(taught(service)) and not described(service, "late")
+    with (
+        Client(url=service.listeners.admin.url, token=TOKEN) as client,
+        pytest.raises(RequestFailed, match="higher --max-catalogue-bytes"),
+    ):
+        client.set_available(["pot"], False)
+    service.stop()
+    assert len(start().model.catalogue) == 501

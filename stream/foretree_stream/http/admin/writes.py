@@ -6,7 +6,6 @@ from typing import Any
 from aiohttp import web
 from msgspec import Struct
 
-from foretree.catalogue.entries import check_entries
 from foretree.errors import InputError
 from foretree.records import Items, Record
 from foretree.web.addresses import visitor_ids
@@ -44,8 +43,9 @@ def write_routes(backend: Backend) -> list[web.RouteDef]:
 
     async def items(request: web.Request) -> web.Response:
         given = (await read_message(request, Entries)).items
-        kinds = backend.model.catalogue.kinds()
-        entries, loaded = await asyncio.to_thread(check_entries, given, kinds)
+        if problem := backend.model.catalogue.overrun():
+            raise InputError(problem)
+        entries, loaded = await asyncio.to_thread(backend.model.catalogue.screen, given)
         await asyncio.wrap_future(await asyncio.to_thread(backend.log.set_items, entries))
         return await respond(request, ItemsReport.of(loaded))
 
