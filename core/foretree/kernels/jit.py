@@ -15,6 +15,9 @@ from numpy.typing import NDArray
 from platformdirs import user_cache_path
 from xxhash import xxh3_64_digest, xxh3_64_hexdigest
 
+from foretree.kernels.collector import collector_paused
+from foretree.kernels.subroutines import Subroutine
+
 Flags = NDArray[np.bool_]
 Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
@@ -68,16 +71,17 @@ event.register("numba:compile", _Notice())
 
 
 class _Kernel(CPUDispatcher):
-    """Called from another kernel, it is compiled without the code that unpacks Python's arguments.
+    """Python calls this one. Another kernel that calls it gets the `subroutine`."""
 
-    For a named tuple of arrays, that code takes longer to compile than most functions do.
-    """
-
-    inner: Any
+    subroutine: Any
 
     @property
     def _numba_type_(self) -> Any:
-        return self.inner._numba_type_
+        return self.subroutine._numba_type_
+
+    def compile(self, signature: Any) -> Any:
+        with collector_paused():
+            return super().compile(signature)
 
 
 class Direct:
@@ -101,7 +105,7 @@ def _compile(function: Function, **options: Any) -> Any:
         return function
     options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled: Any = _Kernel(function, targetoptions=options)
-    compiled.inner = CPUDispatcher(function, targetoptions=options | {"no_cpython_wrapper": True})
+    compiled.subroutine = Subroutine(function, options)
     # numba notices a change only in a kernel's own file, not in the kernels that it calls.
     # A cache folder named after all of those files keeps stale machine code from running.
     config: Any = numba.config

@@ -30,6 +30,8 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 CHUNK_SESSIONS = 1 << 15
 HELD_SESSIONS = 20_000
 """`fit` holds back this many of its newest sessions, and trains on them before it stores them."""
+LEAST_SESSIONS = 100
+"""A smaller model has too few clicks to move the weights, and is spared compiling the training."""
 ROUNDS, CLICKS_PER_ROUND = 3, 30_000
 
 
@@ -127,6 +129,8 @@ class Trainer:
         # Clicks put to a store that is nearly empty would teach the scorer to distrust it.
         waiting = len(self.store.waiting.records)
         stored = sum(shard.sessions for shard in self.store.active_shards())
+        if stored + waiting < LEAST_SESSIONS:
+            return
         held = min(waiting, (stored + waiting) // 2)
         self._store_waiting(keep=held)
         each_round = -(-held // ROUNDS)

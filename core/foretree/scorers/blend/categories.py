@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foretree.kernels.jit import Hashes, Ints, kernel, lean_kernel
+from foretree.kernels.jit import Hashes, Ints, lean_kernel
 from foretree.scorers.blend.cache import (
     EMPTY,
     LOW_BITS,
@@ -18,11 +18,10 @@ from foretree.scorers.blend.cache import (
 from foretree.scorers.blend.memory import fence, tree_at
 from foretree.scorers.blend.summaries import BEST_SELLERS, MEMBERS, NEXT, WHOLE, keep_best
 from foretree.scorers.blend.table import FIRST_ROW, clear, row_of
+from foretree.scorers.blend.workspace import MOST_MEMBERS
 from foretree.store.tree import sessions_with
 
 NO_CATEGORY = 0
-MOST_MEMBERS = 2_000
-"""A larger category is stood for by a fixed sample, which bounds the work."""
 KEPT_BEST_SELLERS = 32
 
 
@@ -45,9 +44,15 @@ def category_of(categories: Categories, item: int) -> int:
 def find_members(cache: Cache, work: Any, categories: Categories, category: int) -> int:
     """The start of a summary that lists the category's items."""
     start = start_of(cache, category, MEMBERS)
-    if start == EMPTY or cache.headers[start].revision != categories.changes & LOW_BITS:
-        return _list_members(cache, work, categories, category)
-    fence()
+    if start != EMPTY and cache.headers[start].revision == categories.changes & LOW_BITS:
+        fence()
+        return start
+    count = list_members(categories, category, work.members[:])
+    start = reserve(cache, category, MEMBERS, count, 0)
+    if start != EMPTY:
+        for place, share in enumerate(shares_at(cache, start)):
+            share.item = work.members[place]
+        publish(cache, work, category, MEMBERS, start, categories.changes)
     return start
 
 
@@ -72,21 +77,23 @@ def find_best_sellers(cache: Cache, work: Any, categories: Categories, category:
     return start
 
 
-@kernel
-def members_of(categories: Categories, category: int) -> Ints:
-    members = np.flatnonzero(categories.of_item == category).astype(np.int32)
-    return members[np.argsort(categories.fingerprints[members])[:MOST_MEMBERS]]
+@lean_kernel
+def list_members(categories: Categories, category: int, members: Ints) -> int:
+    """Fill `members` with the category's items of the lowest fingerprints, in that order.
 
-
-@kernel
-def _list_members(cache: Cache, work: Any, categories: Categories, category: int) -> int:
-    members = members_of(categories, category)
-    start = reserve(cache, category, MEMBERS, len(members), 0)
-    if start != EMPTY:
-        for place, share in enumerate(shares_at(cache, start)):
-            share.item = members[place]
-        publish(cache, work, category, MEMBERS, start, categories.changes)
-    return start
+    Return how many. It needs a spare place past `MOST_MEMBERS`.
+    """
+    count, fingerprints = 0, categories.fingerprints
+    for item in range(len(categories.of_item)):
+        if categories.of_item[item] == category:
+            # Few items get far, so this is as quick as a sort, and compiles in a tenth of the time.
+            place = count
+            while place and fingerprints[members[place - 1]] > fingerprints[item]:
+                members[place] = members[place - 1]
+                place -= 1
+            members[place] = item
+            count = min(count + 1, MOST_MEMBERS)
+    return count
 
 
 @lean_kernel

@@ -19,6 +19,8 @@ HIDDEN = 64
 FEW = 128
 """Room for any list of best rows, and the spare places that it needs."""
 BUCKETS = 256
+MOST_MEMBERS = 2_000
+"""A larger category is stood for by a fixed sample, which bounds the work."""
 
 WORKSPACE = np.dtype(
     (
@@ -30,6 +32,7 @@ WORKSPACE = np.dtype(
             ("wide", "i4", (WIDE_SESSIONS, WIDE_WIDTH)),
             ("buckets", "i4", (BUCKETS,)),
             ("kept", "i4", (FEW,)),
+            ("members", "i4", (MOST_MEMBERS + LANES,)),
             # Answering a query:
             ("table", TABLE),
             ("hidden", "f4", (SHORTLIST + 1, HIDDEN)),

@@ -8,13 +8,12 @@ from foretree.kernels.arrays import zeros
 from foretree.limits import MAX_SESSION_LENGTH
 from foretree.records import Record
 from foretree.scorers.blend import describing, learning, network, summaries, votes, windows
-from foretree.scorers.blend.categories import MOST_MEMBERS
 from foretree.scorers.blend.counts import LATEST_PART, RECENT_PART
 from foretree.scorers.blend.features import EXAMPLE, HISTORY_FEATURES, SHORTLIST
 from foretree.scorers.blend.ranking import describe_one
 from foretree.scorers.blend.shortlist import SEEDS
 from foretree.scorers.blend.table import LANES, ROWS
-from foretree.scorers.blend.workspace import FEW, TRAIL_LENGTH, WORKSPACE
+from foretree.scorers.blend.workspace import FEW, MOST_MEMBERS, TRAIL_LENGTH, WORKSPACE
 from foretree.scorers.queries import Codec
 from foretree.store.shard import Position, Shard
 from tests.core.scorers.blend import oracle

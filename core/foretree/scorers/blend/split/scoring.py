@@ -11,7 +11,7 @@ from foretree.kernels.arrays import zeros
 from foretree.kernels.jit import Flags, Floats, Ints, Longs, Rows, Singles
 from foretree.records import fingerprints
 from foretree.scorers.blend.cache import empty_cache
-from foretree.scorers.blend.categories import MOST_MEMBERS, NO_CATEGORY, Categories, members_of
+from foretree.scorers.blend.categories import NO_CATEGORY, Categories, list_members
 from foretree.scorers.blend.memory import TREE_WORDS
 from foretree.scorers.blend.runner import Context, categories_in
 from foretree.scorers.blend.shortlist import SEEDS
@@ -27,7 +27,7 @@ from foretree.scorers.blend.split.merging import (
 from foretree.scorers.blend.split.report import Report, Wanted
 from foretree.scorers.blend.summaries import ALL_NEIGHBOURS, NEIGHBOURS, TRANSITIONS
 from foretree.scorers.blend.votes import ANCHORS
-from foretree.scorers.blend.workspace import CURSOR, FEW, TRAIL_LENGTH, WORKSPACE
+from foretree.scorers.blend.workspace import CURSOR, FEW, MOST_MEMBERS, TRAIL_LENGTH, WORKSPACE
 from foretree.scorers.filters import seen_by_enough
 from foretree.scorers.queries import Codec, Queries
 from foretree.store.store import NO_ITEMS, Store
@@ -149,7 +149,7 @@ class Scoring:
             codec = Codec(self._store.vocabulary)
             if local.changes:
                 last = _categories_of(local, codec.ids(self._names_of(self._last_items)))
-                each = (members_of(local, number) for number in set(last) - {NO_CATEGORY})
+                each = (_members_of(local, number) for number in set(last) - {NO_CATEGORY})
                 members = self._enter(
                     codec.names(chain.from_iterable(ids.tolist() for ids in each))
                 )
@@ -161,6 +161,11 @@ class Scoring:
             categories = Categories(numbers.astype(np.int32), fingerprints(self._names), 1)
             self._context = self._context._replace(categories=categories)
         return members
+
+
+def _members_of(categories: Categories, category: int) -> Ints:
+    members = np.empty(MOST_MEMBERS + 1, np.int32)
+    return members[: list_members(categories, category, members)]
 
 
 def _categories_of(categories: Categories, items: Ints) -> Ints:
