@@ -169,7 +169,8 @@ class Model(Mining):
     ) -> list[list[Prediction]]:
         """`predict` for each query, on every core."""
         request = request_for([], k, exclude, only, exclude_seen)
-        return self._shards.predict_alike(request, list(queries))
+        lists = request.exclude, request.only, request.exclude_seen
+        return self._shards.predict_many(list(queries), [lists], request.k)
 
     def popular(
         self,

@@ -11,15 +11,17 @@ from foretree.answering.questions import Question
 from foretree.answering.requests import Explanation, Request
 from foretree.answering.selection import filters_for
 from foretree.catalogue.catalogue import Catalogue
+from foretree.kernels.collector import collector_paused
 from foretree.records import Item, Prediction
-from foretree.scorers.filters import Filters
+from foretree.scorers.filters import Filters, Lists, make_filters
 from foretree.scorers.queries import Codec
 from foretree.scorers.scorer import Scorer
 from foretree.store.store import Store
 
 QUERIES_PER_TASK = 256
 """A long call lets go of the store this often, so that learning goes on."""
-LEAST_ALIKE = 32
+LEAST_BATCH = 16
+"""Fewer requests are quicker one by one."""
 
 Reply = TypeVar("Reply")
 
@@ -47,21 +49,22 @@ class LocalShards:
             return [question.answer(self.store, self.catalogue)]
 
     def predict(self, requests: Sequence[Request]) -> list[list[Prediction]]:
-        """Requests with the same filters, if there are enough of them, share kernel calls."""
-        if len(requests) < LEAST_ALIKE:
+        """Requests share kernel calls whatever their filters, if they are for as many items."""
+        if len(requests) < LEAST_BATCH:
             return list(map(self.predict_one, requests))
-        alike = defaultdict(list)
+        batches = defaultdict(list)
         for number, each in enumerate(requests):
-            only = None if each.only is None else tuple(each.only)
-            alike[each.k, tuple(each.exclude), only, each.exclude_seen].append(number)
+            # A shelf's scope takes a flag for every item, so it is not part of a batch.
+            batches[each.k if type(each) is Request else None].append(number)
         found: dict[int, list[Prediction]] = {}
-        for numbers in alike.values():
-            group = [requests[number] for number in numbers]
-            if len(group) < LEAST_ALIKE:
-                found.update(zip(numbers, map(self.predict_one, group)))
+        for k, numbers in batches.items():
+            batch = [requests[number] for number in numbers]
+            if k is None or len(batch) < LEAST_BATCH:
+                found.update(zip(numbers, map(self.predict_one, batch)))
             else:
-                queries = [each.items or [] for each in group]
-                found.update(zip(numbers, self.predict_alike(group[0], queries)))
+                queries = [each.items or [] for each in batch]
+                lists = [(each.exclude, each.only, each.exclude_seen) for each in batch]
+                found.update(zip(numbers, self.predict_many(queries, lists, k)))
         return [found[number] for number in range(len(requests))]
 
     def predict_one(self, request: Request) -> list[Prediction]:
@@ -73,21 +76,22 @@ class LocalShards:
             ids, scores = self.scorer.rank_one(store, query, filters, request.k)
             return codec.named(ids, scores)
 
-    def predict_alike(
-        self, request: Request, queries: Sequence[Sequence[Item]]
+    def predict_many(
+        self, queries: Sequence[Sequence[Item]], lists: Sequence[Lists], k: int
     ) -> list[list[Prediction]]:
-        """`request` with each of the queries for its items. Many are shared out over the cores."""
+        """`lists` has one entry for all queries, or one for each. Many use every core."""
 
         def run(start: int) -> list[list[Prediction]]:
+            task = slice(start, start + QUERIES_PER_TASK)
             with self.store.reading:
-                codec = Codec(self.store.vocabulary)
-                encoded = codec.queries(queries[start : start + QUERIES_PER_TASK])
-                filters = self._filters(codec, request)
-                return codec.predictions(self.scorer.rank(self.store, encoded, filters, request.k))
+                codec, own = Codec(self.store.vocabulary), lists[task] or lists
+                encoded = codec.queries(queries[task])
+                filters = make_filters(codec, self.catalogue.by_id, self.min_visitors, own)
+                return codec.predictions(self.scorer.rank(self.store, encoded, filters, k))
 
         if len(queries) <= QUERIES_PER_TASK:
             return run(0)
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with collector_paused(), ThreadPoolExecutor(os.cpu_count()) as pool:
             starts = range(0, len(queries), QUERIES_PER_TASK)
             return list(chain.from_iterable(pool.map(run, starts)))
 

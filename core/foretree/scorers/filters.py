@@ -1,16 +1,16 @@
 """Which items may be offered, and the cut to the best k. Every answer passes through here."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from foretree.catalogue.catalogue import ById
-from foretree.kernels.jit import Flags, Floats, Hashes, Ints, kernel, lean_kernel
+from foretree.kernels.arrays import row_type
+from foretree.kernels.jit import Flags, Floats, Hashes, Ints, Rows, inlined, kernel, lean_kernel
 from foretree.records import Item
 from foretree.scorers.queries import Codec
 from foretree.store.index import bisect
-from foretree.store.store import NO_ITEMS
 from foretree.store.tree import Forest, Tree, sessions_with
 
 WITNESS_SESSIONS = 2_000
@@ -20,12 +20,19 @@ NOBODY = np.uint64(2**64 - 1)
 """Pads the witnesses of an item that has too few."""
 
 
+RULE = row_type(exclude="i4", only="i4", end="i4", restricted="?", exclude_seen="?")
+"""One query's own filters. Its two lists start at `exclude` and `only`, and the second ends at
+`end`. `only` applies if `restricted`."""
+Lists = tuple[Collection[Item], Collection[Item] | None, bool]
+"""A request's `exclude`, `only` and `exclude_seen`."""
+NO_LISTS: Lists = (), None, False
+
+
 class Filters(NamedTuple):
-    exclude: Ints
-    only: Ints
-    """Sorted, like `exclude`. It applies if `restricted`."""
-    restricted: bool
-    exclude_seen: bool
+    rules: Rows
+    """A `RULE` for each query of a batch, or one for all. The kernels here apply the first."""
+    lists: Ints
+    """The rules' lists end to end, each of them sorted."""
     min_visitors: int
     unavailable: Flags
     listed: Flags
@@ -39,17 +46,22 @@ def make_filters(
     codec: Codec,
     catalogue: ById | None = None,
     min_visitors: int = 1,
-    exclude: Collection[Item] = (),
-    only: Collection[Item] | None = None,
-    exclude_seen: bool = False,
+    lists: Iterable[Lists] = (NO_LISTS,),
     in_scope: Flags | None = None,
 ) -> Filters:
     """Call this once the queries are encoded, so that their guests are known."""
+    rules, ids = [], list[int]()
+    for exclude, only, exclude_seen in lists:
+        start = len(ids)
+        if exclude:
+            ids += sorted(codec.id_list(exclude))
+        middle = len(ids)
+        if only:
+            ids += sorted(codec.id_list(only))
+        rules.append((start, middle, len(ids), only is not None, exclude_seen))
     return Filters(
-        _sorted_ids(codec, exclude),
-        NO_ITEMS if only is None else _sorted_ids(codec, only),
-        only is not None,
-        bool(exclude_seen),
+        np.array(rules, RULE),
+        np.array(ids, np.int32),
         min_visitors,
         catalogue.unavailable if catalogue else NO_FLAGS,
         catalogue.listed if catalogue else NO_FLAGS,
@@ -58,8 +70,12 @@ def make_filters(
     )
 
 
-def _sorted_ids(codec: Codec, items: Collection[Item]) -> Ints:
-    return np.unique(codec.ids(items)) if len(items) else NO_ITEMS
+@inlined
+def filters_at(filters: Filters, number: int) -> Filters:
+    """Those of a batch's query `number`."""
+    rules, lists, min_visitors, unavailable, listed, in_scope, fingerprints = filters
+    own = rules[min(number, len(rules) - 1) :]
+    return Filters(own, lists, min_visitors, unavailable, listed, in_scope, fingerprints)
 
 
 @kernel
@@ -106,12 +122,13 @@ def wanted(filters: Filters, query: Ints, items: Ints, is_public: Flags) -> Flag
 @lean_kernel
 def is_wanted(filters: Filters, query: Ints, item: int) -> bool:
     """Every filter but `min_visitors`."""
+    rule = filters.rules[0]
     return not (
         _is_set(filters.unavailable, item)
         or (len(filters.in_scope) > 0 and not _is_set(filters.in_scope, item))
-        or _is_among(filters.exclude, item)
-        or (filters.restricted and not _is_among(filters.only, item))
-        or (filters.exclude_seen and _holds(query, item))
+        or _is_among(filters.lists[rule.exclude : rule.only], item)
+        or (rule.restricted and not _is_among(filters.lists[rule.only : rule.end], item))
+        or (rule.exclude_seen and _holds(query, item))
     )
 
 

@@ -7,6 +7,7 @@ from random import Random
 import pytest
 
 from foretree import Model
+from foretree.answering.requests import Request
 from foretree.limits import MAX_K, MAX_SESSION_LENGTH, SCORERS
 
 pytestmark = pytest.mark.parametrize("scorer", SCORERS)
@@ -52,6 +53,23 @@ def test_a_shorter_answer_is_the_start_of_a_longer_one(scorer):
         assert_well_formed(answer, MAX_K)
         assert answer
         assert model.predict(query, k=3) == answer[:3]
+
+
+def test_requests_with_different_filters_share_a_call_and_keep_their_own(scorer, monkeypatch):
+    model, random, names = Model(scorer).fit(walks(0, 300)), Random(0), [*range(30), "new"]
+    filters = [
+        {
+            "exclude": random.sample(names, random.randrange(9)),
+            "only": random.choice([None, None, random.sample(names, random.randrange(20))]),
+            "exclude_seen": random.random() < 0.5,
+        }
+        for _ in range(300)
+    ]
+    queries = random.choices([*QUERIES, [], ["new"]], k=len(filters))
+    singly = [model.predict(query, **own) for query, own in zip(queries, filters)]
+    monkeypatch.setattr(model.scorer, "rank_one", None)
+    requests = [Request(items=query, **own) for query, own in zip(queries, filters)]
+    assert [each.predictions for each in model.engine.answer(requests, fallback=False)] == singly
 
 
 def test_batches_threads_and_single_calls_give_the_same_answers(scorer):

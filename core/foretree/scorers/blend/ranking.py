@@ -17,7 +17,7 @@ from foretree.scorers.blend.shortlist import draw_up_shortlist, first_hop, secon
 from foretree.scorers.blend.summaries import NEIGHBOURS, TRANSITIONS
 from foretree.scorers.blend.table import order_of
 from foretree.scorers.blend.tail import add_tail
-from foretree.scorers.filters import Filters, select
+from foretree.scorers.filters import Filters, filters_at, select
 from foretree.scorers.queries import Queries, Ranking, query_at
 from foretree.store.tree import Forest
 
@@ -72,13 +72,13 @@ def rank(
             continue
         if not examine(cache, work, cursors, categories, query):
             return number
-        size = score(weights, work)
-        count = select(forest, filters, query, work.items[:size], work.scores[:size], *best)
+        size, own = score(weights, work), filters_at(filters, number)
+        count = select(forest, own, query, work.items[:size], work.scores[:size], *best)
         if count < len(best[0]):
             size = add_tail(cache, work, cursors, categories)
             if cache.meter[IS_FULL]:
                 return number
-            count = select(forest, filters, query, work.items[:size], work.scores[:size], *best)
+            count = select(forest, own, query, work.items[:size], work.scores[:size], *best)
         ranking.counts[number] = count
     return len(ranking.counts)
 

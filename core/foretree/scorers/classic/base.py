@@ -17,7 +17,7 @@ from foretree.scorers.classic.matches import consequents
 from foretree.scorers.classic.search import Query, Search
 from foretree.scorers.classic.sets import SessionSets
 from foretree.scorers.classic.table import CountTable, cut, empty_table
-from foretree.scorers.filters import Filters
+from foretree.scorers.filters import Filters, filters_at
 from foretree.scorers.queries import Queries, Ranking, empty_ranking
 from foretree.scorers.scorer import Evidence, Scorer
 from foretree.store.store import Store
@@ -63,15 +63,16 @@ class Classic(Scorer):
         for row, (start, end) in enumerate(pairwise(queries.bounds.tolist())):
             query = queries.items[start:end]
             known = self._known(sets, query)
+            own = filters_at.py_func(filters, row)  # type: ignore[attr-defined]
             # The queries that cost most, of a few frequent items, are also those that recur.
-            twin = first_rows.setdefault((known, frozenset(query.tolist())), row)
+            twin = first_rows.setdefault((known, frozenset(query.tolist()), own.rules.item(0)), row)
             if twin < row:
                 for column in ranking:
                     column[row] = column[twin]
             elif known:
                 deque(self.vote(Search(sets, bits), known, table), maxlen=0)
                 best = ranking.items[row], ranking.scores[row]
-                count = cut(store.forest, filters, query, table, sets.split_length, *best)
+                count = cut(store.forest, own, query, table, sets.split_length, *best)
                 ranking.counts[row] = count
         return ranking._replace(scores=self.scores(ranking.scores))
 
