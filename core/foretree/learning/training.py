@@ -66,7 +66,7 @@ class Trainer:
                     tied = [shard for shard in store.shards.values() if shard.position]
                     appends = _not_held_by(tied, appends, store.own_shards()[0])
                     store.waiting = store.waiting.then(appends)
-                    self._store_waiting(keep=HELD_SESSIONS)
+                    self._store_waiting(keep=HELD_SESSIONS if self.tuner.adapt else 0)
             with store.writing:
                 self._train_on_waiting()
         finally:

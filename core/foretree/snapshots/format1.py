@@ -27,7 +27,7 @@ def with_ids(vocabulary: Vocabulary, old: Segment) -> format.Segment:
     codes = np.frombuffer(old.codes, "<i4")
     if len(codes) and not 0 <= codes.min() <= codes.max() < len(old.names):
         raise ValueError("an item has no name")
-    cells = vocabulary.encode([old.names], len(old.names)).take(codes).astype("<i4")
+    cells = vocabulary.ids_of(old.names).take(codes).astype("<i4")
     visitors = old.visitors if old.visitors.strip(b"\0") else b""
     return format.Segment(old.lengths, cells.tobytes(), visitors, old.times)
 

@@ -84,7 +84,7 @@ def from_sessions(vocabulary: Vocabulary, sessions: Sequence[Sequence[Item]]) ->
 def from_record(vocabulary: Vocabulary, record: Record) -> Appends:
     """`from_records` for one live record, in a fraction of the time."""
     ids = list(map(vocabulary.get, record.items))
-    items = vocabulary.encode([record.items], len(ids)) if None in ids else np.array(ids, np.int32)
+    items = vocabulary.ids_of(record.items) if None in ids else np.array(ids, np.int32)
     visitor, id, user = _hash(record.visitor), _hash(record.id), _hash(record.user)
     key, time = _key(record.session, visitor), nan if record.time is None else record.time
     row = len(ids), visitor, key, id, user, 0, time, record.session is not None
@@ -134,7 +134,7 @@ def from_batch(vocabulary: Vocabulary, batch: Batch, horizon: float) -> Appends:
                     "a batch's visitors, users, ids and times are one for each session"
                 )
             records[field] = np.clip(column, 0, MAX_TIME) if field == "time" else column
-    ids = vocabulary.encode([batch.names], len(batch.names))
+    ids = vocabulary.ids_of(batch.names)
     appends = Appends(ids.take(codes), records, actions)
     if any(column is not None for column in columns):
         imported = np.ones(len(records), np.bool_)

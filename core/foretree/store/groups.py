@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foretree.kernels.arrays import row_type, zeros
+from foretree.kernels.cache_hints import prefetch
 from foretree.kernels.jit import Hashes, Ints, Rows, inlined, lean_kernel
 from foretree.store.lookup import ABSENT
 from foretree.store.trie import GOLDEN_RATIO
@@ -62,6 +63,19 @@ def older(groups: Groups, session: int) -> int:
     """The next session down in the same group, or `ABSENT`."""
     step = groups.links[session].older
     return session + step if step < 0 else ABSENT
+
+
+@inlined
+def prefetch_slot(groups: Groups, key: np.uint64) -> None:
+    prefetch(groups.slots[_home(groups, key) :])
+
+
+@inlined
+def prefetch_newest(groups: Groups, key: np.uint64) -> None:
+    """Worth it once `prefetch_slot` has had time to work."""
+    session = max(0, groups.slots[_home(groups, key)] - 1)
+    prefetch(groups.keys[session:])
+    prefetch(groups.links[session:])
 
 
 @lean_kernel

@@ -72,6 +72,8 @@ def postings(index: Index, item: int) -> Ints:
 @lean_kernel
 def is_posted(index: Index, item: int, session: int) -> bool:
     sessions = postings(index, item)
+    if len(sessions) and sessions[-1] <= session:
+        return sessions[-1] == session
     place = bisect(sessions, session)
     return place < len(sessions) and sessions[place] == session
 

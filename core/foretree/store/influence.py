@@ -8,7 +8,7 @@ different sessions all teach. What is posted depends only on what is stored, so 
 import numpy as np
 
 from foretree.kernels.arrays import row_type, zeros
-from foretree.kernels.jit import Flags, Longs, Rows, lean_kernel
+from foretree.kernels.jit import Flags, Longs, Rows, inlined, lean_kernel
 from foretree.limits import SESSIONS_PER_VISITOR
 from foretree.store.cells import item_of
 from foretree.store.groups import Groups, newest, older
@@ -18,6 +18,9 @@ from foretree.store.tree import Tree, items_of, sessions_with
 
 SIGHTING = row_type(head="i4", session="i4", sessions="i4")
 """Which visitor an item was last seen with, in which session, and in how many of theirs."""
+SHORT = 64
+HEAD_START = 16
+"""Most visitors have fewer sessions than this, and theirs are the cheaper ones to search."""
 
 
 @lean_kernel
@@ -76,17 +79,25 @@ def _last_place(tree: Tree, visitors: Groups, visitor: np.uint64, item: int) -> 
     """
     sessions, own = sessions_with(tree, item), newest(visitors, visitor)
     by_item = by_visitor = 0
-    for place in range(len(sessions) - 1, -1, -1):
+    for place in range(len(sessions) - 1 + HEAD_START, -1, -1):
         if own == ABSENT:
             break
-        by_visitor += is_posted(tree.inverted, item, own)
+        by_visitor += _is_under(tree, own, item)
         if by_visitor == SESSIONS_PER_VISITOR:
             return own
-        by_item += visitors.keys[sessions[place]] == visitor
-        if by_item == SESSIONS_PER_VISITOR:
-            return sessions[place]
+        if place < len(sessions):
+            by_item += visitors.keys[sessions[place]] == visitor
+            if by_item == SESSIONS_PER_VISITOR:
+                return sessions[place]
         own = older(visitors, own)
     return ABSENT
+
+
+@inlined
+def _is_under(tree: Tree, session: int, item: int) -> bool:
+    """`is_posted`. Reading a short session is far quicker than searching the item's list."""
+    may_hold = tree.lookup.rows[session].length > SHORT or _occurrences(tree, session, item) > 0
+    return may_hold and is_posted(tree.inverted, item, session)
 
 
 @lean_kernel

@@ -15,7 +15,7 @@ from foretree.store import late
 from foretree.store.editing import Tables, append, make_room
 from foretree.store.erasure import ACCOUNT, erased_until
 from foretree.store.eviction import Retention, evict, may_evict, tick
-from foretree.store.groups import join, newest
+from foretree.store.groups import join, newest, prefetch_newest, prefetch_slot
 from foretree.store.imports import is_repeat
 from foretree.store.ledger import LAST_CLICK, SESSION, STAMP, Ledger, open_session, stamp
 from foretree.store.lookup import ABSENT
@@ -29,6 +29,8 @@ WORK_PER_TURN = 16_384
 """`take` pauses after about this many events, to let waiting predictions run."""
 VISITOR_WORK = 8
 """An event with a visitor can take this many times as long."""
+AHEAD = 4
+"""How many records ahead `take` asks the processor for memory."""
 
 LEAST_SORT, SORT_SHARE, ON_TIME_WEIGHT = 1_024, 4, 8
 """A shard with late sessions is sorted once a quarter as many events as it holds have come late,
@@ -65,6 +67,8 @@ def take(
             return UNSORTED, done, start
 
         record = records[done]
+        if record.visitor and done + 2 * AHEAD < len(records):
+            _look_ahead(tables, records[done + AHEAD], records[done + 2 * AHEAD])
         items = cells[start : start + record.length]
         if len(items) and (_is_anonymous(record) or _is_new(tree, tables, ledger, record, items)):
             outcome = _store(tree, tables, ledger, name_sizes, record, items, horizon)
@@ -72,6 +76,15 @@ def take(
                 return outcome, done, start
         budget -= 1 + len(items) * (VISITOR_WORK if record.visitor else 1)
         done, start = done + 1, start + len(items)
+
+
+@inlined
+def _look_ahead(tables: Tables, near: Any, far: Any) -> None:
+    """In a large shard, each step of a search for a key would otherwise wait for main memory."""
+    prefetch_slot(tables.visitors, far.visitor)
+    prefetch_slot(tables.imports, far.origin)
+    prefetch_newest(tables.visitors, near.visitor)
+    prefetch_newest(tables.imports, near.origin)
 
 
 @inlined

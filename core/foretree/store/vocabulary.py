@@ -1,12 +1,12 @@
 """Item names and the small integers that stand for them, shared by all shards of a process."""
 
-import struct
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from functools import partial
-from itertools import chain, compress, islice, repeat
-from operator import eq, itemgetter
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import reduce
+from itertools import chain, compress, count, repeat
+from operator import eq, iconcat, itemgetter
+from struct import Struct
 from typing import Any
 
 import numpy as np
@@ -31,9 +31,6 @@ NAME_BYTES = OBJECT_BYTES + 100
 class Vocabulary(dict[Any, int]):
     """Maps a name to its id. Only one thread may change it, and it takes `changing` to do so."""
 
-    __missing__ = staticmethod(partial(next, repeat(UNKNOWN)))
-    """Gives `UNKNOWN` for any other key, with no Python frame."""
-
     def __init__(self, changing: ReadWriteLock | None = None) -> None:
         self.names: list[str] = []
         """By id, like the arrays, which may be longer."""
@@ -53,16 +50,28 @@ class Vocabulary(dict[Any, int]):
         by_id = self.fingerprints.itemsize + self.sizes.itemsize + self.pinned.itemsize
         return containers + by_id * len(self.names) + OBJECT_BYTES * len(self) + self._characters
 
-    def encode(self, lists: Iterable[Iterable[Any]], count: int) -> Ints:
-        """The ids of the `count` items in those lists, end to end. New names are added."""
-        ids, items = np.empty(count, np.int32), chain.from_iterable(lists)
-        for start in range(0, count, LOOKUPS_PER_TURN):
-            turn = ids[start : start + LOOKUPS_PER_TURN]
-            turn[:] = self._encode(list(islice(items, len(turn))))
+    def encode(self, lists: Sequence[Sequence[Any]], events: int) -> Ints:
+        """`ids_of` the `events` items in those lists, end to end. Each name is looked up once."""
+        try:
+            distinct, codes = _dictionary_encoded(lists, events)
+        except TypeError:  # What cannot be hashed is no item, and `item_name` will say so.
+            return self.ids_of(list(chain(*lists)))
+        # True and 1.0 are equal to 1, so they may hide behind it.
+        if set(map(type, distinct)) - {str}:
+            for item in dict(zip(map(type, chain(*lists)), chain(*lists))).values():
+                item_name(item)
+        return self.ids_of(distinct).take(codes)
+
+    def ids_of(self, items: Sequence[Any]) -> Ints:
+        """New names are added. An integer stands for its digits."""
+        ids = np.empty(len(items), np.int32)
+        for start in range(0, len(items), LOOKUPS_PER_TURN):
+            turn = slice(start, start + LOOKUPS_PER_TURN)
+            ids[turn] = self._find_or_add(items[turn])
         return ids
 
     def pin(self, names: Sequence[str]) -> Ints:
-        ids = self.encode([names], len(names))
+        ids = self.ids_of(names)
         self.pinned[ids] = True
         return ids
 
@@ -86,7 +95,7 @@ class Vocabulary(dict[Any, int]):
             ids[fits] = saved_ids[fits]
         self._free = np.flatnonzero(self.sizes[: len(self.names)] == 0)[::-1].tolist()
         if (unknown := ids == UNKNOWN).any():
-            ids[unknown] = self._encode(list(compress(names, unknown.tolist())))
+            ids[unknown] = self.ids_of(list(compress(names, unknown.tolist())))
         return ids
 
     def release(self, ids: Ints) -> None:
@@ -100,40 +109,23 @@ class Vocabulary(dict[Any, int]):
         self.fingerprints[ids] = self.sizes[ids] = 0
         self._free += ids[::-1].tolist()
 
-    def _encode(self, items: list[Any]) -> Ints:
-        ids = self._look_up(items)
-        if len(places := (ids == UNKNOWN).nonzero()[0]):
-            are_all = len(places) == len(items)
-            missing = items if are_all else list(map(items.__getitem__, places.tolist()))
-            ids[places] = self._encode_missing(missing)
+    def _find_or_add(self, items: Sequence[Any]) -> Ints:
+        names = items if set(map(type, items)) == {str} else list(map(item_name, items))
+        ids = self._look_up(names)
+        if (unknown := ids == UNKNOWN).any():
+            missing = list(compress(names, unknown.tolist()))
+            added = self._add(list(dict.fromkeys(missing)))
+            ids[unknown] = added if len(added) == len(missing) else self._look_up(missing)
         return ids
 
-    def _look_up(self, items: list[Any]) -> Ints:
-        # Of all the ways from a list of keys to an array of values, this is the quickest.
-        with suppress(TypeError):  # What cannot be hashed is no item, and `item_name` will say so.
-            # With fewer than two keys, `itemgetter` would give no tuple.
-            found = itemgetter(FREE, FREE, *items)(self)
-            return np.frombuffer(bytearray(struct.pack(f"{len(found)}i", *found)), np.int32)[2:]
-        return np.full(len(items), UNKNOWN, np.int32)
+    def _look_up(self, names: Sequence[str]) -> Ints:
+        return np.fromiter(map(self.get, names, repeat(UNKNOWN)), np.int32, len(names))
 
-    def _encode_missing(self, items: list[Any]) -> Ints:
-        """For new names, and for integers, which stand for their digits."""
-        kinds = set(map(type, items))
-        if kinds == {str}:
-            ids = self._add(list(dict.fromkeys(items)))
-            return ids if len(ids) == len(items) else self._look_up(items)
-        # True and 1.0 are equal to 1, so other types are checked one by one.
-        are_plain = all(kind in (str, int) or issubclass(kind, np.integer) for kind in kinds)
-        items = items if are_plain else list(map(item_name, items))
-        distinct = dict.fromkeys(items)
-        known = dict(zip(distinct, self._encode(list(map(str, distinct))).tolist(), strict=True))
-        return np.fromiter(map(known.__getitem__, items), np.int32, len(items))
-
-    def _allot(self, count: int) -> Ints:
-        ids, self._free[-count:] = self._free[: -count - 1 : -1], []
+    def _allot(self, wanted: int) -> Ints:
+        ids, self._free[-wanted:] = self._free[: -wanted - 1 : -1], []
         first = len(self.names)
-        self._extend(first + count - len(ids))
-        return np.array([*ids, *range(first, len(self.names))], np.int32)
+        self._extend(first + wanted - len(ids))
+        return np.append(np.array(ids, np.int32), np.arange(first, len(self.names), dtype=np.int32))
 
     def _extend(self, length: int) -> None:
         if length <= len(self.names):
@@ -166,6 +158,17 @@ class Vocabulary(dict[Any, int]):
                 any(map(self.names.__setitem__, numbers, names[turn]))
                 self.update(zip(names[turn], numbers, strict=True))
         return ids
+
+
+def _dictionary_encoded(lists: Sequence[Sequence[Any]], events: int) -> tuple[list[Any], Ints]:
+    """The distinct items, and each event's position among them, with no Python frame for either."""
+    positions, packed = defaultdict[Any, int](count().__next__), []
+    step = 1 + len(lists) * LOOKUPS_PER_TURN // (4 * events + 1)
+    for start in range(0, len(lists), step):
+        if items := reduce(iconcat, lists[start : start + step], list[Any]()):
+            found = itemgetter(*items)(positions)  # It gives a tuple only for several keys.
+            packed.append(Struct(f"{len(items)}i").pack(*(found if len(items) > 1 else [found])))
+    return list(positions), np.frombuffer(b"".join(packed), np.int32)
 
 
 def _bytes_of(name: str) -> int:
