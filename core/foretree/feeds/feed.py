@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet
 
 from foretree.catalogue import tables
 from foretree.catalogue.entries import FIXED_KINDS, ITEM, Entry, Loaded, check_entry
@@ -20,9 +21,8 @@ from foretree.feeds.names import attribute_names
 from foretree.feeds.options import CatalogueOptions
 from foretree.feeds.sheet import Sheet
 from foretree.readers.formats import check_is_data
-from foretree.readers.frames import read_parquet
 from foretree.readers.report import Report
-from foretree.readers.source import Source, open_source
+from foretree.readers.source import Source, arrow_copy, open_source
 
 OBJECT_ROWS = 1 << 13
 
@@ -74,7 +74,7 @@ class Feed:
         options, magic = self._options, source.stream.peek(4)[:4]
         if magic == b"PAR1":
             self.report.unit = "row"
-            table = pa.concat_tables(chunk.rows for chunk in read_parquet(source))
+            table = pyarrow.parquet.ParquetFile(arrow_copy(source.stream.read())).read()
             table = table.rename_columns(attribute_names(table.column_names, options.item))
             sheet = Sheet(table, np.arange(1, len(table) + 1))
             sheet.type_columns(options, only_known=True)

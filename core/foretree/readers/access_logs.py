@@ -16,12 +16,9 @@ from foretree.readers.source import Source
 
 W3C_FIELDS = "#Fields:"
 UNKNOWN = "not in the common or combined log format, nor in another known one (see --log-pattern)"
+LOG_LINE = re.compile(r'\[\d[^\[\]]{15,40}\] +"| HTTP/\d')
+"""In any format: taken for session lines, a log would have its addresses stored as items."""
 _SHAPES = {"status": r"\d{3}", "time_local": r"\S+ \S+", "remote_addr": r"\S+"}
-
-
-def is_log_line(line: str) -> bool:
-    """In any format: taken for session lines, a log would have its addresses stored as items."""
-    return re.search(r'\[\d[^\[\]]{15,40}\] +"| HTTP/\d', line[:2_000]) is not None
 
 
 def read_log(source: Source, options: Options) -> Iterator[Chunk]:

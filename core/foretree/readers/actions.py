@@ -33,16 +33,11 @@ class ActionReader:
     def __init__(self, options: Options, infers: bool) -> None:
         self._chosen = set(map(plain, options.event))
         self._is_strict = not infers
-        self.forced: int | None = None
-        self._mapped: dict[str, int] = {}
-        for pair in filter(None, ",".join(options.action).split(",")):
-            event, _, action = pair.rpartition("=")
-            if action not in ACTIONS:
-                raise InputError(f"an action is one of {', '.join(ACTIONS)}, not {action!r}")
-            if event:
-                self._mapped[plain(event)] = ACTIONS.index(action)
-            else:
-                self.forced = ACTIONS.index(action)
+        pairs = [pair.rpartition("=") for pair in ",".join(options.action).split(",") if pair]
+        if unknown := [action for *_, action in pairs if action not in ACTIONS]:
+            raise InputError(f"an action is one of {', '.join(ACTIONS)}, not {unknown[0]!r}")
+        self._mapped = {plain(event): ACTIONS.index(action) for event, _, action in pairs}
+        self.forced = self._mapped.pop("", None)
 
     def read(self, rows: RowFilter) -> None:
         """Drop the other events, and give the rest their actions."""
@@ -54,7 +49,7 @@ class ActionReader:
         else:
             ordered = np.array(pc.not_equal(rows["transaction"], "")) & (not rows.has_urls())
             found = np.where(ordered, PURCHASE, VIEW) if self.forced is None else self.forced
-            rows["action"] = pa.array(np.full(len(rows), found, np.uint8))
+            rows["action"] = pa.array(np.full(rows.count, found, np.uint8))
         if "quantity" in rows:
             none = pc.match_substring_regex(rows["quantity"], r"^[-(\x{2212}]|^0([.,]0*)?$")
             rows.drop(pc.and_(none, pc.equal(rows["action"], PURCHASE)), Dropped("refund"))

@@ -176,7 +176,8 @@ def _text(column: pa.Array, is_time: bool = False) -> pa.Array:
     if pa.types.is_dictionary(kind):
         return _text(column.dictionary).take(column.indices).fill_null("")
     if kind in TEXT_TYPES or pa.types.is_integer(kind) or pa.types.is_temporal(kind):
-        return column.cast(pa.string()).fill_null("")
+        column = column.cast(pa.string())
+        return column.fill_null("") if column.null_count else column
     return _as_text(column.to_pylist())
 
 

@@ -48,7 +48,7 @@ def find_format(source: Source, options: Options) -> str:
         return "jsonl"
     if find_header(source.head, options):
         return "csv"
-    if any(map(access_logs.is_log_line, head)) and by_name != "csv":
+    if any(access_logs.LOG_LINE.search(line[:2_000]) for line in head) and by_name != "csv":
         return "log"
     is_marked = head[0].startswith("@CONVERTED_FROM") or all(" -1 " in line for line in head)
     if is_marked or any(map(lines.is_spmf, head)):
@@ -69,7 +69,7 @@ def read_chunks(source: Source, format: str, options: Options) -> Iterator[Chunk
         "jsonl": documents.read_json_lines(source),
         "json": documents.read_json(source),
         "parquet": frames.read_parquet(source),
-        "frame": frames.read_frame(source.stream),
+        "frame": frames.read_frame(source),
         "log": access_logs.read_log(source, options),
     }
     return (chunk for chunk in readers[format] if len(chunk.lines) or format == "csv")

@@ -1,7 +1,6 @@
 """Typed tables: Parquet files, and any data frame that has Arrow's stream interface."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -17,24 +16,18 @@ CHUNK_ROWS = 1 << 17
 def read_parquet(source: Source) -> Iterator[Chunk]:
     # Parquet is read from its end, which a pipe has not.
     stream = source.stream if source.stream.seekable() else pa.py_buffer(source.stream.read())
-    file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False)  # No threads: see `arrow_copy`.
-    yield Chunk(file.schema_arrow.empty_table(), np.zeros(0, int))
-    yield from _chunks(file.iter_batches(CHUNK_ROWS // 4, use_threads=False))
+    file, row = pyarrow.parquet.ParquetFile(stream, pre_buffer=False), 1
+    for batch in file.iter_batches(CHUNK_ROWS // 4, use_threads=False):  # See `arrow_copy`.
+        yield Chunk(pa.table(batch), np.arange(row, row := row + len(batch)))
 
 
-def read_frame(frame: Any) -> Iterator[Chunk]:
+def read_frame(source: Source) -> Iterator[Chunk]:
     try:
-        yield from _chunks(pa.RecordBatchReader.from_stream(frame))
+        table = pa.RecordBatchReader.from_stream(source.stream).read_all()
     except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
         raise InputError(
-            f"Arrow cannot read this {type(frame).__name__} ({error}). Collect a lazy frame first, "
-            "and give each column its own name and one type"
+            f"Arrow cannot read this {type(source.stream).__name__} ({error}). Collect a lazy "
+            "frame first, and give each column its own name and one type"
         ) from error
-
-
-def _chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[Chunk]:
-    row = 1
-    for batch in batches:
-        for start in range(0, len(batch), CHUNK_ROWS):
-            table = pa.Table.from_batches([batch[start : start + CHUNK_ROWS]])
-            yield Chunk(table, np.arange(row, row := row + len(table)))
+    for row in range(0, len(table), CHUNK_ROWS):
+        yield Chunk(rows := table[row : row + CHUNK_ROWS], row + 1 + np.arange(len(rows)))

@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import unquote
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -49,25 +48,9 @@ class Interpreter:
         self._page = self._page_namer()
         self._times = TimeParser(options.time_format)
 
-    def name_owners(self, rows: RowFilter) -> pa.Table:
-        """Check the ids and hash addresses. Returns each pair of a `visitor` and their `user`.
-
-        These come from every kind of event, since it is `identify` that tells of a login.
-        """
-        if "forwarded" in rows and rows.layout.is_called("visitor", ADDRESSES):
-            rows["visitor"] = pc.binary_join_element_wise(rows["visitor"], rows["forwarded"], "\n")
-        for role in filter(rows.layout.get, ("session", "visitor", "user", "alias")):
-            is_logged = rows.layout.is_called(role, ADDRESSES)
-            rows.convert(role, _client if is_logged else _owner, None if is_logged else PLAIN_ID)
-        # Some trackers call an anonymous visitor's own id their account.
-        user = rows["user"]
-        rows["user"] = pc.if_else(pc.equal(user, rows["visitor"]), "", user)
-        pairs = (pa.table({"visitor": rows[role], "user": user}) for role in ("visitor", "alias"))
-        links = pa.concat_tables(pairs).filter(np.tile(pc.not_equal(user, ""), 2))
-        return links.filter(pc.and_(pc.not_equal(*links.columns), pc.not_equal(links[0], "")))
-
     def keep_clicks(self, rows: RowFilter) -> None:
         """Leave only the clicks, with their items named and their times read."""
+        _name_owners(rows)
         _complete_urls(rows)
         self.actions.read(rows)
         _keep_shown(rows)
@@ -75,7 +58,10 @@ class Interpreter:
         rows.convert("id", _checked, unless=PLAIN_ID)
         nobody = pc.and_(pc.equal(rows["session"], ""), pc.equal(rows["visitor"], ""))
         rows.drop(nobody, Broken("no session and no visitor (see --visitor)"))
-        self._read_times(rows)
+        if "order" in rows:
+            _read_positions(rows)
+        if "time" in rows and rows.count:
+            self._read_times(rows)
 
     def describe(self, layout: Layout) -> dict[str, str]:
         roles = {role: ", else ".join(names) for role, names in layout.items()}
@@ -110,17 +96,6 @@ class Interpreter:
         return lru_cache(1 << 17)(lambda url: _checked(site.page(_checked(url, longest=1 << 14))))
 
     def _read_times(self, rows: RowFilter) -> None:
-        if "order" in rows and "session" in rows:
-            if "order" in rows.layout.preset.roles:  # A vendor's older rows lack it.
-                rows["order"] = pc.replace_substring_regex(rows["order"], "^$", "0")
-            is_number = pc.match_substring_regex(rows["order"], r"^-?\d{1,18}(\.\d*)?$")
-            rows.drop(pc.invert(is_number), Broken("no position (see --column order=NAME)"))
-            rows["order"] = rows["order"].cast(pa.float64())
-        else:
-            rows["order"] = pa.array(np.zeros(len(rows)))
-        if "time" not in rows or not len(rows):
-            rows["time"] = pa.array(np.full(len(rows), np.nan))
-            return
         if "date" in rows and rows["time"].type == pa.string():
             of_day = pc.match_substring_regex(rows["time"], r"^\d\d?:\d\d")
             whole = pc.binary_join_element_wise(rows["date"], rows["time"], " ")
@@ -132,6 +107,29 @@ class Interpreter:
         if self._infers:
             self._times.settle(rows["time"].unique().to_pylist())
         rows.convert("time", self._times.parse, to=pa.float64())
+
+
+def _name_owners(rows: RowFilter) -> None:
+    """Check the ids and hash addresses, in events of every kind: `identify` tells of a login."""
+    if "forwarded" in rows and rows.layout.is_called("visitor", ADDRESSES):
+        rows["visitor"] = pc.binary_join_element_wise(rows["visitor"], rows["forwarded"], "\n")
+    for role in filter(rows.layout.get, ("session", "visitor", "user", "alias")):
+        is_logged = rows.layout.is_called(role, ADDRESSES)
+        rows.convert(role, _client if is_logged else _owner, None if is_logged else PLAIN_ID)
+    if "user" in rows:  # Some trackers call an anonymous visitor's own id their account.
+        rows["user"] = pc.if_else(pc.equal(rows["user"], rows["visitor"]), "", rows["user"])
+        rows.links = rows.accounts_by("visitor") + rows.accounts_by("alias")
+
+
+def _read_positions(rows: RowFilter) -> None:
+    """They count only within a session, and a vendor's older rows lack them."""
+    if "session" not in rows:
+        rows["order"] = pa.repeat("0", rows.count)
+    elif "order" in rows.layout.preset.roles:
+        rows["order"] = pc.replace_substring_regex(rows["order"], "^$", "0")
+    is_number = pc.match_substring_regex(rows["order"], r"^-?\d{1,18}(\.\d*)?$")
+    rows.drop(pc.invert(is_number), Broken("no position (see --column order=NAME)"))
+    rows["order"] = rows["order"].cast(pa.float64())
 
 
 def _keep_shown(rows: RowFilter) -> None:

@@ -1,8 +1,8 @@
 """One import: any number of inputs become whole sessions, and an account of every row."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
 from itertools import chain, islice
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,10 @@ from foretree.readers.hygiene import Interpreter
 from foretree.readers.lines import read_lines
 from foretree.readers.options import Options
 from foretree.readers.report import Report
-from foretree.readers.row_filter import with_roles
-from foretree.readers.sessions import CLICK_ROLES, Cutter
+from foretree.readers.row_filter import RowFilter, with_roles
+from foretree.readers.sessions import Cutter
 from foretree.readers.source import open_source
+from foretree.readers.spill import in_background
 from foretree.records import ACTIONS, VIEW, Batch, Record, fingerprints
 
 ID_FIELDS = {"visitor": "visitors", "user": "users", "session": "session_ids"}
@@ -42,7 +43,7 @@ class Reading:
         self._options, self._advance, self._limit = options, advance, 1 if sample else None
 
     def __iter__(self) -> Iterator[Batch]:
-        return map(_to_batch, self._parts())
+        return in_background(_to_batch, self._parts())
 
     def sessions(self) -> Iterator[list[str]]:
         """Each session as a list of items."""
@@ -61,7 +62,8 @@ class Reading:
     def _parts(self) -> Iterator[pa.RecordBatch]:
         report = self.report = Report()
         interpreter = Interpreter(self._options)
-        with closing(Cutter(report)) as cutter:
+        with TemporaryFile(buffering=0) as file:
+            cutter = Cutter(report, file)
             ready = (
                 part for each in self._inputs for part in self._read(each, interpreter, cutter)
             )
@@ -86,14 +88,16 @@ class Reading:
                 yield from islice(read_lines(source, report, format == "spmf", action), self._limit)
                 return
             chunks = islice(read_chunks(source, format, options), self._limit)
-            for rows in with_roles(chunks, options):
-                links = interpreter.name_owners(rows)
+
+            def clicks(rows: RowFilter) -> RowFilter:
                 interpreter.keep_clicks(rows)
-                understood |= interpreter.describe(rows.layout)
+                understood.update(interpreter.describe(rows.layout))
                 report.add_dropped(rows.dropped)
                 for line, problem in sorted(rows.broken):
                     source.broken(line, problem)
-                cutter.add(pa.table({role: rows[role] for role in CLICK_ROLES}), links)
+                return rows
+
+            list(in_background(cutter.add, map(clicks, with_roles(chunks, options))))
 
 
 def _to_batch(part: pa.RecordBatch) -> Batch:

@@ -27,44 +27,50 @@ MISSING = {"item": NULLS} | dict.fromkeys(("session", "visitor", "user", "alias"
 URL_SAMPLE = 200
 
 
-class RowFilter:
+class RowFilter(dict[str, pa.Array]):
     """A column for each role, from which rows fall out. A role that is absent reads as empty."""
 
     def __init__(self, chunk: Chunk, layout: Layout) -> None:
         self.layout = layout
         self.dropped: Counter[tuple[str, ...]] = Counter()
         self.broken: list[tuple[int, str]] = []
+        self.links: list[tuple[str, str]] = []
+        """Pairs of a visitor and an account, also from rows that have fallen out."""
         columns, self.lines = to_columns(chunk, layout)
-        self._columns = {
-            role: _first_value([columns[name] for name in names], MISSING.get(role, NO_VALUE))
-            for role, names in layout.items()
-        }
+        self.count = len(self.lines)
+        for role, names in layout.items():
+            self[role] = _first_value([columns[n] for n in names], MISSING.get(role, NO_VALUE))
 
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def __contains__(self, role: str) -> bool:
-        return role in self._columns
-
-    def __getitem__(self, role: str) -> pa.Array:
-        return self._columns[role] if role in self else pa.repeat("", len(self))
-
-    def __setitem__(self, role: str, column: pa.Array) -> None:
-        self._columns[role] = column
+    def __missing__(self, role: str) -> pa.Array:
+        return pa.repeat("", self.count)
 
     def has_urls(self) -> bool:
         """Whether the items are pages, as opposed to ids."""
         items = self["item"].filter(pc.not_equal(self["item"], ""))
         return any(map(is_url, items[:URL_SAMPLE].to_pylist()))
 
-    def drop(self, rows: ArrayLike, reason: Dropped | Broken) -> None:
-        self._remove(np.where(rows, 0, -1), [reason])
+    def accounts_by(self, role: str) -> list[tuple[str, str]]:
+        """The distinct pairs of an id in that role and an account with another id."""
+        both = pa.table([self[role], self["user"]], ["id", "user"])
+        groups = both.filter(pc.not_equal(both[1], "")).group_by(["id", "user"], use_threads=False)
+        pairs = zip(*groups.aggregate([]).to_pydict().values())
+        return [(id, user) for id, user in pairs if id not in ("", user)]
+
+    def drop(self, rows: ArrayLike, reasons: Any) -> None:
+        """For a `Dropped` or a `Broken`, or for an array that has one for each row."""
+        if not (rows := np.asarray(rows)).any():
+            return
+        for line, why in zip(self.lines[rows].tolist(), np.broadcast_to(reasons, len(rows))[rows]):
+            if isinstance(why, Broken):
+                self.broken.append((line, str(why)))
+            else:
+                self.dropped[why.args] += 1
+        self.lines, self.count = self.lines[~rows], np.count_nonzero(~rows)
+        self.update({role: column.filter(~rows) for role, column in self.items()})
 
     def drop_if(self, role: str, reason: str, test: Callable[[str], bool]) -> None:
-        if role in self:
-            encoded = self[role].dictionary_encode()
-            fails = np.fromiter(map(test, encoded.dictionary.to_pylist()), bool)
-            self.drop(fails[encoded.indices.to_numpy()], Dropped(reason))
+        if role in self and (failed := list(filter(test, self[role].unique().to_pylist()))):
+            self.drop(pc.is_in(self[role], pa.array(failed)), Dropped(reason))
 
     def convert(
         self, role: str, function: Callable[[str], Any], unless: str | None = None, to: Any = None
@@ -77,31 +83,16 @@ class RowFilter:
         chosen = ~np.array(pc.match_substring_regex(values, unless or r"$.^"))
         if unless and not chosen.any():
             return
-        results, verdicts = [], np.full(len(values), -1)
-        reasons: list[Dropped | Broken] = []
+        results, reasons = [], np.full(len(values), None)
         for code, value in zip(np.flatnonzero(chosen), values.filter(chosen).to_pylist()):
             try:
                 results.append(function(value))
             except (Dropped, Broken) as reason:
                 results.append(None)
-                verdicts[code] = len(reasons)
-                reasons.append(reason.with_traceback(None))
+                reasons[code] = reason.with_traceback(None)
         new = pa.array(results, to or pa.string())
         self[role] = (pc.replace_with_mask(values, chosen, new) if unless else new).take(codes)
-        self._remove(verdicts[codes], reasons)
-
-    def _remove(self, verdicts: np.ndarray, reasons: list[Dropped | Broken]) -> None:
-        """A row's verdict is the index of its reason, or -1 if it stays."""
-        if (stays := verdicts < 0).all():
-            return
-        verdicts, lines, self.lines = verdicts[~stays], self.lines[~stays], self.lines[stays]
-        for reason, count in zip(reasons, np.bincount(verdicts).tolist(), strict=True):
-            if isinstance(reason, Dropped):
-                self.dropped[reason.args] += count
-        is_broken = np.array([isinstance(reason, Broken) for reason in reasons])[verdicts]
-        for line, verdict in zip(lines[is_broken].tolist(), verdicts[is_broken], strict=True):
-            self.broken.append((line, str(reasons[verdict])))
-        self._columns = {role: column.filter(stays) for role, column in self._columns.items()}
+        self.drop(self[role].is_null(), reasons[codes])
 
 
 def with_roles(chunks: Iterable[Chunk], options: Options) -> Iterator[RowFilter]:

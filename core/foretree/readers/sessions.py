@@ -1,8 +1,8 @@
 """Clicks in any order become whole sessions, oldest first, by the same rule as on the stream."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,119 +10,126 @@ import pyarrow.compute as pc
 
 from foretree.limits import IDLE_SECONDS, MAX_SESSION_LENGTH
 from foretree.readers.report import Report
-from foretree.readers.spill import Spill
+from foretree.readers.row_filter import RowFilter
+from foretree.readers.spill import Spill, in_background
+from foretree.records import fingerprints
 
-CLICKS_PER_PART = 1 << 17
-SESSIONS_PER_PART = 1 << 15
-CLICK_ROLES = ("item", "action", "time", "order", "session", "visitor", "user", "id", "transaction")
+CLICKS_PER_PART, CLICKS_PER_BATCH = 1 << 17, 1_000_000
+IDS = "session", "visitor", "user", "id", "transaction"
+ROLES = "item", "action", "time", "order", *IDS
 
 
 class Cutter:
     """Two passes over disk: one brings each visit's clicks together, one orders the sessions."""
 
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: Report, file: IO[bytes]) -> None:
         self._report, self._rows = report, 0
-        self._clicks, self._sessions = Spill("bucket"), Spill("age")
-        self._users: dict[str, str] = {}
-        """By visitor. An account may show only in a row that is no click, such as a login's."""
+        self._clicks, self._sessions = Spill("bucket", file), Spill("age", file)
+        self._accounts: defaultdict[str, dict[str, bool]] = defaultdict(dict)
+        """Each visitor's, and whether a click has it. It may show only in the row of a login."""
 
-    def add(self, clicks: pa.Table, links: pa.Table) -> None:
-        pairs = links.group_by(["visitor", "user"], use_threads=False).aggregate([]).to_pydict()
-        self._users.update(zip(pairs["visitor"], pairs["user"]))
-        if len(clicks):
-            rows = np.arange(self._rows, self._rows + len(clicks))
-            self._rows += len(clicks)
-            numbered = clicks.append_column("row", [rows])
-            self._clicks.add(numbered.append_column("bucket", [_buckets(clicks)]))
+    def add(self, rows: RowFilter) -> None:
+        for visitor, user in rows.links:
+            self._accounts[visitor].setdefault(user, False)
+        for visitor, user in rows.accounts_by("visitor"):
+            self._accounts[visitor][user] = True
+        if rows.count:
+            # Clicks that may share a session get the same bucket.
+            owner = pc.if_else(_filled(rows["session"]), rows["session"], rows["visitor"])
+            owners = owner.dictionary_encode()
+            buckets = fingerprints(owners.dictionary.to_pylist()).astype(np.uint16)[owners.indices]
+            keys = {"bucket": buckets, "row": self._rows + np.arange(rows.count)}
+            self._clicks.add(pa.table({role: rows[role] for role in ROLES if role in rows} | keys))
+            self._rows += rows.count
 
     def sessions(self) -> Iterator[pa.RecordBatch]:
         """With lists of `items`, `actions` and `times`, a `start`, and the three ids."""
-        for part in self._clicks.parts(CLICKS_PER_PART):
-            clicks = _without_repeats(part)
-            self._report.kept += len(clicks)
-            self._report.dropped += Counter(duplicate=len(part) - len(clicks))
-            self._sessions.add(_cut(clicks.combine_chunks().to_batches()[0], self._users))
-        for part in self._sessions.parts(SESSIONS_PER_PART):
-            yield from part.sort_by([("age", "ascending"), ("row", "ascending")]).to_batches()
+        for part in in_background(self._cut, self._clicks.parts(self._rows / CLICKS_PER_PART)):
+            self._sessions.add(part)
+        parts = self._sessions.parts(self._rows / CLICKS_PER_BATCH)
+        yield from in_background(lambda part: _sorted(part, "age", "row"), parts)
 
-    def close(self) -> None:
-        self._clicks.close()
-        self._sessions.close()
+    def _cut(self, part: pa.Table) -> pa.Table:
+        clicks = _by_visit(_without_repeats(part))
+        items, times, size = clicks["item"], clicks["time"], len(clicks["item"])
+        self._report.kept += size
+        self._report.dropped += Counter(duplicate=len(part) - size)
+        is_idle = (np.diff(times) > IDLE_SECONDS) & ~_filled(clicks["session"])[1:]
+        begins = np.append(True, (np.diff(clicks["visit"]) != 0) | is_idle)
+        users = self._with_logins(clicks, begins) if self._accounts else clicks["user"]
+        # A session has one account, and purchases that follow each other are stored as one order.
+        for column, within in ((users, size), (clicks["transaction"], 1)):
+            rows = np.flatnonzero(_filled(column))
+            differs = np.diff(column.take(rows).dictionary_encode().indices) != 0
+            is_inside = np.diff(np.flatnonzero(begins).searchsorted(rows, "right")) == 0
+            begins[rows[1:][differs & is_inside & (np.diff(rows) <= within)]] = True
+        starts = roll_over(np.flatnonzero(begins), size)
+        signed_in = np.maximum.reduceat(np.arange(size) * _filled(users), starts)
+        visitor, user = clicks["visitor"].take(starts), users.take(np.maximum(starts, signed_in))
+        if self._accounts:
+            latest = [[*self._accounts.get(name, [""])][-1] for name in visitor.tolist()]
+            user = pc.if_else(_filled(user), user, latest)
+        session = pc.replace_substring_regex(clicks["session"].take(starts), "^\n.*", "")
+        ids = {"visitor": visitor.dictionary_decode(), "user": user, "session": session}
+        start, row = np.array(times)[starts], np.array(clicks["row"])[starts]
+        # Sessions with no time come first, in the order of their rows.
+        ages = {"start": start, "age": np.where(np.isnan(start), row - 2.0**52, start), "row": row}
+        lists = as_lists(starts, items=items, actions=clicks["action"], times=times)
+        return pa.table(lists | ids | ages)
 
-
-def roll_over(starts: np.ndarray, total: int) -> np.ndarray:
-    """Where sessions start once those past the length limit go on as new ones."""
-    ends = np.append(starts[1:], total)
-    spans = np.transpose([starts + MAX_SESSION_LENGTH, ends])[ends - starts > MAX_SESSION_LENGTH]
-    further = (np.arange(start, end, MAX_SESSION_LENGTH) for start, end in spans)
-    return np.sort(np.concatenate([starts, *further]))
-
-
-def _buckets(clicks: pa.Table) -> np.ndarray:
-    """Clicks that may share a session get the same bucket."""
-    owner = pc.if_else(pc.equal(clicks["session"], ""), clicks["visitor"], clicks["session"])
-    owners = owner.combine_chunks().dictionary_encode()
-    hashes = np.fromiter(map(hash, owners.dictionary.to_pylist()), np.int64)
-    return hashes.astype(np.uint16)[owners.indices.to_numpy()]
+    def _with_logins(self, clicks: dict[str, Any], begins: np.ndarray) -> pa.Array:
+        """An account that no click has goes to one that has none, if possible a session's last."""
+        users, rows = clicks["user"].to_pylist(), np.flatnonzero(~_filled(clicks["user"]))
+        rows = rows[np.argsort(np.roll(begins, -1)[rows], kind="stable")[::-1]]
+        for row, visitor in zip(rows, clicks["visitor"].take(rows).dictionary_decode().tolist()):
+            if (accounts := self._accounts.get(visitor)) and not all(accounts.values()):
+                users[row] = next(user for user in reversed(accounts) if not accounts[user])
+                accounts[users[row]] = True
+        return pa.array(users, pa.string())
 
 
 def _without_repeats(clicks: pa.Table) -> pa.Table:
     """Keep the first of the clicks that a tracker sent more than once under one id."""
-    if pc.all(unnamed := pc.equal(clicks["id"], "")).as_py():
+    if "id" not in clicks.column_names:
         return clicks
-    same = clicks.group_by(["id", "visitor", "session", "item"], use_threads=False)
-    firsts = same.aggregate([("row", "min")])
-    return clicks.filter(pc.or_(unnamed, pc.is_in(clicks["row"], firsts["row_min"])))
+    keys = sorted({"id", "visitor", "session", "item"}.intersection(clicks.column_names))
+    firsts = clicks.group_by(keys, use_threads=False).aggregate([("row", "min")])["row_min"]
+    return clicks.filter(pc.or_(~_filled(clicks["id"]), pc.is_in(clicks["row"], firsts)))
 
 
-def _cut(clicks: pa.RecordBatch, users: dict[str, str]) -> pa.Table:
-    visitors, visit = _visits(clicks)
-    keys = pa.table({"visit": visit} | {name: clicks[name] for name in ("time", "order", "row")})
-    order = pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
-    times, is_named = clicks["time"].take(order), _filled(clicks["session"])[order]
-    is_idle = (np.diff(times) > IDLE_SECONDS) & ~is_named[1:]
-    begins = np.append(True, (np.diff(visit[order]) != 0) | is_idle)
-    # A session has one account, and purchases that follow each other are stored as one order.
-    for role, within in (("user", len(clicks)), ("transaction", 1)):
-        rows = np.flatnonzero(_filled(clicks[role])[order])
-        differs = np.diff(clicks[role].take(order[rows]).dictionary_encode().indices) != 0
-        is_inside = np.diff(np.flatnonzero(begins).searchsorted(rows, "right")) == 0
-        begins[rows[1:][differs & is_inside & (np.diff(rows) <= within)]] = True
-    starts = roll_over(np.flatnonzero(begins), len(clicks))
-    firsts, start = order[starts], np.array(times)[starts]
-    user_rows, signed_in = firsts.copy(), np.flatnonzero(_filled(clicks["user"])[order])
-    user_rows[starts.searchsorted(signed_in, "right") - 1] = order[signed_in]
-    visitor, user = visitors.take(firsts).dictionary_decode(), clicks["user"].take(user_rows)
-    if users:
-        linked = [users.get(name, "") for name in visitor.to_pylist()]
-        user = pc.if_else(_filled(user), user, linked)
-    items, actions = (clicks[role].take(order) for role in ("item", "action"))
-    rows = np.array(clicks["row"])[firsts]
-    # Sessions with no time come first, in the order of their rows.
-    ages = {"start": start, "age": np.where(np.isnan(start), rows - 2.0**52, start), "row": rows}
-    session = pc.replace_substring_regex(clicks["session"].take(firsts), "^\n.*", "")
-    ids = {"visitor": visitor, "user": user, "session": session}
-    return pa.table(as_lists(starts, items=items, actions=actions, times=times) | ids | ages)
-
-
-def _visits(clicks: pa.RecordBatch) -> tuple[pa.Array, np.ndarray]:
-    """Each click's visitor, and a number for each pair of visitor and session.
+def _by_visit(part: pa.Table) -> dict[str, Any]:
+    """Every role's column, sorted by `visit`: a number for each pair of visitor and session.
 
     Exports often name the visitor only from the login on. The rest of the session is theirs too.
     """
-    visitors, sessions = (clicks[name].dictionary_encode() for name in ("visitor", "session"))
+    blanks = dict.fromkeys(IDS, pa.repeat("", len(part))) | {"time": np.full(len(part), np.nan)}
+    clicks = {name: part[name].combine_chunks() for name in part.column_names}
+    clicks |= {n: clicks[n].fill_null("") for n in IDS if n in clicks and clicks[n].null_count}
+    sessions, visitors = (clicks.get(role, blanks[role]).dictionary_encode() for role in IDS[:2])
     visitor, session = np.array(visitors.indices, np.int64), np.array(sessions.indices)
-    if (known := _filled(clicks["visitor"])).any() and not known.all():
+    if (known := _filled(visitors.dictionary)[visitor]).any() and not known.all():
         owners = np.full(len(sessions.dictionary), visitor[~known][0])
         owners[session[known]] = visitor[known]
         shared = np.isin(session, session[known & (owners[session] != visitor)])
         visitor = np.where(known | shared, visitor, owners[session])
-    names = pa.DictionaryArray.from_arrays(visitor, visitors.dictionary)
-    return names, visitor * len(sessions.dictionary) + session
+    clicks["visitor"] = pa.DictionaryArray.from_arrays(visitor, visitors.dictionary)
+    clicks["visit"] = visitor * len(sessions.dictionary) + session
+    return blanks | dict(zip(clicks, _sorted(pa.table(clicks), "visit", "time", "order").columns))
+
+
+def _sorted(table: pa.Table, *keys: str) -> pa.RecordBatch:
+    present = [(key, "ascending") for key in keys if key in table.column_names]
+    return table.combine_chunks().to_batches()[0].sort_by(present)
 
 
 def _filled(column: pa.Array) -> np.ndarray:
     return np.array(pc.binary_length(column)) > 0
+
+
+def roll_over(starts: np.ndarray, total: int) -> np.ndarray:
+    """Where sessions start once those past the length limit go on as new ones."""
+    places = np.arange(total) - np.repeat(starts, np.diff(starts, append=total))
+    return np.flatnonzero(places % MAX_SESSION_LENGTH == 0)
 
 
 def as_lists(starts: np.ndarray, **columns: Any) -> dict[str, pa.ListArray]:

@@ -2,49 +2,51 @@
 
 import mmap
 import tempfile
-from collections.abc import Iterator
-from itertools import pairwise
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, pairwise
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 
 from foretree.errors import InputError
 
-SAMPLES_PER_PART = 256
+ROWS_PER_SAMPLE = 64
 
 
 class Spill:
-    """Tables wait in a nameless temporary file, and come back regrouped by a numeric column."""
+    """Tables wait at the end of a file, and come back regrouped by a numeric column."""
 
-    def __init__(self, key: str) -> None:
-        self._key = key
-        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (see `close`)
-        self._writer: Any = None
+    def __init__(self, key: str, file: IO[bytes]) -> None:
+        self._key, self._file, self._starts = key, file, list[int]()
 
     def add(self, table: pa.Table) -> None:
-        order = np.argsort(table[self._key].to_numpy(), kind="stable")
+        self._starts.append(self._file.tell())
         try:
-            self._writer = self._writer or pa.ipc.new_stream(self._file, table.schema)
-            self._writer.write_table(table.take(order).combine_chunks())
+            with pa.ipc.new_stream(self._file, table.schema) as writer:
+                writer.write(table.take(np.argsort(table[self._key].to_numpy(), kind="stable")))
         except OSError as error:
             advice = f"set TMPDIR to a folder with more room than {tempfile.gettempdir()}"
             raise InputError(f"cannot sort the clicks ({error.strerror}): {advice}") from error
 
-    def parts(self, rows: int) -> Iterator[pa.Table]:
-        """Parts of about that many rows, with rising ranges of the key. Equal keys share one."""
-        if self._writer is None:
+    def parts(self, count: float) -> Iterator[pa.Table]:
+        """About that many parts, with rising ranges of the key. Equal keys share one."""
+        if not self._starts:
             return
         spilled = pa.py_buffer(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ))
-        runs = list(pa.ipc.open_stream(spilled))
+        runs = [pa.ipc.open_stream(spilled[start:]).read_all() for start in self._starts]
         keys = [run[self._key].to_numpy() for run in runs]
-        step = max(1, rows // SAMPLES_PER_PART)
-        samples = np.sort(np.concatenate([run_keys[::step] for run_keys in keys]))
-        bounds = np.unique(samples[:: rows // step])[1:]
+        samples = np.sort(np.concatenate([each[::ROWS_PER_SAMPLE] for each in keys]))
+        bounds = np.unique(samples[:: int(len(samples) / count) + 1])[1:]
         edges = np.array([[0, *np.searchsorted(each, bounds), len(each)] for each in keys]).T
         for starts, ends in pairwise(edges):
             slices = [run[start:end] for run, start, end in zip(runs, starts, ends, strict=True)]
-            yield pa.Table.from_batches(slices).combine_chunks()
+            yield pa.concat_tables(slices, promote_options="default")
 
-    def close(self) -> None:
-        self._file.close()
+
+def in_background(function: Callable[[Any], Any], values: Iterable[Any]) -> Iterator[Any]:
+    """`map` on a second thread, which works while this one uses a result or makes a value."""
+    with ThreadPoolExecutor(1) as pool:
+        calls: Any = (pool.submit(function, value) for value in values)
+        yield from (call.result() for call, _ in pairwise(chain(calls, [None])))

@@ -74,10 +74,8 @@ class Translator:
         if not documents:
             return Translation([], set(), Counter(), [(messages[n], why) for n, why in broken])
         rows = RowFilter(Chunk([*documents.values()], np.fromiter(documents, int)), self._layout)
-        links = {
-            (row["user"], row["visitor"]) for row in self._interpreter.name_owners(rows).to_pylist()
-        }
         self._interpreter.keep_clicks(rows)
+        links = {(user, visitor) for visitor, user in rows.links}
         problems = [(messages[n], why) for n, why in sorted(broken + rows.broken)]
         return Translation(_clicks(rows, messages), links, rows.dropped, problems)
 

@@ -29,4 +29,4 @@ def small_parts(monkeypatch):
     """Makes a small file take the path of one that is larger than memory."""
     monkeypatch.setattr("foretree.readers.source.BLOCK_BYTES", 1_000)
     monkeypatch.setattr("foretree.readers.sessions.CLICKS_PER_PART", 200)
-    monkeypatch.setattr("foretree.readers.sessions.SESSIONS_PER_PART", 30)
+    monkeypatch.setattr("foretree.readers.sessions.CLICKS_PER_BATCH", 150)

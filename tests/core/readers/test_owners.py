@@ -82,3 +82,20 @@ def test_a_record_carries_only_what_the_file_says(write, content, record):
 def test_a_file_that_is_learned_twice_adds_nothing(write):
     path = write("session,item\n1,a\n1,b\n2,a\n2,b\n")
     assert list(Model().fit(read(path)).fit(read(path)).sessions()) == [["a", "b"]] * 2
+
+
+@pytest.mark.parametrize("account", ["ann", "bob", "cy"])
+@pytest.mark.parametrize("gap", [1, 10_000])
+def test_each_of_a_visitors_accounts_is_linked_though_only_logins_name_them(write, account, gap):
+    events = ",view,a", "ann,identify,", ",view,b", "bob,identify,", "cy,identify,", ",view,c"
+    rows = "".join(f"v,{event},{1706700000 + n * gap}\n" for n, event in enumerate(events))
+    model = Model().fit(read(write(f"device_id,user_id,event,item,ts\nother,,view,d,5\n{rows}")))
+    assert [item for session in model.sessions() for item in session] == ["d", "a", "b", "c"]
+    model.forget(account, user=True)
+    assert list(model.sessions()) == [["d"]]
+
+
+def test_files_with_different_columns_give_one_import(write):
+    timed = write("visitor_id,item,ts,event_id\nv,b,6,2\nv,a,5,1\nv,a,5,1\n", "timed.csv")
+    plain = write("session,item,step\ns,d,2\ns,c,1\n", "plain.csv")
+    assert list(read(timed, plain).sessions()) == [["c", "d"], ["a", "b"]]
