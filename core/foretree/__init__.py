@@ -7,6 +7,7 @@ from foretree.errors import ForetreeError, InputError, SnapshotError
 
 if TYPE_CHECKING:
     from foretree.answering.requests import Explanation, Visit
+    from foretree.mining.miner import Miner
     from foretree.mining.queries import TooManyResultsError
     from foretree.mining.results import Itemset, Pattern, Rule
     from foretree.model import Model
@@ -17,6 +18,7 @@ __all__ = [
     "ForetreeError",
     "InputError",
     "Itemset",
+    "Miner",
     "Model",
     "Pattern",
     "Prediction",
@@ -29,6 +31,7 @@ __all__ = [
 _HOMES = {
     "Explanation": "answering.requests",
     "Itemset": "mining.results",
+    "Miner": "mining.miner",
     "Model": "model",
     "Pattern": "mining.results",
     "Prediction": "records",

@@ -36,6 +36,7 @@ from foretree.mining.methods import Mining
 from foretree.options import Options
 from foretree.records import (
     Action,
+    Batch,
     Item,
     Moment,
     Prediction,
@@ -306,3 +307,6 @@ class Model(Mining):
             model.scorer.restore(profile.learned)
         models.fill(model.store, model.catalogue, saved)
         return model
+
+    def _mined(self) -> Batch:
+        return self.store.export()

@@ -1,7 +1,5 @@
 """The text cells of a CSV or TSV file."""
 
-from pathlib import Path
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,8 +8,10 @@ from pyarrow import csv
 from foretree.feeds.names import item_columns
 from foretree.readers.delimited import read_table
 from foretree.readers.headers import DELIMITERS, Header, split_line
-from foretree.readers.source import HAS_NUL, UNDECODABLE, WRONG_ENCODING, Source, arrow_copy
+from foretree.readers.source import HAS_NUL, UNDECODABLE, WRONG_ENCODING, Source
 
+COUNTED_BYTES = 1 << 18
+"""Lines are counted in parts that fit the processor's cache."""
 Cells = tuple[pa.Table, np.ndarray]
 """With the line of each row."""
 
@@ -40,18 +40,21 @@ def read_cells(source: Source, header: Header, wanted: dict[str, int], path: str
 def _read_clean_file(path: str, header: Header) -> Cells | None:
     """Arrow alone is several times quicker, if the file is UTF-8 with one full row on each line."""
     numbers = [str(number) for number in range(len(header.names))]
-    data = Path(path).read_bytes()
+    with pa.OSFile(path) as file:
+        data = file.read_buffer()
     try:
         table = csv.read_csv(
-            arrow_copy(data),
+            data,
             csv.ReadOptions(skip_rows=header.line, column_names=numbers),
             csv.ParseOptions(delimiter=header.delimiter),
             csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.string())),
         )
     except pa.ArrowInvalid:
         return None
-    lines = np.count_nonzero(np.frombuffer(data, np.uint8)[:-1] == ord("\n")) + 1
-    if len(table) != lines - header.line or b"\0" in data or not len(table):
+    codes = np.frombuffer(data, np.uint8)
+    parts = np.array_split(codes[:-1], len(codes) // COUNTED_BYTES + 1)
+    lines = 1 + sum(np.count_nonzero(part == ord("\n")) for part in parts)
+    if len(table) != lines - header.line or not codes.min() or not len(table):
         return None
     first = pc.utf8_trim(table[0], " \t\ufeff")
     # These are signs of a blank row, of files that were joined, and of a space before a quote.

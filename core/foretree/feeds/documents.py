@@ -14,42 +14,23 @@ from foretree.catalogue.entries import ITEM
 from foretree.errors import InputError
 from foretree.feeds.names import ODD_ITEM, attribute_names, item_of
 from foretree.feeds.numbers import number_of
+from foretree.readers.documents import json_lines, read_json
+from foretree.readers.fields import Chunk
 from foretree.readers.report import Broken
 from foretree.readers.source import UNDECODABLE, WRONG_ENCODING, Block, Source, arrow_copy
 from foretree.web.urls import is_url
 
-NOT_JSON = ValueError, msgspec.DecodeError, RecursionError
-Numbered = Iterator[tuple[int, Any]]
 
-
-def is_json(source: Source) -> bool:
-    first, *others = [line for line in map(str.strip, source.head) if line][:3] or [""]
-    return first.startswith(("{", "[")) or any(line[0] + line[-1] == "{}" for line in others)
-
-
-def read_json(source: Source, item: str | None) -> Iterator[tuple[Any, np.ndarray]]:
+def read_entries(source: Source, format: str, item: str | None) -> Iterator[Chunk]:
     """Tables or lists of objects, with their lines. In an array, those are positions from 1."""
-    first = next(line for line in map(str.strip, source.head) if line)
-    if first == "{" or first.startswith("[") or first.replace(" ", "").startswith('{"items":['):
-        yield _entries(source, enumerate(_whole_document(source), 1), item)
+    if format == "json":
+        yield from (_entries(source, chunk, item) for chunk in read_json(source, float))
         return
     for block in source.blocks():
         if (table := None if item else _as_table(block)) is not None:
-            yield table, block.first_line + np.arange(len(table))
+            yield Chunk(table, block.first_line + np.arange(len(table)))
         else:
-            yield _entries(source, _decoded_lines(source, block), item)
-
-
-def _whole_document(source: Source) -> list[Any]:
-    text = "".join(block.text for block in source.blocks())
-    if UNDECODABLE in text and not source.encoding_is_known:
-        source.broken(text.count("\n", 0, text.index(UNDECODABLE)) + 1, WRONG_ENCODING)
-    try:
-        document = msgspec.json.decode(text)
-    except NOT_JSON as error:
-        raise InputError(f"neither JSON Lines nor one JSON array: {error}") from None
-    entries = document.get("items", [document]) if isinstance(document, dict) else document
-    return entries if isinstance(entries, list) else [document]
+            yield _entries(source, json_lines(source, block, float), item)
 
 
 def _as_table(block: Block) -> pa.Table | None:
@@ -72,29 +53,19 @@ def _as_table(block: Block) -> pa.Table | None:
     return table if is_plain else None
 
 
-def _decoded_lines(source: Source, block: Block) -> Numbered:
-    for number, line in block.numbered_lines():
-        if UNDECODABLE in line:
-            source.broken(number, WRONG_ENCODING)
-            continue
+def _entries(source: Source, documents: Chunk, item: str | None) -> Chunk:
+    entries = {}
+    for line, document in zip(documents.lines.tolist(), documents.rows):
         try:
-            yield number, msgspec.json.decode(line)
-        except NOT_JSON as error:
-            source.broken(number, f"not JSON ({error})")
-
-
-def _entries(source: Source, documents: Numbered, item: str | None) -> tuple[list[Any], np.ndarray]:
-    entries, lines = [], []
-    for line, document in documents:
-        try:
-            entries.append(_as_entry(document, item) if isinstance(document, dict) else document)
-            lines.append(line)
+            entries[line] = _as_entry(document, item)
         except (Broken, InputError) as problem:
             source.broken(line, str(problem))
-    return entries, np.array(lines, np.int64)
+    return Chunk(list(entries.values()), np.fromiter(entries, int))
 
 
 def _as_entry(document: dict[str, Any], item: str | None) -> dict[str, Any]:
+    if UNDECODABLE.encode() in msgspec.json.encode(document):
+        raise Broken(WRONG_ENCODING)
     if item or ITEM not in document:
         document = dict(zip(attribute_names(list(document), item), document.values()))
     if isinstance(document[ITEM], str) and is_url(document[ITEM]):

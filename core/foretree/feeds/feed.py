@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,20 +16,17 @@ from foretree.catalogue.entries import FIXED_KINDS, ITEM, Entry, Loaded, check_e
 from foretree.errors import InputError
 from foretree.feeds import merchant
 from foretree.feeds.delimited import find_header, read_cells
-from foretree.feeds.documents import is_json, read_json
+from foretree.feeds.documents import read_entries
 from foretree.feeds.names import attribute_names
 from foretree.feeds.options import CatalogueOptions
 from foretree.feeds.sheet import Sheet
+from foretree.readers.documents import json_format
+from foretree.readers.fields import Chunk
 from foretree.readers.formats import check_is_data
 from foretree.readers.report import Report
 from foretree.readers.source import Source, arrow_copy, open_source
 
 OBJECT_ROWS = 1 << 13
-
-
-class Part(NamedTuple):
-    rows: pa.Table | list[Any]
-    lines: np.ndarray
 
 
 class Feed:
@@ -62,7 +59,7 @@ class Feed:
             self.report.add(update(rows), lines)
         return self.report
 
-    def _parts(self) -> Iterator[Part]:
+    def _parts(self) -> Iterator[Chunk]:
         report = self.report = Loaded(unit="line")
         with open_source(self._path, self._options.encoding, _Skips(report)) as source:
             yield from self._read(source)
@@ -70,7 +67,7 @@ class Feed:
         if not report.items:
             raise InputError(f"no items in {source.name}. {report}")
 
-    def _read(self, source: Source) -> Iterator[Part]:
+    def _read(self, source: Source) -> Iterator[Chunk]:
         options, magic = self._options, source.stream.peek(4)[:4]
         if magic == b"PAR1":
             self.report.unit = "row"
@@ -80,10 +77,10 @@ class Feed:
             sheet.type_columns(options, only_known=True)
         elif merchant.is_xml(source):
             sheet = self._merchant_sheet(*merchant.read_xml(source, options.encoding, options.item))
-        elif is_json(source):
-            yield from (Part(*part) for part in read_json(source, options.item))
+        elif format := json_format(head := [line.strip() for line in source.head if line.strip()]):
+            yield from read_entries(source, format, options.item)
             return
-        elif any(map(str.strip, source.head)):
+        elif head:
             check_is_data(source)
             sheet = self._delimited_sheet(source)
         else:
@@ -91,7 +88,7 @@ class Feed:
         for row, reason in sorted(sheet.broken.items()):
             entry = {ITEM: sheet.columns[ITEM][row].as_py()}
             self.report.skip(int(sheet.lines[row]), entry, reason)
-        yield Part(*sheet.good_rows())
+        yield Chunk(*sheet.good_rows())
 
     def _delimited_sheet(self, source: Source) -> Sheet:
         header = find_header(source.head, self._options.item)

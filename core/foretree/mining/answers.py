@@ -1,9 +1,6 @@
 """Answers a query of any kind from a copy of the sessions."""
 
-from collections.abc import Iterable
 from typing import Any
-
-import numpy as np
 
 from foretree.errors import InputError
 from foretree.mining.containment import matching_sessions
@@ -30,14 +27,3 @@ def answer(
         case ItemsetQuery():
             return TotalSupportTree.grow(batch, query, effort).itemsets()
     return matching_sessions(batch, query)
-
-
-def joined(batches: Iterable[Batch]) -> Batch:
-    """One batch of them all. Files are mined so: a model would let its oldest sessions go."""
-    names: dict[str, int] = {}
-    codes, lengths = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
-    for batch in batches:
-        numbers = np.array([names.setdefault(name, len(names)) for name in batch.names], np.int32)
-        codes.append(numbers[batch.codes])
-        lengths.append(batch.lengths[batch.lengths > 0])
-    return Batch(list(names), np.concatenate(codes), np.concatenate(lengths))

@@ -1,5 +1,6 @@
-"""The mining methods of `Model`."""
+"""The mining methods of `Model` and `Miner`."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -13,18 +14,19 @@ from foretree.mining.queries import (
     SessionQuery,
 )
 from foretree.mining.results import Itemset, Pattern, Results, Rule
-from foretree.records import Item, check_item_list, checked, item_name
-from foretree.store.store import Store
+from foretree.records import Batch, Item, check_item_list, checked, item_name
 
 
-class Mining:
+class Mining(ABC):
     """Each search works on its own copy of the sessions, so learning and predicting go on.
 
     A support is a count of sessions if it is an int, and a share of them if it is a float.
     A search that finds more than `limit` results raises `TooManyResultsError`.
     """
 
-    store: Store
+    @abstractmethod
+    def _mined(self) -> Batch:
+        """The sessions, which no other thread may change."""
 
     def patterns(
         self,
@@ -119,7 +121,7 @@ class Mining:
         """Answer a query of any kind, as it comes from a command or over HTTP."""
         from foretree.mining.answers import answer
 
-        return answer(self.store.export(), query, threads, progress)
+        return answer(self._mined(), query, threads, progress)
 
 
 def names_of(items: Collection[Item], argument: str) -> list[str]:

@@ -23,7 +23,8 @@ EXACT_FLOATS = 2**53
 TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 NULLS = ("", '""', "NULL", "null", "\\N", "#N/A", "(not set)", "undefined")
 
-_JSON = msgspec.json.Decoder(float_hook=str)  # An id such as 1.10 stays as it is written.
+_JSON = {str: msgspec.json.Decoder(float_hook=str), float: msgspec.json.Decoder()}
+"""By what a float is read as. As text, an id such as 1.10 stays as it is written."""
 _STRING_OR_NAN = re.compile(r'("(?:[^"\\]|\\.)*+"?)|-?(?:NaN|Infinity)')
 
 
@@ -34,12 +35,12 @@ class Chunk(NamedTuple):
     lines: np.ndarray
 
 
-def decode_json(text: str) -> Any:
+def decode_json(text: str, floats: type = str) -> Any:
     """Python's own encoder writes `NaN`, which JSON lacks. It is read as null."""
     if "NaN" in text or "Infinity" in text:
         text = _STRING_OR_NAN.sub(lambda found: found[1] or "null", text)
     try:
-        return _JSON.decode(text)
+        return _JSON[floats].decode(text)
     except (ValueError, RecursionError) as error:
         raise Broken(f"not JSON ({error})") from None
 

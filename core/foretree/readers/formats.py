@@ -26,8 +26,6 @@ NOT_DATA = {
 """By their first lines, the files that would otherwise pass for session lines."""
 
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst)$")
-_ONE_DOCUMENT = re.compile(r"[\[{]\n|\{.*\[\n|\[ *\{.*\n[^\[]|(\{|\[ *[\[{]).*\Z")
-"""JSON whose first line leaves it open, or that has only one line."""
 
 
 def find_format(source: Source, options: Options) -> str:
@@ -42,10 +40,8 @@ def find_format(source: Source, options: Options) -> str:
     if is_w3c or options.format or options.log_pattern:
         return "log" if is_w3c else options.format or "log"
     by_name = BY_EXTENSION.get(_COMPRESSED.sub("", source.name.lower()).rpartition(".")[2])
-    if _ONE_DOCUMENT.match("\n".join(head[:2])):
-        return "json"
-    if any(line.startswith(("{", "[")) and line.endswith(("}", "]")) for line in head[:2]):
-        return "jsonl"
+    if format := documents.json_format(head):
+        return format
     if find_header(source.head, options):
         return "csv"
     if any(access_logs.LOG_LINE.search(line[:2_000]) for line in head) and by_name != "csv":
@@ -66,7 +62,7 @@ def read_chunks(source: Source, format: str, options: Options) -> Iterator[Chunk
     """The rows of an input in any format but those with a session on each line."""
     readers = {
         "csv": delimited.read_delimited(source, options),
-        "jsonl": documents.read_json_lines(source),
+        "jsonl": (documents.json_lines(source, block) for block in source.blocks()),
         "json": documents.read_json(source),
         "parquet": frames.read_parquet(source),
         "frame": frames.read_frame(source),

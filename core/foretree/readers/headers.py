@@ -44,7 +44,7 @@ def find_header(head: list[str], options: Options) -> Header | None:
         candidates.append((0, " "))
     line, delimiter = max(candidates, key=lambda candidate: score(*candidate), default=(0, ","))
     header = Header(line + 1, delimiter, split_line(head[line], delimiter))
-    return header if score(line, delimiter) >= 2 else None
+    return header if score(line, delimiter) >= 2 and options.header is not False else None
 
 
 def unknown_header(head: list[str], options: Options) -> Header:
@@ -58,17 +58,24 @@ def unknown_header(head: list[str], options: Options) -> Header:
             "or --visitor (as numbers if there is no header), or --format lines if each line is "
             "a session of items between spaces"
         )
-    columns = zip(names, zip(*(line.split(delimiter) for _, line in others)))
-    is_header = any(_is_heading(name, cells) for name, cells in columns)
-    if str(options.item).isdecimal() and not is_header:
-        return Header(0, delimiter, [str(n + 1) for n in range(len(names))])
-    return Header(number, delimiter, names)
+    is_header = options.header
+    if is_header is None:
+        columns = zip(names, zip(*(line.split(delimiter) for _, line in others)))
+        is_header = not str(options.item).isdecimal() or _is_header(dict(columns))
+    numbers = [str(n + 1) for n in range(len(names))]
+    return Header(number, delimiter, names) if is_header else Header(0, delimiter, numbers)
 
 
-def _is_heading(name: str, cells: tuple[str, ...]) -> bool:
-    """A usual name that no cell repeats, or a word above cells that all have digits."""
-    has_digits, *below = (re.search(r"\d", cell) for cell in (name, *cells))
-    return bool(matches([name], ANY_USUAL) and name not in cells) or (all(below) and not has_digits)
+def _is_header(columns: dict[str, tuple[str, ...]]) -> bool:
+    """Signs are a usual name that no cell repeats, and a word above cells that all have digits."""
+    unique = [name for name, cells in columns.items() if name not in cells]
+    digits = [[re.search(r"\d", c) for c in (name, *cells)] for name, cells in columns.items()]
+    if matches(unique, ANY_USUAL) or any(all(below) and not first for first, *below in digits):
+        return True
+    are_words = all(name[:1].isalpha() and name in unique for name in columns)
+    if columns and are_words and not any(first and any(below) for first, *below in digits):
+        raise InputError("the first line may be a header or a click: give --header or --no-header")
+    return False
 
 
 def split_line(line: str, delimiter: str) -> list[str]:

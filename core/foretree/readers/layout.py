@@ -57,11 +57,8 @@ def find_layout(sample: Sample, options: Options) -> Layout:
         raise InputError(
             "its sequences overlap: give the RecBole file that has a click in each row"
         )
-    if (
-        "visitor" not in named
-        and "session" not in layout
-        and layout.is_called("visitor", ADDRESSES)
-    ):
+    is_by_address = "session" not in layout and layout.is_called("visitor", ADDRESSES)
+    if is_by_address and "visitor" not in named:
         _check_clients(layout, sample)
     orders = sample.get(layout.get("transaction", ("",))[0], [""])
     if all(orders) and not {"session", "event"} & {*layout, *named}:
@@ -89,7 +86,8 @@ def _values(sample: Sample, names: tuple[str, ...]) -> set[str]:
 
 def _check_clients(layout: Layout, sample: Sample) -> None:
     columns = layout["visitor"][:1] + layout.get("forwarded", ())
-    if hides_clients(_values(sample, columns), _values(sample, layout.get("agent", ()))):
+    agents, requests = _values(sample, layout.get("agent", ())), len(sample.get(columns[0], ()))
+    if hides_clients(_values(sample, columns), agents, requests):
         raise InputError(
             f"{columns[0]!r} seems to hold a proxy or the site itself, so all visitors would be "
             "one: find the client with --visitor or --log-pattern, or keep it with --visitor "

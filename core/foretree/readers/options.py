@@ -17,6 +17,7 @@ class Options:
     format: str | None = None
     encoding: str | None = None
     log_pattern: str | None = None
+    header: bool | None = None
     preset: str | None = None
     item: str | None = None
     session: str | None = None

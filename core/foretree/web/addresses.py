@@ -30,6 +30,7 @@ CLOUDFLARE = """
 """
 _CLOUDFLARE_NETWORKS = list(map(ip_network, CLOUDFLARE.split()))
 MAX_AGENTS_PER_CLIENT = 4
+MANY_REQUESTS = 100
 WITH_PORT = re.compile(r"^(?:\[(.+)\]|([\d.]+)):\d+$")
 HOST_NAME = re.compile(r"([\w-]+\.)+[A-Za-z]+")
 
@@ -47,19 +48,25 @@ def client_address(peers: str, forwarded: str = "") -> str:
 
 def is_proxy(address: str) -> bool:
     """A private address, or one of Cloudflare's."""
-    if PRIVATE.match(address):
-        return True
+    return bool(PRIVATE.match(address)) or _is_cloudflares(address)
+
+
+def _is_cloudflares(address: str) -> bool:
     with suppress(ValueError):
         parsed = ip_address(address.removeprefix("::ffff:"))
         return any(parsed in network for network in _CLOUDFLARE_NETWORKS)
     return False
 
 
-def hides_clients(logged: Collection[str], agents: Collection[str]) -> bool:
-    """Whether many browsers stand behind each address, and none of these is a client's own."""
-    addresses = set(map(client_address, logged))
-    is_crowded = len(agents) > MAX_AGENTS_PER_CLIENT * len(addresses) > 0
-    return is_crowded and all(is_proxy(each) or not is_address(each) for each in addresses)
+def hides_clients(logged: Collection[str], agents: Collection[str], requests: int) -> bool:
+    """Whether so many requests, with these distinct addresses and agents, show only proxies."""
+    if not (addresses := set(map(client_address, logged))):
+        return False
+    if len(addresses) == 1 and len(agents) != 1 and requests >= MANY_REQUESTS:
+        return True
+    if len(agents) > MAX_AGENTS_PER_CLIENT * len(addresses):
+        return all(is_proxy(each) or not is_address(each) for each in addresses)
+    return all(map(_is_cloudflares, addresses))
 
 
 def household(address: str) -> str:

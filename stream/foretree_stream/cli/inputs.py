@@ -78,6 +78,7 @@ FIELD_FLAGS = [
 ]
 FILE_FLAGS = [
     click.option("--format", type=click.Choice(FORMATS), help="[default: recognised]"),
+    click.option("--header/--no-header", default=None, help="Of a table.  [default: recognised]"),
     click.option("--log-pattern", metavar="FORMAT", help="The nginx log_format of a text log."),
     click.option("--encoding", help="Of files with no byte order mark.  [default: utf-8]"),
 ]

@@ -73,6 +73,8 @@ FORMS = {
     "json ids": JSON_LINES.replace('"item"', '"product_id"'),
     "json array": json.dumps(OBJECTS, indent=2),
     "json body": json.dumps({"items": OBJECTS}),
+    "a shop's reply": json.dumps({"products": OBJECTS}),
+    "json with NaN": JSON_LINES.replace("}", ', "weight": NaN}'),
     "parquet": parquet(OBJECTS),
 }
 
@@ -136,7 +138,7 @@ def test_a_number_that_reads_two_ways_needs_a_word_from_the_user(load):
         ("item,price\n", "no items in"),
         ("", "no items in"),
         ("<html><body>Sign in</body></html>", "no items in"),
-        ("[\n{", "neither JSON Lines nor one JSON array"),
+        ("[\n{", "not JSON.*give one JSON array, or an object on each line"),
     ],
     ids=lambda value: f"{value!r:.20}",
 )

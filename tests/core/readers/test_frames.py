@@ -5,7 +5,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from foretree import Model
+from foretree import Miner, Model
 from foretree.errors import InputError
 from foretree.readers import read
 
@@ -38,6 +38,12 @@ FRAMES = {
     "arrow stream": lambda columns: pa.table(columns).to_reader(1),
     "any other": OnlyTheInterface,
 }
+
+
+@pytest.mark.parametrize("kind", FRAMES)
+def test_a_frame_is_mined_as_a_model_of_it_would_be(kind):
+    found = Miner(FRAMES[kind](CLICKS)).patterns(1)
+    assert list(found) == list(Model(frozen=True).fit(FRAMES[kind](CLICKS)).patterns(1)) != []
 
 
 @pytest.mark.parametrize("kind", FRAMES)

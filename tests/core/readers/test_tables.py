@@ -98,7 +98,7 @@ def test_columns_can_be_named_and_without_a_header_numbered(load):
         ("outs:\n- md5: ab\n  path: clicks.csv\n", "dvc pull"),
         ("404: Not Found", "an HTTP error"),
         ("<!DOCTYPE html>\n<html>\n", "a web page"),
-        ('[{"user": 1, "item": 2},\n', "not JSON.*one array of events"),
+        ('[{"user": 1, "item": 2},\n', "not JSON.*one JSON array"),
         (b"\xfd7zXZ\0 and then no xz at all", "Corrupt"),
         (b"PK\x03\x04", "save it as CSV"),
         (gzip.compress(TABLE.encode(), mtime=0)[:-12], "ended before"),
@@ -242,6 +242,16 @@ def test_an_unknown_header_is_no_session_when_columns_go_by_number(load):
     assert load("user,thing\nann,hat\n", visitor="1", item="2")[0] == [["hat"]]
     with pytest.raises(InputError, match="'wann' may be the time"):
         load("wer,was,wann\n" + ROWS, visitor="wer", item="was")
+
+
+@pytest.mark.parametrize("first", ["wer,was", "Spalte1,Spalte2"])
+def test_a_first_line_that_may_be_a_header_or_a_click_needs_a_word_from_the_user(load, first):
+    table, columns = f"{first}\nann,hat\nann,cap\n", {"visitor": "1", "item": "2"}
+    with pytest.raises(InputError, match="--header or --no-header"):
+        load(table, **columns)
+    assert load(table, header=True, **columns)[0] == [["hat", "cap"]]
+    assert load(table, header=False, **columns)[0] == [first.split(",")[1:], ["hat", "cap"]]
+    assert load("ann,hat\nann,cap\n", **columns)[0] == [["hat", "cap"]]
 
 
 def test_a_list_in_a_cell_gives_a_row_for_each_item(load):

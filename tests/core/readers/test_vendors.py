@@ -314,6 +314,20 @@ def test_a_log_that_shows_only_the_proxy_is_refused_unless_that_is_meant(load):
     assert load(as_lines(map(combined, hits)), "log")[0] == one_session
 
 
+@pytest.mark.parametrize(
+    ("peers", "agents", "requests"),
+    [(["10.0.0.2"], 0, 100), (["203.0.113.9"], 3, 100), (["172.70.1.1", "162.158.2.2"], 1, 4)],
+    ids=["no agents are logged", "a public proxy", "Cloudflare"],
+)
+def test_a_log_with_few_agents_that_shows_only_proxies_is_refused(load, peers, agents, requests):
+    hits = [Hit(1, ANN, "/", agent=f"{BROWSER}.{n % (agents or 1)}") for n in range(requests)]
+    lines = [combined(hit, peers[n % len(peers)]) for n, hit in enumerate(hits)]
+    log = as_lines(line if agents else line.partition(' "-"')[0] for line in lines)
+    with pytest.raises(InputError, match="all visitors would be one"):
+        load(log, "log")
+    assert load(log, "log", visitor="client_ip")[1].kept == requests
+
+
 def test_the_sites_own_host_is_not_taken_for_its_one_visitor(load):
     rows = [{"host": "shop.example", "url": "/", "user_agent": f"{BROWSER}.{n}"} for n in range(5)]
     with pytest.raises(InputError, match="'host' seems to hold a proxy or the site itself"):

@@ -59,7 +59,7 @@ class Source:
 
     @cached_property
     def _batch(self) -> "Batch":
-        from foretree.mining.answers import joined
+        from foretree.mining.miner import joined
 
         if self._chosen() == "state" and self.state:
             from foretree.model import Model
