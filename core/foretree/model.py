@@ -24,7 +24,6 @@ from foretree.answering.requests import (
     shelf_request,
 )
 from foretree.answering.shelves.explanation import explain_shelf
-from foretree.answering.shelves.filling import check_attributes
 from foretree.answering.trails import trails, with_trails
 from foretree.catalogue.catalogue import Catalogue
 from foretree.catalogue.entries import Loaded
@@ -99,7 +98,7 @@ class Model(Mining):
         self.scorer.use(self.catalogue)
         self.tuner = OnlineTuner(self.store, self.scorer, adapt=not options.frozen)
         self.trainer = Trainer(self.store, self.tuner)
-        self._shards = local = LocalShards(
+        self.own_shards = local = LocalShards(
             self.store, self.catalogue, self.scorer, options.min_visitors
         )
         self.engine = Engine(lambda: local)
@@ -158,7 +157,7 @@ class Model(Mining):
     ) -> list[Prediction]:
         """Up to `k` likely next items, best first. `exclude_seen` leaves out the query's own."""
         # The engine would only pass it on, having no trail to join and no fallback to add.
-        return self._shards.predict_one(request_for(items, k, exclude, only, exclude_seen))
+        return self.own_shards.predict_one(request_for(items, k, exclude, only, exclude_seen))
 
     def predict_many(
         self,
@@ -171,7 +170,7 @@ class Model(Mining):
         """`predict` for each query, on every core."""
         request = request_for([], k, exclude, only, exclude_seen)
         lists = request.exclude, request.only, request.exclude_seen
-        return self._shards.predict_many(list(queries), [lists], request.k)
+        return self.own_shards.predict_many(list(queries), [lists], request.k)
 
     def popular(
         self,
@@ -182,7 +181,7 @@ class Model(Mining):
         exclude_seen: bool = False,
     ) -> list[Prediction]:
         """The most frequent items under the same filters, each scored by its share of events."""
-        return popular(self._shards, [request_for(items, k, exclude, only, exclude_seen)])[0]
+        return popular(self.own_shards, [request_for(items, k, exclude, only, exclude_seen)])[0]
 
     def explain(
         self,
@@ -204,11 +203,10 @@ class Model(Mining):
 
     def explain_request(self, request: Request) -> list[Explanation]:
         """`explain`, for a request as the engine takes it."""
-        shards = self._shards
+        shards = self.own_shards
         (request,) = with_trails(shards, [request])
         if not request.is_shelf():
             return shards.explain(request)
-        check_attributes(shards, request, trusted=True)
         return explain_shelf(shards, request)
 
     def recommend(
@@ -247,12 +245,12 @@ class Model(Mining):
     def chance_of_going_on(self, items: Sequence[Item]) -> float:
         """That another click follows at all. Times a score, it is the chance that an item does."""
         check_item_list(type(items), "a query")
-        add_onward(self._shards, [answer := Answer([], "none", list(items))])
+        add_onward(self.own_shards, [answer := Answer([], "none", list(items))])
         return answer.onward
 
     def trail(self, session: Item | None = None, visitor: Item | None = None) -> list[str]:
         """The items so far of the open session that `add` would extend."""
-        return trails(self._shards, [Request(session=session, visitor=visitor)])[0]
+        return trails(self.own_shards, [Request(session=session, visitor=visitor)])[0]
 
     def set_items(self, items: Any) -> Loaded:
         """Add to the catalogue or update it, from objects or a table with an `item` column.

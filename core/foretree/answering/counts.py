@@ -7,12 +7,8 @@ Taking several numbers of newest sessions makes it suit a busy news site and a q
 
 import numpy as np
 
-from foretree.answering.questions import Question
-from foretree.answering.shards import Shards
-from foretree.catalogue.catalogue import Catalogue
 from foretree.kernels.jit import Ints, Longs, kernel
 from foretree.store.index import bisect
-from foretree.store.store import Store
 from foretree.store.tree import Forest, Tree, count_of, sessions_with
 
 ALL_TIME = -1
@@ -27,19 +23,6 @@ LEAST_SECONDS = 3_600
 """Added to a window's span, so that the first few sessions of a new shard are no trend."""
 PRIOR_SESSIONS = 200
 """A window with this many sessions has half its weight, since a small one shows mostly chance."""
-
-
-class AskNow(Question[int]):
-    def answer(self, store: Store, catalogue: Catalogue) -> int:
-        return int(max((shard.clock.now for shard in store.active_shards()), default=0))
-
-    def accepts(self, reply: int) -> bool:
-        return 0 <= reply < 2**32
-
-
-def newest_time(shards: Shards) -> int:
-    """The model's event time, or 0 if its sessions have no times."""
-    return max(shards.gather(AskNow()))
 
 
 @kernel

@@ -10,7 +10,7 @@ from foretree.answering.onward import add_onward
 from foretree.answering.popular import popular
 from foretree.answering.requests import Answer, Request, check_purpose
 from foretree.answering.shards import Shards
-from foretree.answering.shelves.filling import answer_of, check_attributes, fill
+from foretree.answering.shelves.filling import answer_of, fill
 from foretree.answering.shelves.ranking import rank
 from foretree.answering.trails import with_trails
 from foretree.errors import InputError
@@ -84,12 +84,9 @@ def _answer_alone(shards: Shards, request: Request, trusted: bool) -> Answer:
             return Answer([], "none", [], sessions=history(shards, request.visitor))
         if request.candidates is not None:
             return rank(shards, request)
-        check_attributes(shards, request, trusted)
-        return answer_of(fill(shards, request), request)
+        return answer_of(fill(shards, request, trusted), request)
     except InputError as error:
         return Answer([], "none", request.items or [], error=str(error))
-    except (OverflowError, RecursionError):
-        return Answer([], "none", [], error="a filter nests too deep, or has too large a number")
 
 
 def _fall_back(shards: Shards, requests: Sequence[Request], answers: list[Answer]) -> None:

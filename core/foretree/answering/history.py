@@ -2,22 +2,20 @@
 
 from itertools import chain, pairwise
 
-from foretree.answering.questions import Question
+from foretree.answering.questions import OwnShards, Question
 from foretree.answering.requests import Visit
 from foretree.answering.shards import Shards
-from foretree.catalogue.catalogue import Catalogue
 from foretree.records import ACTIONS, Item
 from foretree.scorers.queries import Codec
-from foretree.store.store import Store
 
 
 class AskHistory(Question[list[Visit]]):
     visitor: str
     newest: int | None
 
-    def answer(self, store: Store, catalogue: Catalogue) -> list[Visit]:
-        items, actions, lengths, times = store.history(self.visitor, self.newest or None)
-        names = Codec(store.vocabulary).names(items.tolist())
+    def answer(self, own: OwnShards) -> list[Visit]:
+        items, actions, lengths, times = own.store.history(self.visitor, self.newest or None)
+        names = Codec(own.store.vocabulary).names(items.tolist())
         kinds = list(map(ACTIONS.__getitem__, actions.tolist()))
         bounds = pairwise([0, *lengths.cumsum().tolist()])
         return [

@@ -7,13 +7,11 @@ import numpy as np
 from msgspec import Struct
 
 from foretree.answering.counts import ALL_TIME, count_items
-from foretree.answering.questions import Question
+from foretree.answering.questions import OwnShards, Question
 from foretree.answering.shards import Shards
-from foretree.catalogue.catalogue import Catalogue
 from foretree.kernels.jit import Flags, Hashes, Ints, Longs, kernel
 from foretree.scorers.filters import NOBODY, add_witnesses, seen_by_enough
 from foretree.scorers.queries import Codec
-from foretree.store.store import Store
 from foretree.store.tree import Forest
 
 
@@ -42,9 +40,9 @@ class AskCounts(Question[Counts]):
     min_visitors: int
     now: int
 
-    def answer(self, store: Store, catalogue: Catalogue) -> Counts:
-        items = Codec(store.vocabulary).ids(self.names)
-        return Counts(*_survey(store.forest, items, self.min_visitors, self.now))
+    def answer(self, own: OwnShards) -> Counts:
+        items = Codec(own.store.vocabulary).ids(self.names)
+        return Counts(*_survey(own.store.forest, items, self.min_visitors, self.now))
 
     def accepts(self, reply: Counts) -> bool:
         shapes = (len(self.names),), (len(self.names), self.min_visitors)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from foretree.answering.questions import Question
 from foretree.answering.requests import Explanation, Request
 from foretree.answering.selection import filters_for
+from foretree.answering.top_items import TopItems
 from foretree.catalogue.catalogue import Catalogue
 from foretree.kernels.collector import collector_paused
 from foretree.records import Item, Prediction
@@ -27,13 +28,13 @@ Reply = TypeVar("Reply")
 
 
 class LocalShards:
-    __slots__ = ("_plain", "catalogue", "min_visitors", "scorer", "store")
+    __slots__ = ("_plain", "catalogue", "min_visitors", "scorer", "store", "top_items")
 
     def __init__(
         self, store: Store, catalogue: Catalogue, scorer: Scorer, min_visitors: int
     ) -> None:
         self.store, self.scorer, self.min_visitors = store, scorer, min_visitors
-        self.catalogue = catalogue
+        self.catalogue, self.top_items = catalogue, TopItems(store, catalogue)
         self._plain: list[Any] = [(None, None)] * 2
 
     @property
@@ -46,7 +47,7 @@ class LocalShards:
 
     def gather(self, question: Question[Reply]) -> list[Reply]:
         with self.store.reading:
-            return [question.answer(self.store, self.catalogue)]
+            return [question.answer(self)]
 
     def predict(self, requests: Sequence[Request]) -> list[list[Prediction]]:
         """Requests share kernel calls whatever their filters, if they are for as many items."""

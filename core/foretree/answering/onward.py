@@ -6,14 +6,12 @@ import numpy as np
 from msgspec import Struct
 
 from foretree.answering.item_stats import item_stats
-from foretree.answering.questions import Question
+from foretree.answering.questions import OwnShards, Question
 from foretree.answering.requests import Answer
 from foretree.answering.shards import Shards
-from foretree.catalogue.catalogue import Catalogue
 from foretree.records import item_name
 from foretree.scorers import exits
 from foretree.scorers.queries import Codec
-from foretree.store.store import Store
 
 
 class Step(Struct, array_like=True):
@@ -35,13 +33,13 @@ class AskExits(Question[list[np.ndarray]]):
     shards: int
     """In the whole model."""
 
-    def answer(self, store: Store, catalogue: Catalogue) -> list[np.ndarray]:
-        codec, counts = Codec(store.vocabulary), []
+    def answer(self, own: OwnShards) -> list[np.ndarray]:
+        codec, counts = Codec(own.store.vocabulary), []
         for step in self.steps:
             ids = codec.ids([step.previous or step.item, step.item, *step.candidates])
             previous = int(ids[0]) if step.previous else exits.LANDING
             counts.append(
-                exits.count_steps(store.forest, previous, int(ids[1]), ids[2:], self.shards)
+                exits.count_steps(own.store.forest, previous, int(ids[1]), ids[2:], self.shards)
             )
         return counts
 

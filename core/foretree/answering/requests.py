@@ -92,9 +92,11 @@ def _is_default(value: object) -> bool:
 
 def rank_request(candidates: Collection[Item], items: Collection[Item], visitor: Any) -> Request:
     """A request from a call of `rank`."""
-    request = checked(Request, candidates=item_list(candidates, "candidates"), visitor=visitor)
+    request = Request() if visitor is None else checked(Request, visitor=visitor)
+    request.candidates = item_list(candidates, "candidates")
     check_item_list(type(items), "a query")
-    return replace(request, items=item_list(items, "a query"))
+    request.items = item_list(items, "a query")
+    return request
 
 
 def request_for(
@@ -115,7 +117,9 @@ def request_for(
 
 
 def item_list(items: Any, role: str) -> list[Item]:
-    if isinstance(items, str | bytes) or not isinstance(items, Collection):
+    if type(items) is not list and (
+        isinstance(items, str | bytes) or not isinstance(items, Collection)
+    ):
         raise InputError(f"{role} must be a list of items, not {type(items).__name__}")
     if len(items) > MAX_SESSION_LENGTH:
         raise InputError(f"{role} has at most {MAX_SESSION_LENGTH:,} items")

@@ -1,9 +1,5 @@
 """The part of the catalogue that a shelf draws on."""
 
-from functools import reduce
-from operator import and_
-from typing import Any
-
 import numpy as np
 from msgspec import Struct
 from pyroaring import BitMap
@@ -11,7 +7,7 @@ from pyroaring import BitMap
 from foretree.answering.requests import Request
 from foretree.catalogue.catalogue import Catalogue
 from foretree.catalogue.sets import as_ids, as_set
-from foretree.catalogue.where import NO_ITEM
+from foretree.catalogue.where import Conditions
 from foretree.kernels.jit import Flags
 from foretree.store.vocabulary import Vocabulary
 
@@ -19,29 +15,21 @@ from foretree.store.vocabulary import Vocabulary
 class Scope(Struct, frozen=True):
     """It names no item by its id, so that each split process can work it out for itself."""
 
-    wheres: tuple[dict[str, Any], ...] = ()
-    """All must hold. With none, items that no catalogue lists are in scope too."""
-    last: str | None = None
-    """The item that `same` refers to."""
+    conditions: Conditions | None = None
+    """All must hold. With None, items that no catalogue lists are in scope too."""
     distinct: str | None = None
     unlike: tuple[str, ...] = ()
     """Items that have the same value of `distinct` as one of these are out of scope."""
 
-    def narrowed(self, where: dict[str, Any]) -> "Scope":
-        return Scope((*self.wheres, where), self.last, self.distinct, self.unlike)
-
-    def key(self) -> str:
-        """The same for scopes that hold the same items, as far as that is quick to tell."""
-        key = repr((self.wheres, self.distinct, self.unlike))
-        return f"{key}{self.last}" if "same" in key else key
+    def narrowed(self, conditions: Conditions) -> "Scope":
+        return Scope((self.conditions or ()) + conditions, self.distinct, self.unlike)
 
     def items(self, vocabulary: Vocabulary, catalogue: Catalogue) -> BitMap:
         """The available items in scope. The caller holds `store.reading`."""
-        last = self._last(vocabulary)
-        sets = [catalogue.select(where, last) for where in self.wheres]
-        if not sets:
-            sets.append(BitMap(range(len(vocabulary.names))) - catalogue.unavailable)
-        items = reduce(and_, sets)
+        if self.conditions is None:
+            items = BitMap(range(len(vocabulary.names))) - catalogue.unavailable
+        else:
+            items = catalogue.select(self.conditions)
         if self.distinct and self.unlike:
             ids, others = as_ids(items), [vocabulary.get(name, 0) for name in self.unlike]
             taken = catalogue.keys(self.distinct, np.array(others, np.int32))
@@ -54,12 +42,7 @@ class Scope(Struct, frozen=True):
             flags = np.zeros(len(vocabulary.names) + 1, np.bool_)
             flags[as_ids(self.items(vocabulary, catalogue))] = True
             return flags
-        last = self._last(vocabulary)
-        each = [catalogue.flags(where, last) for where in self.wheres]
-        return reduce(and_, each) if each else None
-
-    def _last(self, vocabulary: Vocabulary) -> int:
-        return NO_ITEM if self.last is None else vocabulary.get(self.last, NO_ITEM)
+        return None if self.conditions is None else catalogue.flags(self.conditions)
 
 
 EVERYTHING = Scope()

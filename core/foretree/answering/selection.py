@@ -6,10 +6,10 @@ from itertools import repeat
 import numpy as np
 
 from foretree.answering.requests import Request
-from foretree.answering.scope import scope_of
+from foretree.answering.scope import EVERYTHING, scope_of
 from foretree.answering.shards import Shards
 from foretree.catalogue.sets import holds
-from foretree.kernels.jit import Flags, Floats
+from foretree.kernels.jit import Flags, Floats, Longs
 from foretree.records import Prediction, fingerprints
 from foretree.scorers.filters import Filters, make_filters, wanted
 from foretree.scorers.queries import Codec
@@ -32,11 +32,18 @@ def best_of(
     shards: Shards, request: Request, names: Sequence[str], scores: Floats, is_public: Flags
 ) -> list[Prediction]:
     """The best that the request's filters let through, of those that are public or its own."""
+    places = places_of_best(shards, request, names, scores, is_public)
+    return predictions_of(map(names.__getitem__, places.tolist()), scores[places].tolist())
+
+
+def places_of_best(
+    shards: Shards, request: Request, names: Sequence[str], scores: Floats, is_public: Flags
+) -> Longs:
     with shards.store.reading:
         codec = Codec(shards.store.vocabulary)
         query, items = codec.ids(request.items or ()), codec.ids(names)
         allowed = wanted(filters_for(shards, codec, request, False), query, items, is_public)
-        if (scope := scope_of(request)).wheres or scope.unlike:
+        if (scope := scope_of(request)) != EVERYTHING:
             allowed &= holds(scope.items(codec.vocabulary, shards.catalogue), items)
     places = allowed.nonzero()[0]
     scores = scores[places]
@@ -45,5 +52,4 @@ def best_of(
         places, scores = places[in_reach], scores[in_reach]
     names = list(map(names.__getitem__, places.tolist()))
     # Ties break as they do in the scorers' own cut.
-    best = np.lexsort((fingerprints(names), -scores))[: request.k]
-    return predictions_of(map(names.__getitem__, best.tolist()), scores[best].tolist())
+    return places[np.lexsort((fingerprints(names), -scores))[: request.k]]

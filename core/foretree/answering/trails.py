@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from foretree.answering.questions import Question
+from foretree.answering.questions import OwnShards, Question
 from foretree.answering.requests import Request
 from foretree.answering.shards import Shards
-from foretree.catalogue.catalogue import Catalogue
 from foretree.limits import MAX_SESSION_LENGTH
 from foretree.records import Item, item_name
 from foretree.scorers.queries import Codec
@@ -31,8 +30,8 @@ class AskTrails(Question[list[Trail]]):
     keys: list[tuple[str | None, str | None]]
     """Sessions and visitors."""
 
-    def answer(self, store: Store, catalogue: Catalogue) -> list[Trail]:
-        return [_newest_trail(store, *key) for key in self.keys]
+    def answer(self, own: OwnShards) -> list[Trail]:
+        return [_newest_trail(own.store, *key) for key in self.keys]
 
     def accepts(self, reply: list[Trail]) -> bool:
         return len(reply) == len(self.keys)

@@ -1,6 +1,6 @@
 """`Catalogue`: the items that a shop offers, in columns by the vocabulary's ids."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from threading import Lock
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from pyroaring import BitMap
 from foretree.catalogue.budget import Admission, Usage
 from foretree.catalogue.categories import CategoryColumn
 from foretree.catalogue.changes import Change, Changes, decode, encode, from_objects
-from foretree.catalogue.columns import ONE_OF, AvailabilityColumn, Column, NumberColumn, Test
+from foretree.catalogue.columns import AvailabilityColumn, Column, NumberColumn
 from foretree.catalogue.entries import (
     AVAILABLE,
     CATEGORY,
@@ -23,10 +23,10 @@ from foretree.catalogue.entries import (
     check_entries,
     check_entry_list,
 )
-from foretree.catalogue.filters import Conditions, Filters
+from foretree.catalogue.filters import Filters
 from foretree.catalogue.sets import as_ids, as_set, set_members
 from foretree.catalogue.texts import TextColumn
-from foretree.catalogue.where import NO_ITEM, Condition, find_column, is_private, parse_where
+from foretree.catalogue.where import NO_ITEM, Conditions, find_column, is_private, parse_where
 from foretree.errors import InputError
 from foretree.kernels.arrays import resized
 from foretree.kernels.jit import Flags, Hashes, Ints
@@ -73,7 +73,7 @@ class Catalogue:
         self._listed_set, self._offered = BitMap(), BitMap()
         self._held, self._name_bytes = BitMap(), 0
         """The items that are listed or unavailable, and the size of their names."""
-        self._filters, self._filtering = Filters(self._offered), Lock()
+        self._filters, self._filtering = Filters(self._offered, self._columns.get), Lock()
         self._reserve(FIRST_ROOM)
         self._size = 0
         """Above every id in use."""
@@ -95,7 +95,7 @@ class Catalogue:
     @property
     def nbytes(self) -> int:
         """Not counting the items' names, which are the vocabulary's."""
-        columns = sum(column.nbytes(self._size) for column in self._columns.values())
+        columns = sum(column.nbytes(self._size) for column in self._columns.copy().values())
         return columns + self._size + self._filters.nbytes
 
     def usage(self) -> Usage:
@@ -148,27 +148,23 @@ class Catalogue:
         entries = [{ITEM: item_name(item), AVAILABLE: bool(available)} for item in items]
         self.update(entries).require_all()
 
-    def check(self, where: Mapping[str, Any], trusted: bool) -> None:
-        """Refuse what `select` would, without selecting."""
-        self._conditions(where, NO_ITEM, trusted)
+    def parse(self, where: object, last: str | None = None, trusted: bool = True) -> Conditions:
+        """Check a `where`. `last` is the item that `same` refers to."""
+        with self._store.reading:
+            item = self._store.vocabulary.get(last, NO_ITEM)
+            return parse_where(
+                where, self._columns, item if self._is_listed(item) else NO_ITEM, trusted
+            )
 
-    def select(self, where: Mapping[str, Any], last: int = NO_ITEM, trusted: bool = True) -> BitMap:
-        """The listed and available items that meet `where`. `last` is what `same` refers to."""
-        conditions = self._conditions(where, last, trusted)
+    def select(self, conditions: Conditions) -> BitMap:
+        """The listed and available items that meet them all."""
         with self._filtering:
             return self._filters.select(conditions, self.revision)
 
-    def flags(self, where: Mapping[str, Any], last: int = NO_ITEM, trusted: bool = True) -> Flags:
+    def flags(self, conditions: Conditions) -> Flags:
         """`select` for kernels, by id. It is never empty, and ids past its end are not selected."""
-        conditions = self._conditions(where, last, trusted)
         with self._filtering:
             return self._filters.flags(conditions, self.revision, len(self._listed))
-
-    def in_category(self, number: int) -> BitMap:
-        """The listed and available items in a category or below it. 0 has them all."""
-        inside = Condition(self._categories, Test(ONE_OF, (self._categories.paths[number],)))
-        with self._filtering:
-            return self._filters.select((inside,) if number else (), self.revision)
 
     def category_of(self, item: int) -> str:
         """Its path, which is empty if it has none."""
@@ -222,11 +218,6 @@ class Catalogue:
         with self._store.writing:
             for part in parts:
                 self._apply(decode(part))
-
-    def _conditions(self, where: object, last: int, trusted: bool) -> Conditions:
-        return parse_where(
-            where, self._columns, last if self._is_listed(last) else NO_ITEM, trusted
-        )
 
     def _is_listed(self, item: int) -> bool:
         return 0 <= item < self._size and self._listed.item(item)
@@ -311,12 +302,11 @@ class Catalogue:
 
     def _adopt(self, columns: dict[str, Column]) -> None:
         """An attribute that no item has any more stays known, until its place is needed."""
-        merged = self._columns | columns
+        self._columns |= columns
         unused = (name for name, column in self._columns.items() if not column.filled)
         spare = [name for name in unused if name not in columns and name not in FIXED_KINDS]
-        for name in spare[: max(0, len(merged) - MAX_ATTRIBUTES)]:
-            del merged[name]
-        self._columns = merged
+        for name in spare[: max(0, len(self._columns) - MAX_ATTRIBUTES)]:
+            del self._columns[name]
 
     def _reserve(self, size: int) -> None:
         if size > len(self._listed):

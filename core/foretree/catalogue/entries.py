@@ -4,6 +4,7 @@ Importing this does not load numba, so clients check entries as the catalogue wi
 """
 
 import re
+import reprlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -118,7 +119,7 @@ def check_entry_list(entries: object) -> None:
 def check_entry(entry: object, kinds: dict[str, Kind], admit: Admit | None = None) -> Entry:
     """The entry in plain Python types. If it is good, its new attributes join `kinds`."""
     if type(entry) is not dict and not isinstance(entry, Mapping):
-        raise InputError(f"an entry is an object with an `item`, not {entry!r:.60}")
+        raise InputError(f"an entry is an object with an `item`, not {brief(entry)}")
     if entry.get(ITEM) is None:
         raise InputError("it has no `item`")
     checked: Entry = {ITEM: item_name(entry[ITEM])}
@@ -157,7 +158,8 @@ def check_name(name: object, others: int) -> None:
     """Refuse an attribute that cannot join so many `others`."""
     if not isinstance(name, str) or not 0 < len(name) <= MAX_ATTRIBUTE_NAME_LENGTH:
         raise InputError(
-            f"an attribute's name has 1 to {MAX_ATTRIBUTE_NAME_LENGTH} characters, not {name!r:.60}"
+            f"an attribute's name has 1 to {MAX_ATTRIBUTE_NAME_LENGTH} characters, "
+            f"not {brief(name)}"
         )
     _byte_length(name)
     if name == "purchased":
@@ -176,13 +178,18 @@ def plain_value(name: str, value: Any, kind: Kind | None) -> Value:
         return None
     found = KINDS[type(value)]
     if found is Kind.NUMBER:
-        if kind is Kind.TEXT and value % 1 == 0:
+        if kind is Kind.TEXT and abs(value) < 1e300 and value % 1 == 0:
             return str(int(value))
         if not abs(value) <= MAX_EXACT_NUMBER:
             raise InputError(f"{name!r} is too large to hold as a number: give it as text")
     if kind is not None and found is not kind:
-        raise InputError(f"{name!r} is {kind.value}, not {value!r:.60}")
+        raise InputError(f"{name!r} is {kind.value}, not {brief(value)}")
     return value
+
+
+def brief(value: object) -> str:
+    """A caller's value in a message. `repr` would fail on one that nests too deep."""
+    return f"{value!r:.60}" if isinstance(value, str) else f"{reprlib.repr(value):.60}"
 
 
 def category_steps(path: str) -> list[str]:
@@ -198,7 +205,7 @@ def _check_value(name: str, given: object, kind: Kind | None) -> Value:
         if len(value) > MAX_LIST_LENGTH:
             raise InputError(f"{name!r} lists more than {MAX_LIST_LENGTH} strings")
         if not all(isinstance(each, str) for each in value):
-            raise InputError(f"{name!r} is a list, so it may hold only strings: {value!r:.60}")
+            raise InputError(f"{name!r} is a list, so it may hold only strings: {brief(value)}")
         size = _byte_length("".join(value))
     else:
         return value
@@ -219,7 +226,7 @@ def _from_other_type(name: str, value: object) -> Any:
     if isinstance(value, tuple):
         return list(value)
     raise InputError(
-        f"{name!r} must be a string, a number, a boolean or a list of strings, not {value!r:.60}"
+        f"{name!r} must be a string, a number, a boolean or a list of strings, not {brief(value)}"
     )
 
 

@@ -5,7 +5,7 @@ are tested again, so a new price costs microseconds in a catalogue of any size.
 """
 
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,13 +13,11 @@ from pyroaring import BitMap
 
 from foretree.catalogue.columns import Column, Test
 from foretree.catalogue.sets import as_ids, as_set, size_of
-from foretree.catalogue.where import Condition
+from foretree.catalogue.where import Condition, Conditions
 from foretree.kernels.jit import Flags
 
 CACHE_BYTES = 64 << 20
 ENTRY_BYTES = 500
-
-Conditions = tuple[Condition, ...]
 
 
 @dataclass(slots=True)
@@ -34,9 +32,9 @@ class Cached:
 class Filters:
     """Not thread-safe: the catalogue calls it under a lock. Any change must raise `revision`."""
 
-    def __init__(self, offered: BitMap) -> None:
+    def __init__(self, offered: BitMap, find: Callable[[str], Column | None]) -> None:
         self.nbytes = 0
-        self._offered = offered
+        self._offered, self._find = offered, find
         self._cache: OrderedDict[Hashable, Cached] = OrderedDict()
 
     def select(self, conditions: Conditions, revision: int) -> BitMap:
@@ -45,12 +43,12 @@ class Filters:
         if cached and cached.version == revision:
             self._cache.move_to_end(conditions)
             return cached.items
-        required = [self._passing(column, test) for column, test, no in conditions if not no]
+        required = [self._passing(each) for each in conditions if not each.negated]
         items = BitMap.intersection(*sorted([*required, self._offered], key=len))
-        for column, test, negated in conditions:
-            if negated:
-                items -= self._passing(column, test)
-        self._keep(conditions, Cached(items, revision), [test for _, test, _ in conditions])
+        for each in conditions:
+            if each.negated:
+                items -= self._passing(each)
+        self._keep(conditions, Cached(items, revision), [each.test for each in conditions])
         return items
 
     def flags(self, conditions: Conditions, revision: int, size: int) -> Flags:
@@ -67,10 +65,14 @@ class Filters:
         else:
             flags = np.zeros(size, np.bool_)
             flags[as_ids(items)] = True
-        self._keep(key, Cached(items, revision, flags), [test for _, test, _ in conditions])
+        self._keep(key, Cached(items, revision, flags), [each.test for each in conditions])
         return flags
 
-    def _passing(self, column: Column, test: Test) -> BitMap:
+    def _passing(self, condition: Condition) -> BitMap:
+        column, test = self._find(condition.attribute), condition.test
+        # It may have been parsed before a change, or by a process that is ahead of this one.
+        if column is None or column.kind is not condition.kind:
+            return BitMap()
         cached = self._cache.get((column, test))
         if cached and cached.version == column.changes:
             self._cache.move_to_end((column, test))
@@ -87,10 +89,14 @@ class Filters:
     def _keep(self, key: Hashable, cached: Cached, tests: list[Test]) -> None:
         cached.nbytes = ENTRY_BYTES + size_of(cached.items)
         cached.nbytes += 0 if cached.flags is None else cached.flags.nbytes
-        cached.nbytes += sum(value.__sizeof__() for test in tests for value in test.values)
+        cached.nbytes += bytes_of(tests)
         if replaced := self._cache.pop(key, None):
             self.nbytes -= replaced.nbytes
         self._cache[key] = cached
         self.nbytes += cached.nbytes
         while self.nbytes > CACHE_BYTES:
             self.nbytes -= self._cache.popitem(last=False)[1].nbytes
+
+
+def bytes_of(tests: Iterable[Test]) -> int:
+    return sum(value.__sizeof__() for test in tests for value in test.values)

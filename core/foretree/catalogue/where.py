@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foretree.catalogue.columns import COMPARISONS, ONE_OF, Column, Test
-from foretree.catalogue.entries import Kind, plain_value
+from foretree.catalogue.entries import CATEGORY, Kind, brief, plain_value
 from foretree.errors import InputError
 from foretree.limits import MAX_ATTRIBUTE_BYTES, MAX_CONDITIONS, MAX_FILTER_VALUES
 from foretree.records import not_unicode
@@ -16,20 +16,30 @@ OPERATORS = ", ".join([*COMPARISONS, "not", "same"])
 
 
 class Condition(NamedTuple):
-    column: Column
+    """It has only plain values, so it can be a cache's key and be sent to other processes."""
+
+    attribute: str
+    kind: Kind
     test: Test
     negated: bool = False
+
+
+Conditions = tuple[Condition, ...]
+
+
+def in_category(path: str) -> Condition:
+    return Condition(CATEGORY, Kind.TEXT, Test(ONE_OF, (path,)))
 
 
 def find_column(columns: Mapping[str, Column], name: object, trusted: bool) -> Column:
     """An untrusted caller gets one answer for every private name, whether or not it exists."""
     if not isinstance(name, str):
-        raise InputError(f"an attribute's name is a string, not {name!r:.60}")
+        raise InputError(f"an attribute's name is a string, not {brief(name)}")
     if not trusted and is_private(name):
-        raise InputError(f"{name!r:.60} needs the token: names that start with _ are private")
+        raise InputError(f"{brief(name)} needs the token: names that start with _ are private")
     if name not in columns:
         known = ", ".join(sorted(each for each in columns if trusted or not is_private(each)))
-        raise InputError(f"unknown attribute {name!r:.60}: the catalogue has {known}")
+        raise InputError(f"unknown attribute {brief(name)}: the catalogue has {known}")
     return columns[name]
 
 
@@ -39,10 +49,10 @@ def is_private(name: str) -> bool:
 
 def parse_where(
     where: object, columns: Mapping[str, Column], last: int, trusted: bool
-) -> tuple[Condition, ...]:
+) -> Conditions:
     """`last` is the catalogued item that `same` refers to, or `NO_ITEM`."""
     if type(where) is not dict and not isinstance(where, Mapping):
-        raise InputError(f"where is an object, such as {{'brand': 'Ridge'}}, not {where!r:.60}")
+        raise InputError(f"where is an object, such as {{'brand': 'Ridge'}}, not {brief(where)}")
     conditions: list[Condition] = []
     values = 0
     for name, wanted in where.items():
@@ -58,7 +68,7 @@ def parse_where(
 
 def _conditions(name: str, column: Column, wanted: Any, last: int) -> Iterator[Condition]:
     if not _is_object(wanted):
-        yield Condition(column, _one_of(name, column, wanted))
+        yield Condition(name, column.kind, _one_of(name, column, wanted))
     elif not wanted:
         raise InputError(f"{name!r} has no operator: use {OPERATORS}")
     else:
@@ -70,17 +80,17 @@ def _condition(name: str, column: Column, operator: str, operand: Any, last: int
     if operator in COMPARISONS:
         if column.kind is not Kind.NUMBER:
             raise InputError(f"`{operator}` compares numbers, and {name!r} is {column.kind.value}")
-        return Condition(column, Test(operator, (_operand(name, column, operand),)))
+        return Condition(name, column.kind, Test(operator, (_operand(name, column, operand),)))
     if operator == "same":
         if not isinstance(operand, bool):
-            raise InputError(f"`same` is true or false, not {operand!r:.60}")
+            raise InputError(f"`same` is true or false, not {brief(operand)}")
         value = None if last == NO_ITEM else column.value(last)
         values = () if value is None else tuple(value) if isinstance(value, list) else (value,)
-        return Condition(column, Test(ONE_OF, values), not operand)
+        return Condition(name, column.kind, Test(ONE_OF, values), not operand)
     if operator != "not":
-        raise InputError(f"unknown operator {operator!r:.60} for {name!r}: use {OPERATORS}")
+        raise InputError(f"unknown operator {brief(operator)} for {name!r}: use {OPERATORS}")
     if not _is_object(operand):
-        return Condition(column, _one_of(name, column, operand), True)
+        return Condition(name, column.kind, _one_of(name, column, operand), True)
     if len(operand) != 1 or "not" in operand:
         raise InputError(f"`not` for {name!r} takes a value, a list, or one other operator")
     [(inner_operator, inner_operand)] = operand.items()
@@ -99,7 +109,7 @@ def _one_of(name: str, column: Column, wanted: Any) -> Test:
 def _operand(name: str, column: Column, given: object) -> str | float | bool:
     value = plain_value(name, given, column.kind)
     if value is None or isinstance(value, list):
-        raise InputError(f"{name!r} is {column.kind.value}, not {given!r:.60}")
+        raise InputError(f"{name!r} is {column.kind.value}, not {brief(given)}")
     if isinstance(value, str):
         try:
             if len(value.encode()) > MAX_ATTRIBUTE_BYTES:

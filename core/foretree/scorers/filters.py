@@ -1,6 +1,7 @@
 """Which items may be offered, and the cut to the best k. Every answer passes through here."""
 
 from collections.abc import Collection, Iterable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from foretree.kernels.jit import Flags, Floats, Hashes, Ints, Rows, inlined, ker
 from foretree.records import Item
 from foretree.scorers.queries import Codec
 from foretree.store.index import bisect
+from foretree.store.store import NO_ITEMS
 from foretree.store.tree import Forest, Tree, sessions_with
 
 WITNESS_SESSIONS = 2_000
@@ -60,14 +62,20 @@ def make_filters(
             ids += sorted(codec.id_list(only))
         rules.append((start, middle, len(ids), only is not None, exclude_seen))
     return Filters(
-        np.array(rules, RULE),
-        np.array(ids, np.int32),
+        np.array(rules, RULE) if ids or len(rules) > 1 else _listless(*rules),
+        np.array(ids, np.int32) if ids else NO_ITEMS,
         min_visitors,
         catalogue.unavailable if catalogue else NO_FLAGS,
         catalogue.listed if catalogue else NO_FLAGS,
         NO_FLAGS if in_scope is None else in_scope,
         codec.vocabulary.fingerprints,
     )
+
+
+@cache
+def _listless(*rules: tuple[int, int, int, bool, bool]) -> Rows:
+    """Most requests have one of these few rules, and making an array of rows is slow."""
+    return np.array(list(rules), RULE)
 
 
 @inlined

@@ -1,4 +1,5 @@
 import random
+from functools import reduce
 
 import pytest
 
@@ -14,6 +15,7 @@ CATALOGUE = [
     {"item": "pegs", "category": "Camping/Parts", "price": 5, "brand": "Ridge"},
     {"item": "socks", "category": "Clothing", "price": 9},
 ]
+DEEP = reduce(lambda inner, _: [inner], range(5_000), [])
 
 
 def names(predictions):
@@ -42,6 +44,35 @@ def test_views_stand_in_for_an_item_that_nobody_bought(shop):
         ["tent", "stove"],
         ["stove", "tent"],
     )
+
+
+def test_the_cart_prefers_an_item_that_goes_with_it_to_one_that_goes_with_everything():
+    model = Model()
+    for order in [["tent", "pegs"]] * 20 + [["tent", "bag"]] * 21 + [["socks", "bag"]] * 300:
+        model.add(order, action="purchase")
+    assert names(model.recommend(["tent"], k=2, shelf="together")) == ["pegs", "bag"]
+
+
+def test_the_cart_prefers_what_this_visitor_bought_with_it_before():
+    model = Model()
+    for number, order in enumerate([["tea", "milk"], ["gin", "lemon"]]):
+        model.add(order, visitor="ann", session=number, action="purchase")
+    for order in [["tea", "lemon"]] * 11 + [["tea", "milk"]] * 9:
+        model.add(order, action="purchase")
+    assert model.recommend(["tea"], shelf="together")[0].item == "lemon"
+    assert model.recommend(["tea"], shelf="together", visitor="ann")[0].item == "milk"
+
+
+@pytest.mark.parametrize("shards", [1, 3])
+def test_the_home_page_prefers_what_people_buy_again(shards):
+    model = Model(shards=shards)
+    for number in range(60):
+        model.add(["coffee"], visitor=number // 3, time=1e9 + 9_000 * number, action="purchase")
+        for buyer in f"a{number}", f"b{number}":
+            model.add(["kettle"], visitor=buyer, time=1e9 + 9_000 * number, action="purchase")
+    model.add(["kettle", "coffee"], visitor="ann", time=1e9 + 9_000 * 60, action="purchase")
+    assert names(model.recommend(shelf="trending")) == ["kettle", "coffee"]
+    assert names(model.recommend(shelf="personal", visitor="ann")) == ["coffee", "kettle"]
 
 
 def test_a_returning_visitor_gets_their_own_items_and_a_stranger_what_trends(shop):
@@ -113,6 +144,15 @@ def test_a_ranking_has_every_candidate_and_keeps_their_order_without_evidence(sh
     assert shop.rank(page, visitor="ann")[0].item == "tent-red"
 
 
+@pytest.mark.parametrize("shards", [1, 3])
+def test_a_ranking_prefers_an_item_seen_with_the_likely_ones_to_a_best_seller(shards):
+    trails = [["tent", f"stove-{n}"] for n in range(40)] + [["socks"]] * 50
+    model = Model(shards=shards).fit(trails + [["tent", "pegs"]] * 9 + [["mallet", "pegs"]])
+    assert names(model.rank(["socks", "tent", "mallet"], ["tent"]))[0] == "mallet"
+    assert model.rank([], ["tent"]) == []
+    assert sorted(names(model.rank([7, "7", "socks"], ["tent"]))) == ["7", "socks"]
+
+
 def test_a_history_has_times_and_actions_until_the_visitor_is_erased():
     model = Model(shards=3)
     model.add(["tent", "stove"], visitor="ann", time=1e9)
@@ -147,6 +187,10 @@ def test_the_evidence_of_a_shelf_adds_up_to_its_scores(shop, shelf):
         ({"where": {"price": {"under": 5}}}, "under"),
         ({"where": {"price": {"lt": "five"}}}, "price"),
         ({"where": {"purchased": "no"}}, "purchased"),
+        ({"where": {"price": 10**400}}, "'price' is too large"),
+        ({"where": {"brand": 10**5_000}}, "'brand' is too large"),
+        ({"where": {"brand": DEEP}}, "'brand' is text"),
+        ({"where": {"brand": {"same": DEEP}}}, "`same` is true or false"),
         ({"distinct": "colour"}, "colour"),
         ({"boost": {"where": {}, "by": 2}}, "list of rules"),
         ({"boost": [{"where": {"colour": "red"}, "by": 2}]}, "colour"),

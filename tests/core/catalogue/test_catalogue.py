@@ -21,7 +21,8 @@ def shop(*entries):
 
 
 def selected(model, where, **options):
-    return {model.store.vocabulary.names[n] for n in model.catalogue.select(where, **options)}
+    found = model.catalogue.select(model.catalogue.parse(where, **options))
+    return {model.store.vocabulary.names[n] for n in found}
 
 
 def test_an_update_changes_only_what_it_names_and_null_clears():
@@ -46,8 +47,9 @@ def test_a_category_knows_its_parent_and_its_items():
     vocabulary, by_id = model.store.vocabulary, model.catalogue.by_id
     tents = by_id.category[vocabulary.get("tent")]
     camping = by_id.parents[tents]
-    assert {vocabulary.names[n] for n in model.catalogue.in_category(tents)} == {"tent", "mat"}
-    assert len(model.catalogue.in_category(camping)) == 3
+    assert selected(model, {"category": "Camping/Tents"}) == {"tent", "mat"}
+    assert len(selected(model, {"category": "Camping"})) == 3
+    assert by_id.category[vocabulary.get("mat")] == tents
     assert by_id.parents[camping] == 0
 
 
@@ -185,7 +187,7 @@ def test_a_mistake_in_a_filter_is_named(where, message):
 def test_an_untrusted_caller_cannot_tell_whether_a_private_attribute_exists():
     def refusals(catalogue):
         for ask in (
-            lambda name: catalogue.select({name: {"lt": "text"}}, trusted=False),
+            lambda name: catalogue.parse({name: {"lt": "text"}}, trusted=False),
             lambda name: catalogue.keys(name, np.zeros(1, np.int32), trusted=False),
             lambda name: catalogue.describe(["tent"], [name], trusted=False),
         ):
@@ -195,7 +197,7 @@ def test_an_untrusted_caller_cannot_tell_whether_a_private_attribute_exists():
                 yield str(refusal.value)
 
     with_secret, without = shop(TENT).catalogue, shop({**TENT, "_margin": None}).catalogue
-    assert len(with_secret.select({"_margin": 0.4})) == 1
+    assert len(with_secret.select(with_secret.parse({"_margin": 0.4}))) == 1
     assert list(refusals(with_secret)) == list(refusals(without))
     assert with_secret.describe(["tent"], trusted=False) == without.describe(["tent"])
 
@@ -249,7 +251,7 @@ def test_readers_never_see_half_an_update():
     def read():
         while not done.is_set():
             with model.store.reading:
-                cheap = model.catalogue.select({"price": {"lt": 0.5}})
+                cheap = selected(model, {"price": {"lt": 0.5}})
                 [values] = model.catalogue.attributes([0])
                 seen.append(len(cheap) == 1 - values["price"] == 1 - int(values["title"]) % 2)
 

@@ -118,10 +118,10 @@ def assert_same(model, plain, wheres, rng):
     for where in wheres:
         last = rng.choice(ITEMS)
         expected = plain.select(where, last)
-        found = shop.select(where, vocabulary.get(last, -1))
+        found = shop.select(shop.parse(where, last))
         assert {vocabulary.names[item] for item in found} == expected, (where, last)
         assert holds(found, ids).tolist() == [item in expected for item in plain.listed]
-        flags = shop.flags(where, vocabulary.get(last, -1))
+        flags = shop.flags(shop.parse(where, last))
         assert np.flatnonzero(flags).tolist() == as_ids(found).tolist()
     for name in VALUES:
         values = [repr(plain.attributes(item).get(name)) for item in plain.listed]

@@ -3,26 +3,26 @@
 For each given item, the newest sessions that hold it give every other item a confidence: the share
 of those sessions that hold it too. Large orders and old ones count for less, and those that share
 more of the given items count for more. The confidences from the given items are combined so that
-one strong tie outweighs several weak ones.
+one high confidence outweighs several low ones.
 """
 
 from collections.abc import Mapping
 from itertools import chain
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
 from foretree.answering.item_stats import item_stats
-from foretree.answering.questions import Question
+from foretree.answering.questions import OwnShards, Question
 from foretree.answering.shards import Shards
-from foretree.catalogue.catalogue import Catalogue
+from foretree.answering.shelves.positions import ABSENT, hash_table, position_of, slot_of
 from foretree.kernels.arrays import row_type
 from foretree.kernels.jit import Floats, Ints, Longs, Rows, kernel, lean_kernel
 from foretree.records import VIEW
 from foretree.scorers.queries import Codec
 from foretree.store.cells import action_of, item_of
-from foretree.store.store import NO_ITEMS, Store
 from foretree.store.tree import Forest, Tree, count_of, items_of, sessions_with
 
 MOST_ITEMS = 12
@@ -32,20 +32,23 @@ SESSIONS, CELLS = 200, 50_000
 SEARCH = 5
 """Most sessions only view an item, so this many times more are searched for carts and orders."""
 ACTION_WEIGHTS = np.array([0.001, 0.1, 1.0])
-SIZE_POWER = 0.8
+PRIOR_SIZE = 3
+"""An order weighs 1 / (its size + this)."""
 MONTH_SECONDS = 30 * 86_400
 OVERLAP_GAIN = 20
 """A session counts this much more for the share of it that is other given items."""
-PRIOR_ORDERS = 15
+PRIOR_ORDERS = 8
 """Shrinks the confidences of an item that was in few orders."""
-SHARPNESS = 4
+PRIOR_EVENTS = 15
+DISCOUNT, DISCOUNT_IF_RARE = 0.14, -0.04
+"""An item that is far more common than a given one is in its orders partly by chance, and loses
+this power of the ratio. But a rare item's few orders tell little, and then being common helps."""
 UNIT = 1 << 32
 """Weights are integers, so that their sum is the same in any order."""
 WEIGHT, PLAIN_WEIGHT, READ = range(3)
 """The totals for a given item: its sessions' weight, the same as if all were orders, and count."""
 SESSION_READ = row_type(tree="i4", session="i4", cells="i4", row="i2", action="i2", weight="f8")
 """A session that is read for the given item in `row`, with how far it went with that item."""
-EMPTY, MIXER = -1, 0x9E3779B1
 
 
 class CoPurchases(Struct, array_like=True):
@@ -61,53 +64,54 @@ class AskCoPurchases(Question[CoPurchases]):
     """Of each, in the whole model."""
     shards: int
     now: int
-    sessions: int = SESSIONS
-    among: list[str] | None = None
-    """The only other items of interest. They are distinct."""
 
-    def answer(self, store: Store, catalogue: Catalogue) -> CoPurchases:
-        codec = Codec(store.vocabulary)
+    def answer(self, own: OwnShards) -> CoPurchases:
+        codec = Codec(own.store.vocabulary)
         given = codec.ids(self.names), np.array(self.events)
-        among = NO_ITEMS if self.among is None else codec.ids(self.among)
-        budget = min(max(self.sessions, 1), SESSIONS)
-        reads, totals = _sessions_to_read(store.forest, *given, self.shards, self.now, budget)
-        items, weights = _weigh(store.forest, given[0], reads, among, len(store.vocabulary.names))
-        return CoPurchases(self.among or codec.names(items.tolist()), weights, totals)
+        forest = own.store.forest
+        reads, totals = _sessions_to_read(forest, *given, self.shards, self.now)
+        items, weights = _weigh(forest, given[0], reads, len(codec.vocabulary.names))
+        return CoPurchases(codec.names(items.tolist()), weights, totals)
 
     def accepts(self, reply: CoPurchases) -> bool:
         shapes = (len(self.names), len(reply.names)), (len(self.names), 3)
         types = reply.weights.dtype, reply.totals.dtype
-        is_sound = (reply.weights.shape, reply.totals.shape, *types) == (
-            *shapes,
-            np.int64,
-            np.int64,
-        )
-        return is_sound and self.among in (None, reply.names)
+        return (reply.weights.shape, reply.totals.shape, *types) == (*shapes, np.int64, np.int64)
 
 
-def co_purchases(
-    shards: Shards,
-    given: Mapping[str, float],
-    now: int,
-    among: list[str] | None = None,
-    sessions: int = SESSIONS,
-) -> tuple[list[str], Floats]:
-    """Other items, or those `among` some, with scores from 0 to 1.
+class Confidences(NamedTuple):
+    names: list[str]
+    values: Floats
+    """A row for each given item, and a column for each of `names`."""
+    events: Longs
+    """Of each given item."""
 
-    `given` says how much each item counts, up to 1. So many `sessions` are read for each.
-    """
+    def scores(self) -> Floats:
+        """From 0 to 1, for each of `names`."""
+        return _combined(self.values)
+
+    def discounted(self, places: Longs, events: Longs) -> Floats:
+        """Better scores for a few of the items, given how many events each has."""
+        given = self.events[:, None] + PRIOR_EVENTS
+        powers = DISCOUNT + (DISCOUNT_IF_RARE - DISCOUNT) * PRIOR_EVENTS / given
+        ratios = np.minimum(given / (events + PRIOR_EVENTS), 1)
+        return _combined(self.values[:, places] * ratios**powers)
+
+
+def co_purchases(shards: Shards, given: Mapping[str, float], now: int) -> Confidences:
+    """`given` says how much each item counts, up to 1."""
     stats = item_stats(shards, sorted(given))
     stored = [(name, events) for name, events in zip(stats.names, stats.counts.tolist()) if events]
     # A rare item says more about a cart than a best seller does.
     chosen = dict(sorted(stored, key=lambda each: (-given[each[0]], each[1]))[:MOST_ITEMS])
     if not chosen:
-        return among or [], np.zeros(len(among or []))
-    replies = shards.gather(
-        AskCoPurchases([*chosen], [*chosen.values()], shards.count, now, sessions, among)
-    )
+        return Confidences([], np.zeros((1, 0)), np.zeros(1, np.int64))
+    replies = shards.gather(AskCoPurchases([*chosen], [*chosen.values()], shards.count, now))
     names, weights = _summed(replies)
     totals = sum((reply.totals for reply in replies[1:]), replies[0].totals)
-    return names, _combined(weights, totals, np.array([given[name] for name in chosen]))
+    priors = PRIOR_ORDERS * totals[:, PLAIN_WEIGHT] / np.maximum(totals[:, READ], 1)
+    scales = [given[name] for name in chosen] / np.maximum(totals[:, WEIGHT] + priors, 1)
+    return Confidences(names, weights * scales[:, None], np.array([*chosen.values()]))
 
 
 def _summed(replies: list[CoPurchases]) -> tuple[list[str], Longs]:
@@ -121,32 +125,24 @@ def _summed(replies: list[CoPurchases]) -> tuple[list[str], Longs]:
     return list(columns), weights
 
 
-@kernel
-def _combined(weights: Longs, totals: Longs, worths: Floats) -> Floats:
-    scores = np.zeros(weights.shape[1])
-    for row, worth in enumerate(worths):
-        prior = PRIOR_ORDERS * totals[row, PLAIN_WEIGHT] / max(totals[row, READ], 1)
-        scale = worth / max(totals[row, WEIGHT] + prior, 1)
-        for column in range(len(scores)):
-            scores[column] += (weights[row, column] * scale) ** SHARPNESS
-    for column, score in enumerate(scores):
-        scores[column] = (score / len(worths)) ** (1 / SHARPNESS) if score else 0
-    return scores
+def _combined(confidences: Floats) -> Floats:
+    """The fourth root of the mean fourth power, which leans towards the highest."""
+    return np.sqrt(np.sqrt(np.square(np.square(confidences)).mean(axis=0)))
 
 
 @kernel
 def _sessions_to_read(
-    forest: Forest, given: Ints, events: Longs, shards: int, now: int, most: int
+    forest: Forest, given: Ints, events: Longs, shards: int, now: int
 ) -> tuple[Rows, Longs]:
     """A `SESSION_READ` for each, shard after shard, and the totals for each given item."""
-    reads = np.empty(len(given) * 2 * (2 * most + 2 * len(forest)), SESSION_READ)
+    reads = np.empty(len(given) * 2 * (2 * SESSIONS + 2 * len(forest)), SESSION_READ)
     totals, count = np.zeros((len(given), 3), np.int64), 0
-    slots = _hash_table(given, len(given))
+    slots = hash_table(given, len(given))
     for number, tree in enumerate(forest):
         for row, anchor in enumerate(given):
             # A small shard may be the newest, so it gets at least an even share of the budget.
             share = min(1.0, max(count_of(tree, anchor) / events[row], 1 / max(shards, 1)))
-            budget, cells_left = ceil(most * share), ceil(CELLS * share)
+            budget, cells_left = ceil(SESSIONS * share), ceil(CELLS * share)
             viewed = acted = 0
             for session in sessions_with(tree, anchor)[: -SEARCH * budget - 1 : -1]:
                 cells = items_of(tree, session)
@@ -170,14 +166,13 @@ def _sessions_to_read(
 
 
 @kernel
-def _weigh(forest: Forest, given: Ints, reads: Rows, among: Ints, known: int) -> tuple[Ints, Longs]:
-    """The items in those sessions or, if there are any, those `among`. Then their weights."""
-    most = len(among) if len(among) else min(known, reads["cells"].sum())
-    items, count = np.empty(most, np.int32), len(among)
-    items[:count], slots = among, _hash_table(among, most)
+def _weigh(forest: Forest, given: Ints, reads: Rows, known: int) -> tuple[Ints, Longs]:
+    """The items in those sessions, and their weights."""
+    items, count = np.empty(min(known, reads["cells"].sum()), np.int32), 0
+    slots = hash_table(items[:0], len(items))
     for number, tree in enumerate(forest):
         for read in reads:
-            if read.tree == number and not len(among):
+            if read.tree == number:
                 count = _add_columns(slots, items, count, items_of(tree, read.session))
 
     weights = np.zeros((len(given), count), np.int64)
@@ -188,8 +183,8 @@ def _weigh(forest: Forest, given: Ints, reads: Rows, among: Ints, known: int) ->
             if read.tree != number:
                 continue
             for cell in items_of(tree, read.session):
-                column = slots[_slot(slots, items, item_of(cell))]
-                if column == EMPTY or item_of(cell) == given[read.row]:
+                column = position_of(slots, items, item_of(cell))
+                if item_of(cell) == given[read.row]:
                     continue
                 weight = int(read.weight * ACTION_WEIGHTS[min(read.action, action_of(cell))])
                 before = counted[column] if last_read[column] == place else 0
@@ -198,22 +193,13 @@ def _weigh(forest: Forest, given: Ints, reads: Rows, among: Ints, known: int) ->
     return items[:count], weights
 
 
-@kernel
-def _hash_table(items: Ints, most: int) -> Ints:
-    """The slots for distinct `items`, with room for up to `most`."""
-    slots = np.full(4 << int(np.log2(most + 1)), EMPTY, np.int32)
-    for position, item in enumerate(items):
-        slots[_slot(slots, items, item)] = position
-    return slots
-
-
 @lean_kernel
 def _other_given_items(slots: Ints, given: Ints, row: int, cells: Ints, action: int) -> int:
     """How many of them a session took at least as far as `action`."""
     seen, count = 1 << row, 0
     for cell in cells:
-        other = slots[_slot(slots, given, item_of(cell))]
-        if other != EMPTY and action_of(cell) >= action and not seen >> other & 1:
+        other = position_of(slots, given, item_of(cell))
+        if other != ABSENT and action_of(cell) >= action and not seen >> other & 1:
             seen, count = seen | 1 << other, count + 1
     return count
 
@@ -221,20 +207,11 @@ def _other_given_items(slots: Ints, given: Ints, row: int, cells: Ints, action: 
 @lean_kernel
 def _add_columns(slots: Ints, items: Ints, count: int, cells: Ints) -> int:
     for cell in cells:
-        slot = _slot(slots, items, item_of(cell))
-        if slots[slot] == EMPTY:
+        slot = slot_of(slots, items, item_of(cell))
+        if slots[slot] == ABSENT:
             items[count], slots[slot] = item_of(cell), count
             count += 1
     return count
-
-
-@lean_kernel
-def _slot(slots: Ints, items: Ints, item: int) -> int:
-    """In a hash table of positions in `items`: this item's slot, or the empty one for it."""
-    slot = (item * MIXER >> 16) & (len(slots) - 1)
-    while slots[slot] != EMPTY and items[slots[slot]] != item:
-        slot = (slot + 1) & (len(slots) - 1)
-    return slot
 
 
 @lean_kernel
@@ -251,4 +228,4 @@ def _involvement(cells: Ints, item: int) -> tuple[int, int]:
 @lean_kernel
 def _plain_weight(tree: Tree, session: int, size: int, now: int) -> float:
     months = max(0, now - tree.lookup.rows[session].time) / MONTH_SECONDS
-    return float(UNIT / (size**SIZE_POWER * np.sqrt(0.5 + months)))
+    return float(UNIT / ((size + PRIOR_SIZE) * np.sqrt(0.5 + months)))

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from foretree.answering.history import history
 from foretree.answering.requests import Answer, Request, Source
-from foretree.answering.scope import Scope, ScopedRequest
+from foretree.answering.scope import EVERYTHING, Scope, ScopedRequest
 from foretree.answering.selection import best_of, predictions_of
 from foretree.answering.shards import Shards
 from foretree.answering.shelves.sources import SAME_CATEGORY, TRENDING, Finder, Sources
@@ -18,12 +18,14 @@ from foretree.errors import InputError
 from foretree.limits import MAX_K
 from foretree.records import Item, Prediction, item_name
 from foretree.scorers.queries import Codec
+from foretree.store.store import NO_ITEMS
 
 PINNED = "pinned"
 PURCHASED = "purchased"
 FLOOR = 1e-6
 """Added to a source's scores. The next source's are scaled down by as much, so they rank lower."""
-DEEPENING = 6
+WIDENING = 6
+"""If the candidates do not fill the shelf, this many times more are sought."""
 
 
 class Pick(Struct, frozen=True, gc=False):
@@ -40,32 +42,28 @@ def answer_of(picks: list[Pick], request: Request) -> Answer:
     return Answer(predictions, source if picks else "none", request.items or [])
 
 
-def check_attributes(shards: Shards, request: Request, trusted: bool) -> None:
-    """Refuse what the catalogue cannot answer, or must not for this caller."""
-    where = {name: each for name, each in (request.where or {}).items() if name != PURCHASED}
-    if not isinstance((request.where or {}).get(PURCHASED, False), bool):
-        raise InputError(f"`{PURCHASED}` is true or false")
-    with shards.store.reading:
-        for each in filter(None, [where, *(rule.where for rule in request.boost)]):
-            shards.catalogue.check(each, trusted)
-        if request.distinct is not None:
-            shards.catalogue.keys(request.distinct, np.zeros(0, np.int32), trusted)
-
-
-def fill(shards: Shards, request: Request) -> list[Pick]:
-    return _Filling(shards, request).picks()
+def fill(shards: Shards, request: Request, trusted: bool = True) -> list[Pick]:
+    """Refuses what the catalogue cannot answer, or must not for this caller."""
+    return _Filling(shards, request, trusted).picks()
 
 
 class _Filling:
-    def __init__(self, shards: Shards, request: Request) -> None:
+    def __init__(self, shards: Shards, request: Request, trusted: bool) -> None:
         self._shards, self._request, self._shelf = shards, request, request.shelf or "next"
         items = list(map(item_name, request.items or ()))
         where: dict[str, Any] = dict(request.where or {})
-        purchased = where.pop(PURCHASED, None)
-        self._scope = Scope((where,) if where else (), items[-1] if items else None)
+        if not isinstance(where.get(PURCHASED, False), bool):
+            raise InputError(f"`{PURCHASED}` is true or false")
+        purchased, last = where.pop(PURCHASED, None), items[-1] if items else None
+        parse = shards.catalogue.parse
+        self._scope = Scope(parse(where, last, trusted)) if where else EVERYTHING
+        self._boosts = [(parse(rule.where, last, trusted), rule.by) for rule in request.boost]
+        if request.distinct is not None:
+            with shards.store.reading:
+                shards.catalogue.keys(request.distinct, NO_ITEMS, trusted)
         if self._shelf == "together":
             items.sort()  # The order of a cart means nothing.
-        self._sources = Sources(shards, items, request.visitor)
+        self._sources = Sources(shards, self._shelf, items, request.visitor)
 
         exclude, only = request.exclude, request.only
         if purchased is False:
@@ -88,7 +86,7 @@ class _Filling:
             if lowest is None or (len(picks) == k and picks[-1].score >= lowest):
                 break
             if depth < MAX_K:
-                depth = min(depth * DEEPENING, MAX_K)
+                depth = min(depth * WIDENING, MAX_K)
             elif len(picks) < k and (taken := self._with_values(picks)) != scope.unlike:
                 scope = replace(scope, distinct=distinct, unlike=taken)
             else:
@@ -100,9 +98,9 @@ class _Filling:
         """Add the best `depth` candidates. Return the last one's score, or None if they ran out."""
         best = self._candidates(scope, depth)
         candidates = dict(best)
-        for rule in self._request.boost:
-            if rule.by > 1:
-                candidates = self._candidates(scope.narrowed(rule.where), depth) | candidates
+        for conditions, by in self._boosts:
+            if by > 1:
+                candidates = self._candidates(scope.narrowed(conditions), depth) | candidates
         picks = self._boosted(list(candidates.values()))
         found |= {pick.item: pick for pick in picks if pick.item not in found}
         return None if len(best) < depth else min(pick.score for pick in best.values())
@@ -110,7 +108,7 @@ class _Filling:
     def _candidates(self, scope: Scope, depth: int) -> dict[str, Pick]:
         search, scale = replace(self._search, k=depth, scope=scope), 1.0
         found: dict[str, Pick] = {}
-        for name, source in self._sources.of(self._shelf):
+        for name, source in self._sources:
             for item, score in self._without_pages(source, search):
                 if item not in found:
                     found[item] = Pick(item, scale * (score + FLOOR), name)
@@ -122,9 +120,10 @@ class _Filling:
     def _without_pages(self, source: Finder, search: ScopedRequest) -> list[Prediction]:
         """A shop's model also learns pages such as `/cart`, which have no place among products."""
         found, catalogue = source(search), self._shards.catalogue
-        if search.scope.wheres or not len(catalogue) or all(i[0] != "/" for i, _ in found):
+        is_catalogued = search.scope.conditions is not None
+        if is_catalogued or not len(catalogue) or all(item[0] != "/" for item, _ in found):
             return found
-        products = source(replace(search, scope=search.scope.narrowed({})))
+        products = source(replace(search, scope=search.scope.narrowed(())))
         merged = {item: score for item, score in found if item[0] != "/"} | dict(products)
         return sorted(map(Prediction, merged, merged.values()), key=lambda each: -each.score)
 
@@ -143,9 +142,8 @@ class _Filling:
         boosts, store = np.ones(len(picks)), self._shards.store
         with store.reading:
             ids = Codec(store.vocabulary).ids([pick.item for pick in picks])
-            for rule in self._request.boost:
-                scope = Scope((rule.where,), self._scope.last)
-                boosts[holds(scope.items(store.vocabulary, self._shards.catalogue), ids)] *= rule.by
+            for conditions, by in self._boosts:
+                boosts[holds(self._shards.catalogue.select(conditions), ids)] *= by
         return [Pick(p.item, p.score * by, p.source, by) for p, by in zip(picks, boosts.tolist())]
 
     def _one_of_each(self, picks: list[Pick]) -> list[Pick]:

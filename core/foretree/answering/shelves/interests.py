@@ -1,6 +1,6 @@
 """What a visitor cares for, going by their stored sessions."""
 
-from collections import Counter
+from collections.abc import Collection
 
 import numpy as np
 
@@ -17,30 +17,41 @@ WORTH = {"view": 0.25, "cart": 0.75, "purchase": 1.0}
 PRIOR_INTEREST = 40
 HABIT_GAIN = 70
 """An item that makes up a seventieth of a visitor's interest scores double."""
+CART_GAIN = 4
+"""A session that has the whole cart counts this much more than one that has none of it."""
 
 
-class Interests(Counter[str]):
+class Interests(dict[str, float]):
     """For each item, about how many of the visitor's orders it was in. A view counts for less."""
 
+    total = 0.0
+    """Of the items' interests, before the cart raised any."""
+
     @classmethod
-    def of(cls, shards: Shards, visitor: Item | None) -> "Interests":
+    def of(cls, shards: Shards, visitor: Item | None, cart: Collection[str] = ()) -> "Interests":
         interests = cls()
         visits = [] if visitor is None else history(shards, visitor, VISITS)
         for age, visit in enumerate(reversed(visits)):
             furthest: dict[str, float] = {}
             for item, action in zip(visit.items, visit.actions):
                 furthest[item] = max(WORTH[action], furthest.get(item, 0))
-            interests.update({item: worth * FADING**age for item, worth in furthest.items()})
+            interests.total += sum(furthest.values()) * FADING**age
+            shared = len(furthest.keys() & cart) / max(len(cart), 1)
+            weight = FADING**age * (1 + CART_GAIN * shared)
+            for item, worth in furthest.items():
+                interests[item] = interests.get(item, 0) + worth * weight
         return interests
 
     def among(self, names: list[str]) -> Floats:
         return np.array([self.get(name, 0.0) for name in names]) if self else np.zeros(len(names))
 
-    def habits(self, names: list[str]) -> Floats | float:
+    def habits(self, names: list[str]) -> Floats:
         """By how much to multiply scores that were worked out for any visitor."""
-        return 1 + HABIT_GAIN * self.among(names) / (self.total() + PRIOR_INTEREST) if self else 1.0
+        if not self:
+            return np.ones(len(names))
+        return 1 + HABIT_GAIN * self.among(names) / (self.total + PRIOR_INTEREST)
 
-    def favourites(self, count: int) -> dict[str, float]:
-        """The first has the weight 1."""
+    def favourites(self, count: int, highest: float = 1) -> dict[str, float]:
+        """The first has the weight `highest`."""
         ranked = sorted(self.items(), key=lambda each: (-each[1], each[0]))[:count]
-        return {item: interest / ranked[0][1] for item, interest in ranked}
+        return {item: highest * interest / ranked[0][1] for item, interest in ranked}

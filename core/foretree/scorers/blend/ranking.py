@@ -75,7 +75,7 @@ def rank(
         size, own = score(weights, work), filters_at(filters, number)
         count = select(forest, own, query, work.items[:size], work.scores[:size], *best)
         if count < len(best[0]):
-            size = add_tail(cache, work, cursors, categories)
+            size = add_tail(cache, work, cursors, categories, filters.in_scope)
             if cache.meter[IS_FULL]:
                 return number
             count = select(forest, own, query, work.items[:size], work.scores[:size], *best)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from foretree.kernels.jit import Rows, inlined, lean_kernel
+from foretree.kernels.jit import Flags, Rows, inlined, lean_kernel
 from foretree.scorers.blend.cache import Cache, find_summaries, shares_at, visits_at
 from foretree.scorers.blend.categories import NO_CATEGORY, Categories, category_of, find_members
 from foretree.scorers.blend.summaries import ALL_NEIGHBOURS, LATER, TOGETHER, TRANSITIONS, WHOLE
@@ -16,19 +16,23 @@ MEMBER_WORTH = 1e-6
 
 
 @lean_kernel
-def add_tail(cache: Cache, work: Any, cursors: Rows, categories: Categories) -> int:
+def add_tail(
+    cache: Cache, work: Any, cursors: Rows, categories: Categories, in_scope: Flags
+) -> int:
     """Extend `work.items` and `work.scores` past the shortlist, and return their new length.
 
-    The tail ranks below the shortlist, and together gets less than "none of these".
+    The tail ranks below the shortlist, and together gets less than "none of these". Items
+    that are not `in_scope` may be left out, which saves most of the work and changes no score.
     """
     table, size = work.table, work.example.size
-    _add_all_votes(cache, work, cursors, categories)
-    for row in work.rows[:size]:
-        table.rough[row] = 0
     count, total, ceiling = size, 0.0, 1.0
     for row in range(FIRST_ROW, table.end):
-        work.items[count], work.scores[count] = table.items[row], table.rough[row]
         total += table.rough[row]
+    total += _add_all_votes(cache, work, cursors, categories, in_scope)
+    for row in work.rows[:size]:
+        table.rough[row] = 0
+    for row in range(FIRST_ROW, table.end):
+        work.items[count], work.scores[count] = table.items[row], table.rough[row]
         count += table.rough[row] > 0
     for chance in work.chances[: size + 1]:
         ceiling = min(ceiling, chance)
@@ -38,25 +42,32 @@ def add_tail(cache: Cache, work: Any, cursors: Rows, categories: Categories) -> 
 
 
 @lean_kernel
-def _add_all_votes(cache: Cache, work: Any, cursors: Rows, categories: Categories) -> None:
-    table = work.table
+def _add_all_votes(
+    cache: Cache, work: Any, cursors: Rows, categories: Categories, in_scope: Flags
+) -> float:
+    """Returns their sum."""
+    table, total = work.table, 0.0
     find_summaries(cache, work, cursors, work.trail[:1], TRANSITIONS)
     visits = visits_at(cache, work.starts[0])
     find_summaries(cache, work, cursors, anchors_of(work), ALL_NEIGHBOURS)
     for anchor in range(work.anchors):
         weight = work.anchor_weights[anchor] / WHOLE
         for share in shares_at(cache, work.starts[anchor]):
-            _add(table, share.item, weight * (1 + share.votes[LATER] + share.votes[TOGETHER]))
+            amount = weight * (1 + share.votes[LATER] + share.votes[TOGETHER])
+            total += _add(table, in_scope, share.item, amount)
     for visit in visits:
-        _add(table, visit.follower, 1 / (len(visits) + 1))
+        total += _add(table, in_scope, visit.follower, 1 / (len(visits) + 1))
     category = category_of(categories, work.trail[0])
     if category != NO_CATEGORY:
         for member in shares_at(cache, find_members(cache, work, categories, category)):
-            _add(table, member.item, MEMBER_WORTH)
+            total += _add(table, in_scope, member.item, MEMBER_WORTH)
+    return total
 
 
 @inlined
-def _add(table: Any, item: int, amount: float) -> None:
-    end = table.end
-    row = row_of(table, item)
-    table.rough[row] = (table.rough[row] if row < end else 0) + np.float32(amount)
+def _add(table: Any, in_scope: Flags, item: int, amount: float) -> float:
+    if not len(in_scope) or (item < len(in_scope) and in_scope[np.uint32(item)]):
+        end = table.end
+        row = row_of(table, item)
+        table.rough[row] = (table.rough[row] if row < end else 0) + np.float32(amount)
+    return amount

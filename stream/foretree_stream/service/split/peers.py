@@ -140,9 +140,9 @@ class Peers:
         while True:
             era, included = self.model.store.era, self._own()
             with self.model.store.reading:
-                answer = call.question.answer(self.model.store, self.model.catalogue)
+                answer = call.question.answer(self.model.own_shards)
             if self._is_stale():
-                return call.question.answer(self._no_shards.store, self._no_shards.catalogue), set()
+                return call.question.answer(self._no_shards.own_shards), set()
             if self.model.store.era == era:
                 return answer, included
 

@@ -9,25 +9,23 @@ import numpy as np
 from msgspec import Meta
 
 from foretree.answering.item_stats import item_stats
-from foretree.answering.questions import Question
+from foretree.answering.questions import OwnShards, Question
 from foretree.answering.requests import Request
 from foretree.answering.selection import best_of
 from foretree.answering.shards import Shards
-from foretree.catalogue.catalogue import Catalogue
 from foretree.kernels.jit import Singles
 from foretree.limits import MAX_MIN_VISITORS
 from foretree.records import Prediction
 from foretree.scorers.blend.split.report import Report, Wanted, is_sound, make_report
 from foretree.scorers.blend.split.scoring import Scoring
-from foretree.store.store import Store
 
 
 class AskReport(Question[Report]):
     wanted: Wanted
     min_visitors: Annotated[int, Meta(ge=1, le=MAX_MIN_VISITORS)]
 
-    def answer(self, store: Store, catalogue: Catalogue) -> Report:
-        return make_report(store, self.wanted, self.min_visitors)
+    def answer(self, own: OwnShards) -> Report:
+        return make_report(own.store, self.wanted, self.min_visitors)
 
     def accepts(self, reply: Report) -> bool:
         return is_sound(reply, self.wanted, self.min_visitors)

@@ -5,12 +5,14 @@ from typing import Any, get_args
 import msgspec
 import numpy as np
 
-from foretree.answering.counts import AskNow
+from foretree.answering.event_time import AskNow
 from foretree.answering.history import AskHistory
 from foretree.answering.item_stats import AskCounts
-from foretree.answering.nominees import AskNominees
 from foretree.answering.onward import AskExits
+from foretree.answering.popular import AskTopItems
 from foretree.answering.shelves.co_purchases import AskCoPurchases
+from foretree.answering.shelves.co_views import AskPageCounts
+from foretree.answering.shelves.repeats import AskRepeats
 from foretree.answering.trails import AskTrails
 from foretree_stream.service.split.prediction import AskReport
 
@@ -18,10 +20,12 @@ AnyQuestion = (
     AskTrails
     | AskReport
     | AskCounts
-    | AskNominees
+    | AskTopItems
     | AskNow
     | AskHistory
     | AskCoPurchases
+    | AskRepeats
+    | AskPageCounts
     | AskExits
 )
 

@@ -138,5 +138,5 @@ def score_one(
     examine(cache, work, cursors, categories, query_at(queries, number))
     size = score(weights, work)
     if with_tail:
-        size = add_tail(cache, work, cursors, categories)
+        size = add_tail(cache, work, cursors, categories, np.zeros(0, np.bool_))
     return work.items[:size].copy(), work.scores[:size].copy()
