@@ -73,7 +73,7 @@ class LocalShards:
         with store.reading:
             codec = Codec(store.vocabulary)
             query = codec.query(request.items or [])
-            filters = self._filters(codec, request)
+            filters = self.filters(codec, request)
             ids, scores = self.scorer.rank_one(store, query, filters, request.k)
             return codec.named(ids, scores)
 
@@ -99,7 +99,7 @@ class LocalShards:
     def explain(self, request: Request) -> list[Explanation]:
         with self.store.reading:
             codec = Codec(self.store.vocabulary)
-            queries, filters = codec.queries([request.items or []]), self._filters(codec, request)
+            queries, filters = codec.queries([request.items or []]), self.filters(codec, request)
             ranking = self.scorer.rank(self.store, queries, filters, request.k)
             items = ranking.items[0, : ranking.counts[0]]
             evidence = self.scorer.explain(self.store, queries.items, filters, items)
@@ -108,7 +108,7 @@ class LocalShards:
                 for prediction, (amounts, sessions) in zip(codec.predictions(ranking)[0], evidence)
             ]
 
-    def _filters(self, codec: Codec, request: Request) -> Filters:
+    def filters(self, codec: Codec, request: Request) -> Filters:
         """Most requests name no items to filter by, and share those filters while they last."""
         if request.exclude or request.only is not None or type(request) is not Request:
             return filters_for(self, codec, request)

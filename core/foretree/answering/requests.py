@@ -76,6 +76,8 @@ def check_purpose(request: Request) -> None:
 
 def shelf_request(items: Collection[Item], k: Any, exclude: Any, **fields: Any) -> Request:
     """A request from a call of `recommend`."""
+    if isinstance(items, set | frozenset) and fields.get("shelf") == "together":
+        items = sorted(map(item_name, items))  # Unlike a trail, a cart has no order.
     plain = request_for(items, k, exclude, None, False)
     if isinstance(fields.get("boost"), Mapping):
         raise InputError("boost is a list of rules, such as [{'where': {...}, 'by': 1.5}]")
@@ -91,11 +93,11 @@ def _is_default(value: object) -> bool:
 
 
 def rank_request(candidates: Collection[Item], items: Collection[Item], visitor: Any) -> Request:
-    """A request from a call of `rank`."""
+    """A request from a call of `rank`. Its items are checked as they are looked up."""
     request = Request() if visitor is None else checked(Request, visitor=visitor)
-    request.candidates = item_list(candidates, "candidates")
+    request.candidates = _as_list(candidates, "candidates")
     check_item_list(type(items), "a query")
-    request.items = item_list(items, "a query")
+    request.items = _as_list(items, "a query")
     return request
 
 
@@ -117,13 +119,17 @@ def request_for(
 
 
 def item_list(items: Any, role: str) -> list[Item]:
+    return item_names(_as_list(items, role))
+
+
+def _as_list(items: Any, role: str) -> list[Any]:
     if type(items) is not list and (
         isinstance(items, str | bytes) or not isinstance(items, Collection)
     ):
         raise InputError(f"{role} must be a list of items, not {type(items).__name__}")
     if len(items) > MAX_SESSION_LENGTH:
         raise InputError(f"{role} has at most {MAX_SESSION_LENGTH:,} items")
-    return item_names(items)
+    return list(items)
 
 
 def item_names(items: Collection[Item]) -> list[Any]:

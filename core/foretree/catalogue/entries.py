@@ -42,6 +42,9 @@ class Kind(Enum):
     NUMBER = "a number"
     BOOLEAN = "true or false"
 
+    __hash__ = object.__hash__
+    """Enum's own is written in Python, and each look-up of a cached filter calls it."""
+
 
 FIXED_KINDS = {AVAILABLE: Kind.BOOLEAN, CATEGORY: Kind.TEXT, "price": Kind.NUMBER}
 KINDS = {str: Kind.TEXT, list: Kind.TEXT, int: Kind.NUMBER, float: Kind.NUMBER, bool: Kind.BOOLEAN}

@@ -58,6 +58,8 @@ def with_items(request: Request, items: Sequence[Item]) -> Request:
 def sendable(request: Request) -> Request:
     """A request that was built for the library, with the checks that the engine would add."""
     fields = {**asdict(request), "items": names(request.items or (), "a query")}
+    if request.candidates is not None:
+        fields["candidates"] = names(request.candidates, "candidates")
     try:
         plain = msgspec.to_builtins(_ids_for_msgpack(fields), enc_hook=_from_numpy)
         msgspec.msgpack.encode(plain)

@@ -196,6 +196,7 @@ def test_the_evidence_of_a_shelf_adds_up_to_its_scores(shop, shelf):
         ({"boost": [{"where": {"colour": "red"}, "by": 2}]}, "colour"),
         ({"boost": [{"where": {}, "by": 0}]}, "by"),
         ({"boost": [{"where": {}, "by": 1e-320}]}, "by"),
+        ({"boost": [{"where": {"purchased": True}, "by": 2}]}, "not in a boost"),
         ({"pin": "gift"}, "pin"),
     ],
 )
@@ -308,3 +309,4 @@ def test_the_order_of_a_cart_changes_nothing(seed):
         cart = rng.sample(range(60), size)
         shelves = [shop.model.recommend(rng.sample(cart, size), 40, "together") for _ in range(3)]
         assert shelves[0] == shelves[1] == shelves[2]
+        assert shop.model.recommend(set(cart), 40, "together") == shelves[0]

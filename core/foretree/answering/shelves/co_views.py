@@ -4,8 +4,6 @@ A co-view is a session that holds both a candidate and an *anchor*, an item that
 for. Each anchor shares its worth out over its newest sessions, and a long one counts for less.
 """
 
-from collections.abc import Collection
-
 import numpy as np
 from msgspec import Struct
 
@@ -46,14 +44,16 @@ class PageCounts(Struct, array_like=True):
 
 class AskPageCounts(Question[PageCounts]):
     candidates: list[str]
-    anchors: dict[str, float]
+    anchors: list[str]
+    worths: list[float]
     shards: int
     min_visitors: int
     now: int
 
     def answer(self, own: OwnShards) -> PageCounts:
-        ids = Codec(own.store.vocabulary).id_list([*self.candidates, *self.anchors])
-        return count_page(own, ids, self.anchors.values(), self.shards, self.min_visitors, self.now)
+        codec, numbers = Codec(own.store.vocabulary), (self.shards, self.min_visitors, self.now)
+        items, anchors = codec.ids(self.candidates), codec.id_list(self.anchors)
+        return PageCounts(*count_page(own, items, anchors, self.worths, *numbers))
 
     def accepts(self, reply: PageCounts) -> bool:
         size = len(self.candidates)
@@ -64,19 +64,18 @@ class AskPageCounts(Question[PageCounts]):
 
 def count_page(
     own: OwnShards,
-    ids: list[int],
-    worths: Collection[float],
+    items: Ints,
+    anchors: list[int],
+    worths: list[float],
     shards: int,
     min_visitors: int,
     now: int,
-) -> PageCounts:
-    """`ids` has the candidates, and then an anchor for each of the `worths`."""
+) -> tuple[Longs, Hashes]:
+    """The parts of a `PageCounts`."""
     by_id = own.catalogue.by_id
-    arrays = np.fromiter(ids, np.int32, len(ids)), np.fromiter(worths, np.float64, len(worths))
+    arrays = items, np.array(anchors, np.int32), np.array(worths, np.float64)
     numbers = max(shards, 1), _witnesses_for(min_visitors), now
-    return PageCounts(
-        *COUNT.call(own.store.forest, *arrays, by_id.listed, by_id.unavailable, *numbers)
-    )
+    return COUNT.call(own.store.forest, *arrays, by_id.listed, by_id.unavailable, *numbers)
 
 
 def _witnesses_for(min_visitors: int) -> int:
@@ -86,7 +85,8 @@ def _witnesses_for(min_visitors: int) -> int:
 @kernel
 def _count(
     forest: Forest,
-    ids: Ints,
+    items: Ints,
+    anchors: Ints,
     worths: Floats,
     listed: Flags,
     unavailable: Flags,
@@ -94,7 +94,6 @@ def _count(
     needed: int,
     now: int,
 ) -> tuple[Longs, Hashes]:
-    items, anchors = ids[: len(ids) - len(worths)], ids[len(ids) - len(worths) :]
     counts = np.zeros((len(ROWS), len(items) + 1), np.int64)
     events, counts[EVENTS, -1] = count_items(forest, items, ALL_TIME)
     interest, counts[INTEREST, -1] = count_items(forest, items, now)
@@ -120,9 +119,9 @@ COUNT = Direct(_count)
 def _add_co_views(
     tree: Tree, slots: Ints, items: Ints, anchors: Ints, worths: Floats, shards: int, sums: Longs
 ) -> None:
-    for row, anchor in enumerate(anchors):
+    for anchor, whole in zip(anchors, worths):
         sessions = _newest(tree, anchor, shards)
-        worth = UNIT * min(worths[row], 1) / (shards * len(sessions) + PRIOR_SESSIONS)
+        worth = UNIT * min(whole, 1) / (shards * len(sessions) + PRIOR_SESSIONS)
         for session in sessions:
             cells = items_of(tree, session)[-CELLS:]
             for cell in cells:

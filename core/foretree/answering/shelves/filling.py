@@ -55,6 +55,8 @@ class _Filling:
         if not isinstance(where.get(PURCHASED, False), bool):
             raise InputError(f"`{PURCHASED}` is true or false")
         purchased, last = where.pop(PURCHASED, None), items[-1] if items else None
+        if request.boost and any(PURCHASED in rule.where for rule in request.boost):
+            raise InputError(f"`{PURCHASED}` goes in the shelf's own `where`, and not in a boost")
         parse = shards.catalogue.parse
         self._scope = Scope(parse(where, last, trusted)) if where else EVERYTHING
         self._boosts = [(parse(rule.where, last, trusted), rule.by) for rule in request.boost]

@@ -47,8 +47,6 @@ class Interests(dict[str, float]):
 
     def habits(self, names: list[str]) -> Floats:
         """By how much to multiply scores that were worked out for any visitor."""
-        if not self:
-            return np.ones(len(names))
         return 1 + HABIT_GAIN * self.among(names) / (self.total + PRIOR_INTEREST)
 
     def favourites(self, count: int, highest: float = 1) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""For kernels: a hash table from an item to its position in an array of distinct items."""
+"""For kernels: a hash table from an item to its last position in an array."""
 
 import numpy as np
 

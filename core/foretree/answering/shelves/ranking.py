@@ -5,16 +5,13 @@ they are seen with the trail's items, the likely next ones and the visitor's fav
 how popular they are.
 """
 
-from collections.abc import Iterable
-from itertools import chain, islice, repeat
-from typing import Any, NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from foretree.answering.event_time import newest_time
 from foretree.answering.local import LocalShards
-from foretree.answering.requests import Answer, Request
-from foretree.answering.selection import filters_for, predictions_of
+from foretree.answering.requests import Answer, Request, Source, item_names
 from foretree.answering.shards import Shards
 from foretree.answering.shelves.co_views import (
     CO_VIEWS,
@@ -27,9 +24,10 @@ from foretree.answering.shelves.co_views import (
     count_page,
 )
 from foretree.answering.shelves.interests import Interests
-from foretree.kernels.jit import Floats, Hashes, Longs, kernel
+from foretree.answering.shelves.positions import ABSENT, hash_table, position_of
+from foretree.kernels.jit import Direct, Floats, Hashes, Ints, Longs, kernel
 from foretree.limits import MAX_SESSION_LENGTH
-from foretree.records import item_name
+from foretree.records import Item
 from foretree.scorers.filters import seen_by_enough
 from foretree.scorers.queries import Codec
 
@@ -43,96 +41,119 @@ TRAIL_WORTHS = [0.1 / (1 + 0.3 * step) for step in range(6)]
 CO_VIEW_WEIGHT, POPULARITY_WEIGHT, TREND_SHARE = 0.05, 0.0005, 0.3
 OWN_CHANCE = 1e-3
 """Added for an item in the visitor's history."""
-IN_TRAIL = -1.0
-"""In place of a chance. Somebody who is back on the list has seen it, and is looking for others."""
 FLOOR = 1e-9
 
-Key = TypeVar("Key", int, str)
+NO_HABITS = np.zeros(0)
 
-
-class _Evidence(NamedTuple):
-    counts: Longs
-    witnesses: Hashes
-    """Each process's."""
-    chances: Floats
-    is_informed: bool
+Key = TypeVar("Key")
+"""An item by its id or by its name."""
 
 
 def rank(shards: Shards, request: Request) -> Answer:
     """With nothing to go on about this visitor, the given order stands."""
-    given: Any = request.candidates or ()
-    names = list(dict.fromkeys(given if set(map(type, given)) == {str} else map(item_name, given)))
     interests = Interests.of(shards, request.visitor)
-    favourites = interests.favourites(FAVOURITES, TRAIL_WORTHS[0]) if interests else {}
-    asked = Request(None, query := request.items or [], LIKELY_ITEMS, exclude_seen=True)
+    asked = Request(None, request.items or [], LIKELY_ITEMS, exclude_seen=True)
     if isinstance(shards, LocalShards):
-        evidence = _evidence_by_id(shards, asked, names, favourites)
-    else:
-        evidence = _evidence_by_name(shards, asked, names, favourites)
-    scores = _scores(*evidence, interests.habits(names))
-    order = (-scores).argsort(kind="stable")
-    ranked = predictions_of([names[place] for place in order.tolist()], scores[order].tolist())
-    return Answer(ranked, "model" if evidence.is_informed and names else "none", query)
+        return _rank_by_id(shards, asked, request.candidates or [], interests)
+    return _rank_by_name(shards, asked, request.candidates or [], interests)
 
 
-def _evidence_by_name(
-    shards: Shards, asked: Request, names: list[str], favourites: dict[str, float]
-) -> _Evidence:
-    likely, trail = dict(shards.predict([asked])[0]), list(map(item_name, asked.items or ()))
-    chances, anchors = _chances_and_anchors(names, trail, likely, favourites.items())
+def _rank_by_name(
+    shards: Shards, asked: Request, candidates: list[Item], interests: Interests
+) -> Answer:
+    page, trail = list(dict.fromkeys(item_names(candidates))), item_names(asked.items or ())
+    predictions, favourites = dict(shards.predict([asked])[0]), _favourites(interests)
+    likely, chances = [*predictions], [*predictions.values()]
+    anchors = _anchors(trail, likely, chances, [*favourites], [*favourites.values()])
     now = newest_time(shards)
-    replies = shards.gather(AskPageCounts(names, anchors, shards.count, shards.min_visitors, now))
-    counts, witnesses = (
-        np.sum([each.counts for each in replies], axis=0),
-        [each.witnesses for each in replies],
-    )
-    return _Evidence(counts, np.array(witnesses), chances, bool(likely or favourites))
+    replies = shards.gather(AskPageCounts(page, *anchors, shards.count, shards.min_visitors, now))
+    counts = np.sum([each.counts for each in replies], axis=0)
+    witnesses = np.array([each.witnesses for each in replies])
+    with shards.store.reading:
+        codec = Codec(shards.store.vocabulary)
+        ids = codec.ids(page), codec.id_list(trail), codec.id_list(likely)
+        return _answer(codec, asked, counts, witnesses, *ids, chances, interests)
 
 
-def _evidence_by_id(
-    shards: LocalShards, asked: Request, names: list[str], favourites: dict[str, float]
-) -> _Evidence:
-    """The same with every shard at hand. It saves looking the likely items' names up, and back."""
-    store = shards.store
+def _rank_by_id(
+    shards: LocalShards, asked: Request, candidates: list[Item], interests: Interests
+) -> Answer:
+    """The same with every shard at hand, which spares turning ids into names and back."""
+    store, favourites = shards.store, _favourites(interests)
     with store.reading:
         codec = Codec(store.vocabulary)
-        trail, page = codec.query(asked.items or []), codec.id_list(names)
-        filters = filters_for(shards, codec, asked)
-        likely = dict(zip(*shards.scorer.rank_one(store, trail, filters, asked.k)))
-        own = zip(codec.id_list(favourites), favourites.values())
-        chances, anchors = _chances_and_anchors(page, trail, likely, own)
-        numbers = shards.count, shards.min_visitors, newest_time(shards)
-        found = count_page(shards, [*page, *anchors], anchors.values(), *numbers)
-    return _Evidence(found.counts, found.witnesses[None], chances, bool(likely or favourites))
+        trail, distinct = codec.query(asked.items or []), dict.fromkeys(codec.id_list(candidates))
+        page = np.fromiter(distinct, np.int32, len(distinct))
+        likely, chances = shards.scorer.rank_one(
+            store, trail, shards.filters(codec, asked), asked.k
+        )
+        anchors = _anchors(
+            trail, likely, chances, codec.id_list(favourites), [*favourites.values()]
+        )
+        counts, witnesses = count_page(
+            shards, page, *anchors, shards.count, shards.min_visitors, newest_time(shards)
+        )
+        return _answer(
+            codec, asked, counts, witnesses[None], page, trail, likely, chances, interests
+        )
 
 
-def _chances_and_anchors(
-    page: list[Key],
-    trail: list[Key],
-    likely: dict[Key, float],
-    favourites: Iterable[tuple[Key, float]],
-) -> tuple[Floats, dict[Key, float]]:
-    seen = dict.fromkeys(reversed(trail), IN_TRAIL)
-    chances = np.fromiter(map((likely | seen).get, page, repeat(0.0)), np.float64, len(page))
-    anchors = chain(islice(likely.items(), LIKELY_ANCHORS), favourites, zip(seen, TRAIL_WORTHS))
-    return chances, dict(anchors)
+def _favourites(interests: Interests) -> dict[str, float]:
+    return interests.favourites(FAVOURITES, TRAIL_WORTHS[0]) if interests else {}
+
+
+def _anchors(
+    trail: list[Key], likely: list[Key], chances: list[float], own: list[Key], worths: list[float]
+) -> tuple[list[Key], list[float]]:
+    """The items whose sessions are read, and what each is worth."""
+    latest = [*dict.fromkeys(reversed(trail))][: len(TRAIL_WORTHS)]
+    return (
+        latest + likely[:LIKELY_ANCHORS] + own,
+        TRAIL_WORTHS[: len(latest)] + chances[:LIKELY_ANCHORS] + worths,
+    )
+
+
+def _answer(
+    codec: Codec,
+    asked: Request,
+    counts: Longs,
+    witnesses: Hashes,
+    page: Ints,
+    trail: list[int],
+    likely: list[int],
+    chances: list[float],
+    interests: Interests,
+) -> Answer:
+    habits = interests.habits(codec.names(page.tolist())) if interests else NO_HABITS
+    known = np.array(likely + trail, np.int32), np.array(chances, np.float64)
+    ids, scores = ORDER.call(counts, witnesses, page, *known, habits)
+    source: Source = "model" if len(page) and (likely or interests) else "none"
+    return Answer(codec.named(ids.tolist(), scores.tolist()), source, asked.items or [])
 
 
 @kernel
-def _scores(
-    counts: Longs, witnesses: Hashes, chances: Floats, is_informed: bool, habits: Floats
-) -> Floats:
-    scores, is_public = np.empty(len(chances)), seen_by_enough(witnesses)
-    for place, chance in enumerate(chances):
-        is_own, evidence = habits[place] > 1, 0.0
+def _order(
+    counts: Longs, witnesses: Hashes, page: Ints, known: Ints, chances: Floats, habits: Floats
+) -> tuple[Ints, Floats]:
+    """`known` has a likely item for each of the `chances`, and then the trail."""
+    scores, is_public = np.empty(len(page)), seen_by_enough(witnesses)
+    slots = hash_table(known, 8 * len(known))
+    for place, item in enumerate(page):
+        habit = habits[place] if len(habits) else 1.0
+        is_own, row, evidence = habit > 1, position_of(slots, known, item), FLOOR
         if is_public[place] or is_own or counts[LISTED, place]:
-            evidence = POPULARITY_WEIGHT * (
+            evidence += POPULARITY_WEIGHT * (
                 counts[EVENTS, place] / max(counts[EVENTS, -1], 1)
                 + counts[INTEREST, place] / max(counts[INTEREST, -1], 1) * TREND_SHARE
             )
-            if chance != IN_TRAIL:
-                co_views = counts[CO_VIEWS, place] / UNIT
-                evidence += chance + CO_VIEW_WEIGHT * co_views + OWN_CHANCE * is_own
-        score = (evidence + FLOOR) * habits[place] if is_informed else 1.0
+            # Somebody who is back on the list has seen the trail, and is looking for others.
+            if row < len(chances):
+                evidence += 0 if row == ABSENT else chances[row]
+                evidence += CO_VIEW_WEIGHT * counts[CO_VIEWS, place] / UNIT + OWN_CHANCE * is_own
+        score = evidence * habit if len(chances) or len(habits) else 1.0
         scores[place] = 0 if counts[UNAVAILABLE, place] else score * PRIORS[place]
-    return scores
+    order = np.argsort(-scores, kind="mergesort")
+    return page[order], scores[order]
+
+
+ORDER = Direct(_order)
