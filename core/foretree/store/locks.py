@@ -2,10 +2,11 @@
 
 import os
 from contextlib import ExitStack
+from operator import call
 from threading import RLock, local
 from time import monotonic, sleep
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakSet, ref
 
 PATIENCE_SECONDS = 0.002
 """How long a writer at first holds some readers up while it waits for the others."""
@@ -22,7 +23,8 @@ class ReadWriteLock:
     def __init__(self) -> None:
         self.writing = RLock()
         """Keeps writers apart for as long as they like, and holds up no reader."""
-        self._readers: WeakSet[Any] = WeakSet()
+        self._readers: list[ref[Any]] = []
+        """Each thread's lock. Going through a `WeakSet` would cost more than taking them."""
         self._joining = RLock()
         self._awaited: Any = None
         self._thread = _ThreadLock(self._readers, self._joining)
@@ -61,7 +63,7 @@ class ReadWriteLock:
 
     def let_readers_in(self) -> None:
         """Pause between two changes. A lock goes to whoever asks first, not to who waited."""
-        if len(self._readers) > 1:
+        if len([*filter(call, self._readers)]) > 1:
             sleep(PAUSE_SECONDS)
 
     def _take_all(self, first: Any, patience: float) -> Any:
@@ -74,7 +76,7 @@ class ReadWriteLock:
         first.acquire()
         deadline = monotonic() + patience
         # No thread joins the readers while `_joining` is held.
-        for locks in (self._joining,), self._readers:
+        for locks in (self._joining,), filter(None, map(call, self._readers)):
             for lock in locks:
                 held.append(lock)
                 self._awaited = lock
@@ -87,12 +89,12 @@ class ReadWriteLock:
 
 
 class _ThreadLock(local):
-    def __init__(self, readers: WeakSet[Any], joining: Any) -> None:
+    def __init__(self, readers: list[ref[Any]], joining: Any) -> None:
         self.lock = RLock()
         self.taken: list[list[Any]] = []
         """The locks that it holds as a writer, for each `with` that it is in."""
         with joining:
-            readers.add(self.lock)
+            readers[:] = [*filter(call, readers), ref(self.lock)]
 
 
 _LOCKS: WeakSet[ReadWriteLock] = WeakSet()

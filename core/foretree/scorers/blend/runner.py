@@ -7,12 +7,11 @@ from functools import lru_cache
 from struct import Struct
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from foretree.catalogue.catalogue import Catalogue
 from foretree.kernels.arrays import zeros
-from foretree.kernels.jit import Rows, Singles
+from foretree.kernels.jit import Direct, Rows, Singles
 from foretree.limits import MAX_SESSION_LENGTH
 from foretree.scorers.blend import ranking
 from foretree.scorers.blend.cache import IS_FULL, USED, Cache, empty_cache
@@ -28,6 +27,9 @@ LEAST_ENTRIES, AMPLE_ENTRIES = 1 << 20, 1 << 22
 ENTRIES_PER_EVENT, LEAST_ENTRIES_PER_EVENT = 8, 0.2
 """Every summary of a small model fits. A large one keeps those that are asked for."""
 SPARE_KEYS = 1 << 12
+
+_direct = lru_cache(Direct)
+RANK = _direct(ranking.rank)
 
 
 class Context(NamedTuple):
@@ -46,7 +48,6 @@ class Runner:
     def __init__(self, catalogue: Catalogue | None = None) -> None:
         self._catalogue = catalogue
         self._current: _Generation | None = None
-        self._compiled_rank: Any = None
 
     @property
     def nbytes(self) -> int:
@@ -59,11 +60,11 @@ class Runner:
         self._current = None
 
     def run(self, store: Store, kernel: Callable[..., int], count: int, *arguments: Any) -> None:
-        """Call a kernel of `ranking` until it has finished `count` queries."""
+        """Call a kernel of `ranking` until it has finished `count` queries. See `Direct`."""
         done = 0
         while done < count:
             with self.context(store) as context:
-                done = kernel(*context, done, *arguments)
+                done = _direct(kernel).call(*context, done, *arguments)
 
     @contextmanager
     def context(self, store: Store) -> Iterator[Context]:
@@ -81,12 +82,7 @@ class Runner:
         worker.bounds[1] = length = len(query)
         _packer(length)(worker.query, 0, *query)
         arguments = *worker.context, 0, weights, forest, worker.queries, filters, worker.ranking
-        if self._compiled_rank is None:
-            # Calling the kernel itself would work out these types every time, which takes longer
-            # than the ranking does. They never differ.
-            kernel: Any = ranking.rank
-            self._compiled_rank = kernel.compile(tuple(map(numba.typeof, arguments)))
-        if not self._compiled_rank(*arguments):
+        if not RANK.call(*arguments):
             self._give_back(current, worker)
             return self.rank_one(store, weights, query, filters, k)
         count = worker.counts[0]
