@@ -2,6 +2,9 @@
 
 It reads only the training part, the first 80%, of each public data set in `FORETREE_DATA`.
 Every example is a click that is put to a model of the sessions before it.
+
+Run the tests afterwards. Fits that score alike on these sets differ on unlike traffic, such as a
+tiny site, a crawler's flood or a change of links, and the tests hold the scorer to those.
 """
 
 import random

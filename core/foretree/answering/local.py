@@ -21,7 +21,7 @@ from foretree.store.store import Store
 
 QUERIES_PER_TASK = 256
 """A long call lets go of the store this often, so that learning goes on."""
-LEAST_BATCH = 16
+LEAST_BATCH = 6
 """Fewer requests are quicker one by one."""
 
 Reply = TypeVar("Reply")

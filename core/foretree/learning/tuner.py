@@ -14,6 +14,8 @@ from foretree.store.store import NO_ITEMS, Store
 
 FIRST_SAMPLES = 10_000
 """Enough for the weights to settle."""
+EARLY_PACE = 6
+"""Until then, live samples take this much larger steps, since they are few."""
 LEAST_SPACING, EARLY_SPACING = 16, 64
 """Events for each sample: between batches, and within a large one until the weights settle."""
 LATE_BATCHES = 4
@@ -63,7 +65,8 @@ class OnlineTuner:
                 targets.append(click)
                 bounds.append(bounds[-1] + len(trail) + click - start)
         if queries:
-            self._train(Queries(np.concatenate(queries), np.array(bounds)), appends.items[targets])
+            sampled = Queries(np.concatenate(queries), np.array(bounds))
+            self._train(sampled, appends.items[targets], EARLY_PACE if is_early else 1)
 
     def train(self, appends: Appends, count: int) -> None:
         """Train on up to `count` random clicks of whole sessions."""
@@ -78,9 +81,9 @@ class OnlineTuner:
         with self.store.reading:
             self.scorer.prepare(self.store)
 
-    def _train(self, queries: Queries, targets: Ints) -> None:
+    def _train(self, queries: Queries, targets: Ints, pace: float = 1) -> None:
         with self.store.reading:
-            places = self.scorer.train(self.store, queries, targets, self.adapt).tolist()
+            places = self.scorer.train(self.store, queries, targets, pace * self.adapt).tolist()
         self.accuracy.samples += len(places)
         self.accuracy.hits += len(places) - places.count(0)
         self.accuracy.reciprocal_ranks += sum(1 / place for place in places if place)

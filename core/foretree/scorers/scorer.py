@@ -57,8 +57,11 @@ class Scorer(ABC):
     def explain(self, store: Store, query: Ints, filters: Filters, items: Ints) -> list[Evidence]:
         """What lies behind each of `items`, which `rank` gave for this query."""
 
-    def train(self, store: Store, queries: Queries, targets: Ints, adapt: bool) -> Longs:
-        """Each target's place among the `TOP` predictions, from 1, or 0. Learn too, if `adapt`."""
+    def train(self, store: Store, queries: Queries, targets: Ints, pace: float) -> Longs:
+        """Each target's place among the `TOP` predictions, from 1, or 0.
+
+        A scorer that `adapts` learns from them too, with steps of `pace` times its usual size.
+        """
         ranking = self.rank(store, queries, make_filters(Codec(store.vocabulary)), TOP)
         hits = (ranking.items == targets[:, None]) & (np.arange(TOP) < ranking.counts[:, None])
         return hits @ np.arange(1, TOP + 1)

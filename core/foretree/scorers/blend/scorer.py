@@ -37,7 +37,7 @@ class Blend(Scorer):
 
     def rank(self, store: Store, queries: Queries, filters: Filters, k: int) -> Ranking:
         best = empty_ranking(queries, k)
-        arguments = self.network.weights, store.forest, queries, filters, best
+        arguments = self.network.weights, store.forest, _packed(queries), filters, best
         self.runner.run(store, ranking.rank, len(best.counts), *arguments)
         return best
 
@@ -52,9 +52,15 @@ class Blend(Scorer):
         scores = self.rank(store, one_query(query), filters, len(items)).scores[0]
         return explain(self.runner, store, self.network.weights, query, items, scores)
 
-    def train(self, store: Store, queries: Queries, targets: Ints, adapt: bool) -> Longs:
-        places, rate = np.zeros(len(targets), np.int64), LEARNING_RATE if adapt else 0.0
-        arguments = self.network, queries, targets, rate, places
+    def train(self, store: Store, queries: Queries, targets: Ints, pace: float) -> Longs:
+        places, rate = np.zeros(len(targets), np.int64), LEARNING_RATE * pace
+        arguments = (
+            self.network,
+            _packed(queries),
+            np.ascontiguousarray(targets, np.int32),
+            rate,
+            places,
+        )
         self.runner.run(store, ranking.train, len(targets), *arguments)
         return np.where(places <= TOP, places, 0)
 
@@ -70,3 +76,9 @@ class Blend(Scorer):
     def restore(self, learned: dict[str, Any]) -> None:
         if (weights := from_names(learned.get("weights"))) is not None:
             self.network = network_of(weights)
+
+
+def _packed(queries: Queries) -> Queries:
+    """With exactly the types that the kernels were compiled for, which nothing checks again."""
+    items, bounds = queries
+    return Queries(np.ascontiguousarray(items, np.int32), np.ascontiguousarray(bounds, np.int64))
