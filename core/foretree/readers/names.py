@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from unicodedata import normalize
 
 IDS = (
     "item items itemid product productid sku skuid aid stockcode articleid contentid movieid "
@@ -47,7 +48,7 @@ ANY_USUAL = " ".join(USUAL_NAMES.values())
 
 def plain(name: str) -> str:
     """RecBole's headers also carry a type: `item_id:token`."""
-    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.casefold())
+    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", normalize("NFKC", name).casefold())
 
 
 def matches(names: Iterable[str], usual: str) -> dict[str, int]:

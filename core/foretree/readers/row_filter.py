@@ -65,7 +65,7 @@ class RowFilter(dict[str, pa.Array]):
                 self.broken.append((line, str(why)))
             else:
                 self.dropped[why.args] += 1
-        self.lines, self.count = self.lines[~rows], np.count_nonzero(~rows)
+        self.lines, self.count = self.lines[~rows], int(np.sum(~rows))
         self.update({role: column.filter(~rows) for role, column in self.items()})
 
     def drop_if(self, role: str, reason: str, test: Callable[[str], bool]) -> None:

@@ -105,7 +105,7 @@ def _by_visit(part: pa.Table) -> dict[str, Any]:
     blanks = dict.fromkeys(IDS, pa.repeat("", len(part))) | {"time": np.full(len(part), np.nan)}
     clicks = {name: part[name].combine_chunks() for name in part.column_names}
     clicks |= {n: clicks[n].fill_null("") for n in IDS if n in clicks and clicks[n].null_count}
-    sessions, visitors = (clicks.get(role, blanks[role]).dictionary_encode() for role in IDS[:2])
+    sessions, visitors = ((blanks | clicks)[role].dictionary_encode() for role in IDS[:2])
     visitor, session = np.array(visitors.indices, np.int64), np.array(sessions.indices)
     if (known := _filled(visitors.dictionary)[visitor]).any() and not known.all():
         owners = np.full(len(sessions.dictionary), visitor[~known][0])

@@ -48,5 +48,5 @@ class Spill:
 def in_background(function: Callable[[Any], Any], values: Iterable[Any]) -> Iterator[Any]:
     """`map` on a second thread, which works while this one uses a result or makes a value."""
     with ThreadPoolExecutor(1) as pool:
-        calls: Any = (pool.submit(function, value) for value in values)
-        yield from (call.result() for call, _ in pairwise(chain(calls, [None])))
+        calls: Iterator[Any] = chain((pool.submit(function, value) for value in values), [None])
+        yield from (call.result() for call, _ in pairwise(calls))
