@@ -53,6 +53,17 @@ def packed(index: Index, shift: int = 0) -> Index:
     return copy
 
 
+def reserved(index: Index, items: Ints) -> Index:
+    """A packed copy in which each of these items can be posted without a slice having to move."""
+    meter, sizes = index.meter[0], resized(index.entries, len(index.entries))
+    sizes["sessions"] += (coming := np.bincount(items, minlength=len(sizes)))
+    copy = laid_out(sizes, meter.name_bytes, meter.grows_down)
+    copy.entries["sessions"] -= coming
+    copy.entries["after"] += coming
+    _copy_postings(index, copy, 0)
+    return copy
+
+
 def laid_out(sizes: Rows, name_bytes: int, grows_down: bool) -> Index:
     """An index whose slices have those entries' sizes and room to spare, but no contents yet."""
     entries = zeros(len(sizes), ENTRY)

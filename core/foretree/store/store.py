@@ -10,11 +10,11 @@ import numpy as np
 from foretree.kernels.jit import Direct, Floats, Hashes, Ints, Longs
 from foretree.limits import MAX_SKEW_SECONDS
 from foretree.records import Batch, Item
-from foretree.store import erasure, index, intake, ledger, rebuilding, recent, tree
+from foretree.store import erasure, index, intake, ledger, rebuilding, recent, tree, trie
 from foretree.store.appends import NO_APPENDS, Appends
 from foretree.store.cells import ITEM_MASK
 from foretree.store.editing import Tables
-from foretree.store.eviction import Retention, advance, charged_bytes
+from foretree.store.eviction import EVENT_BYTES, Retention, advance, charged_bytes
 from foretree.store.export import History, everything, history
 from foretree.store.ledger import Ledger
 from foretree.store.locks import ReadWriteLock
@@ -23,7 +23,7 @@ from foretree.store.shard import Shard, ShardStats
 from foretree.store.tree import Forest, Tree
 from foretree.store.vocabulary import CHANGES_PER_TURN, Vocabulary
 
-LEAST_SWEEP = 1 << 12
+LEAST_SWEEP, LEAST_RESERVE = 1 << 12, 1 << 16
 ERASURES_PER_TURN = 16
 NO_ITEMS = np.zeros(0, np.int32)
 TAKE, ERASE = Direct(intake.take), Direct(erasure.erase)
@@ -122,6 +122,8 @@ class Store:
         if len(self.vocabulary.names) > len(shard.tree.inverted.entries):
             inverted = index.covering(shard.tree.inverted, len(self.vocabulary.names))
             self._adopt(shard, shard.tree._replace(inverted=inverted), shard.tables)
+        if len(appends.items) >= LEAST_RESERVE:
+            self._reserve(shard, appends)
         self._take(shard, appends)
         if shard.position and self.retention.max_age < inf and (now := shard.clock.now):
             for untied in self.untied():
@@ -222,6 +224,14 @@ class Store:
         held = {name: int(s.tree.inverted.meter[0].name_bytes) + 1 for name, s in shards.items()}
         shared, total = self.vocabulary.nbytes + other_bytes, sum(held.values())
         return {name: shard.stats(shared * held[name] // total) for name, shard in shards.items()}
+
+    def _reserve(self, shard: Shard, appends: Appends) -> None:
+        """Grow once and not in many steps, if the records are many and will all be kept."""
+        coming, stored, limits = len(appends.items), shard.meter.events, shard.retention
+        if stored // 8 < coming <= min(limits.max_events, limits.max_bytes // EVENT_BYTES) - stored:
+            cells = trie.reserved(shard.tree.trie, coming + len(appends.records))
+            inverted = index.reserved(shard.tree.inverted, appends.items)
+            self._adopt(shard, Tree(cells, shard.tree.lookup, inverted), shard.tables)
 
     def _take(self, shard: Shard, appends: Appends) -> None:
         cells, records = np.ascontiguousarray(appends.cells(), np.int32), appends.records

@@ -45,6 +45,14 @@ def empty_trie(events: int = 0, sessions: int = 0) -> Trie:
     return Trie(items, zeros(sessions * 3 // 2 + 256, FORK), meter)
 
 
+def reserved(trie: Trie, cells: int) -> Trie:
+    """The trie, with room for that many more cells."""
+    used = trie.meter[0].cells
+    if used + cells + LONGEST_RUN <= len(trie.items):
+        return trie
+    return trie._replace(items=resized(trie.items[:used], 2 * (used + cells + LONGEST_RUN)))
+
+
 def grown(trie: Trie) -> Trie:
     meter = trie.meter[0]
     if meter.forks < MAX_LOAD * len(trie.forks):
