@@ -1,18 +1,15 @@
 """Which line of a delimited file is its header, and what separates its columns."""
 
+import csv
 import re
 from contextlib import suppress
 from typing import NamedTuple
-
-import pyarrow as pa
-from pyarrow import csv
 
 from foretree.errors import InputError
 from foretree.readers.layout import named_columns
 from foretree.readers.names import ANY_USUAL, matches, plain
 from foretree.readers.options import Options
 from foretree.readers.presets import PRESETS
-from foretree.readers.source import arrow_copy
 
 DELIMITERS = ",\t;|"
 
@@ -80,10 +77,8 @@ def _is_header(columns: dict[str, tuple[str, ...]]) -> bool:
 
 def split_line(line: str, delimiter: str) -> list[str]:
     text = tidied(line, delimiter).rstrip(f"{delimiter} ")
-    with suppress(pa.ArrowInvalid):
-        options = csv.ParseOptions(delimiter=delimiter)
-        table = csv.read_csv(arrow_copy(f"{text}\n".encode()), parse_options=options)
-        return [name.strip() for name in table.column_names]
+    with suppress(csv.Error):
+        return [name.strip() for name in next(csv.reader([text], delimiter=delimiter)) or [""]]
     return [text]
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from foretree import Model
 from foretree.limits import SESSIONS_PER_VISITOR
-from foretree.records import Record
+from foretree.records import Batch, Record
 from foretree.store import tree
 from foretree.store.shard import Position, Shard
 from tests.core.store.oracle import PlainShard, in_batches, random_records
@@ -89,3 +89,16 @@ def test_open_sessions_go_on_after_old_segments_are_dropped(tmp_path):
     assert model.store.shards["p0"].meter.dropped > 0
     assert sum(map(len, sessions)) == 30_000
     assert sessions == list(expected.values())[-len(sessions) :]
+
+
+@pytest.mark.parametrize("longest", [8, 200])
+def test_large_batches_for_which_room_is_made_at_once_are_indexed_exactly(monkeypatch, longest):
+    monkeypatch.setattr("foretree.store.store.LEAST_RESERVE", 1)
+    random, model = np.random.default_rng(longest), Model(shards=0, frozen=True)
+    model.store.attach("p0", Shard())
+    for items in 5, 60, 40:
+        lengths = random.integers(1, longest, 100, np.int32)
+        codes = random.integers(items, size=lengths.sum(), dtype=np.int32)
+        visitors = random.geometric(0.2, len(lengths)).astype(np.uint64)
+        model.fit(Batch(list(map(str, range(items))), codes, lengths, visitors))
+        assert_index_matches_sessions(model)
