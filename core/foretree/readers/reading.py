@@ -51,7 +51,8 @@ class Reading:
 
     def records(self) -> Iterator[Record]:
         """Each session as one record, which joins no other on the topic."""
-        for row in (row for part in self._parts() for row in part.to_pylist()):
+        slices = (each for part in self._parts() for each in pa.table(part).to_batches(1 << 10))
+        for row in (row for each in slices for row in each.to_pylist()):
             ids: Any = {role: row.get(role) or None for role in ID_FIELDS}
             start = np.nan_to_num(row.get("start", 0)).item()
             actions = [ACTIONS[code] for code in row["actions"]]
@@ -102,10 +103,8 @@ class Reading:
 
 def _to_batch(part: pa.RecordBatch) -> Batch:
     """The arrays are copies, because those that borrow Arrow's memory are read-only."""
-    items, actions = (
-        part["items"].flatten().dictionary_encode(),
-        np.array(part["actions"].flatten()),
-    )
+    items = part["items"].flatten().dictionary_encode()
+    actions = np.array(part["actions"].flatten())
     lengths = np.array(part["items"].value_lengths(), np.int32)
     batch = Batch(items.dictionary.to_pylist(), np.array(items.indices, np.int32), lengths)
     if "start" in part.column_names:

@@ -31,7 +31,7 @@ class Cutter:
     def add(self, rows: RowFilter) -> None:
         for visitor, user in rows.links:
             self._accounts[visitor].setdefault(user, False)
-        for visitor, user in rows.accounts_by("visitor"):
+        for visitor, user in rows.accounts_by("visitor") if rows.links else ():
             self._accounts[visitor][user] = True
         if rows.count:
             # Clicks that may share a session get the same bucket.
