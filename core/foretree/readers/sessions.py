@@ -102,7 +102,7 @@ def _by_visit(part: pa.Table) -> dict[str, Any]:
 
     Exports often name the visitor only from the login on. The rest of the session is theirs too.
     """
-    blanks = dict.fromkeys(IDS, pa.repeat("", len(part))) | {"time": np.full(len(part), np.nan)}
+    blanks = dict.fromkeys(IDS, pa.repeat("", len(part))) | {"time": pa.repeat(np.nan, len(part))}
     clicks = {name: part[name].combine_chunks() for name in part.column_names}
     clicks |= {n: clicks[n].fill_null("") for n in IDS if n in clicks and clicks[n].null_count}
     sessions, visitors = ((blanks | clicks)[role].dictionary_encode() for role in IDS[:2])
