@@ -7,7 +7,7 @@ Taking several numbers of newest sessions makes it suit a busy news site and a q
 
 import numpy as np
 
-from foretree.kernels.jit import Ints, Longs, kernel
+from foretree.kernels.jit import Ints, Longs, kernel, lean_kernel
 from foretree.store.index import bisect
 from foretree.store.tree import Forest, Tree, count_of, sessions_with
 
@@ -31,12 +31,16 @@ def count_items(forest: Forest, items: Ints, now: int) -> tuple[Longs, int]:
     counts, total = np.zeros(len(items), np.int64), 0
     for tree in forest:
         total += tree.lookup.meter[0].events
-        for place, item in enumerate(items):
-            most = MAX_REPEATS * len(sessions_with(tree, item))
-            counts[place] += min(count_of(tree, item), most)
+        _add_events(tree, items, counts)
         if now != ALL_TIME:
             total += _add_interest(tree, items, now, counts)
     return counts, total
+
+
+@lean_kernel
+def _add_events(tree: Tree, items: Ints, counts: Longs) -> None:
+    for place, item in enumerate(items):
+        counts[place] += min(count_of(tree, item), MAX_REPEATS * len(sessions_with(tree, item)))
 
 
 @kernel
@@ -55,8 +59,18 @@ def _add_interest(tree: Tree, items: Ints, now: int, counts: Longs) -> int:
         weight = int(WINDOW_WEIGHTS[window] / (seconds + size) * size / (size + PRIOR_SESSIONS))
         total += weight * size
         firsts[window], weights[window] = first, weight
+    _add_windows(tree, items, firsts, weights, counts)
+    return total
+
+
+@lean_kernel
+def _add_windows(tree: Tree, items: Ints, firsts: Longs, weights: Longs, counts: Longs) -> None:
+    """Each window lies within the one before, and the first has every session."""
     for place, item in enumerate(items):
         sessions = sessions_with(tree, item)
-        for window in range(len(WINDOWS) if len(sessions) else 0):
-            counts[place] += weights[window] * (len(sessions) - bisect(sessions, firsts[window]))
-    return total
+        for window, weight in enumerate(weights):
+            if not len(sessions) or sessions[-1] < firsts[window]:
+                break
+            if window:
+                sessions = sessions[bisect(sessions, firsts[window]) :]
+            counts[place] += weight * len(sessions)

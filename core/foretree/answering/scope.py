@@ -12,7 +12,7 @@ from foretree.kernels.jit import Flags
 from foretree.store.vocabulary import Vocabulary
 
 
-class Scope(Struct, frozen=True):
+class Scope(Struct, frozen=True, cache_hash=True):
     """It names no item by its id, so that each split process can work it out for itself."""
 
     conditions: Conditions | None = None
