@@ -204,11 +204,11 @@ def test_a_shard_that_misses_only_the_check_for_rare_items_is_owned_up_to(
     wait_for(lambda: not is_partial())
     count, has_missed = AskCounts.answer, Event()
 
-    def count_late_once(question, store, catalogue):
-        if store is slow.model.store and not has_missed.is_set():
+    def count_late_once(question, own):
+        if own is slow.model.own_shards and not has_missed.is_set():
             has_missed.set()
             Event().wait(0.6)
-        return count(question, store, catalogue)
+        return count(question, own)
 
     monkeypatch.setattr(AskCounts, "answer", count_late_once)
     assert is_partial()
