@@ -48,7 +48,7 @@ class Interpreter:
         self._page = self._page_namer()
         self._times = TimeParser(options.time_format)
 
-    def keep_clicks(self, rows: RowFilter) -> None:
+    def keep_clicks(self, rows: RowFilter) -> RowFilter:
         """Leave only the clicks, with their items named and their times read."""
         _name_owners(rows)
         _complete_urls(rows)
@@ -62,6 +62,7 @@ class Interpreter:
             _read_positions(rows)
         if "time" in rows and rows.count:
             self._read_times(rows)
+        return rows
 
     def describe(self, layout: Layout) -> dict[str, str]:
         roles = {role: ", else ".join(names) for role, names in layout.items()}

@@ -90,15 +90,15 @@ class Reading:
                 return
             chunks = islice(read_chunks(source, format, options), self._limit)
 
-            def clicks(rows: RowFilter) -> RowFilter:
-                interpreter.keep_clicks(rows)
+            def reported(rows: RowFilter) -> RowFilter:
                 understood.update(interpreter.describe(rows.layout))
                 report.add_dropped(rows.dropped)
                 for line, problem in sorted(rows.broken):
                     source.broken(line, problem)
                 return rows
 
-            list(in_background(cutter.add, map(clicks, with_roles(chunks, options))))
+            clicks = in_background(interpreter.keep_clicks, with_roles(chunks, options))
+            list(in_background(cutter.add, map(reported, clicks)))
 
 
 def _to_batch(part: pa.RecordBatch) -> Batch:
