@@ -9,6 +9,7 @@ from statistics import geometric_mean
 
 from benchmarks.harness import Row, best_of, in_turns, sessions
 from foretree import Model
+from foretree.answering.requests import Request
 from foretree.records import Record
 from foretree.store.shard import Position, Shard
 
@@ -78,6 +79,11 @@ def in_other_ways(name, count):
     work = f"`predict`, model built click by click, {name}"
     yield Row(work, "library", "queries/s", clicked, "from sessions", rate, at_least=0.67)
     yield Row(f"`predict`, 12 shards, {name}", "library", "queries/s", sharded, "one shard", rate)
+    alike = [Request(items=query, exclude=queries[0][:1]) for query in queries]
+    unlike = [Request(items=query, exclude=query[-1:]) for query in queries]
+    rates = in_turns((partial(by_engine, models[0], each) for each in (unlike, alike)), 5, max)
+    work = f"Batches of requests that each have their own filter, {name}"
+    yield Row(work, "library", "queries/s", rates[0], "one filter for all", rates[1])
 
 
 def split(name, count):
@@ -94,6 +100,14 @@ def one_by_one(model, queries, repeats):
             model.predict(query)
 
     return len(queries) / best_of(ask, repeats, time.process_time)
+
+
+def by_engine(model, requests, size=100):
+    def ask():
+        for start in range(0, len(requests), size):
+            model.engine.answer(requests[start : start + size])
+
+    return len(requests) / best_of(ask, 1, time.process_time)
 
 
 def in_a_batch(model, queries, cores):

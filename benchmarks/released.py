@@ -5,19 +5,24 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from statistics import mean, median
 from tempfile import TemporaryDirectory
 
 import pyarrow.parquet as pq
 
-from benchmarks.harness import Row, data_path
+from benchmarks.harness import Row, best_of, data_path, in_turns
 
 SETS = "nasa", "fifa", "msnbc", "diginetica", "tmall"
 SCRIPT = Path(__file__).with_name("predictor.py")
 CLICKS, TURNS = 10_000, 5
 LIVE_CLICKS = 300_000
 """The newest of the news site's, since the release learns them slowly."""
+EXAMPLE = """
+from foretree import Model
+Model().fit([["home", "shoes", "cart"]] * 30 + [["home", "hats"]] * 10).predict(["home"], k=2)
+"""
 
 
 def rows(quick):
@@ -33,6 +38,21 @@ def rows(quick):
         ]
         yield from held_out(both, quick)
         yield from live(both, 5_000 if quick else LIVE_CLICKS)
+    if not quick:
+        starts = (
+            partial(first_start, sys.executable, os.environ),
+            partial(first_start, python, elsewhere),
+        )
+        ours, theirs = in_turns(starts, 2, min)
+        work = "The README's example, with nothing compiled"
+        yield Row(work, "library", "s", ours, "released", theirs, at_most=0.5)
+
+
+def first_start(python, environment):
+    with TemporaryDirectory() as cache:
+        environment = {**environment, "NUMBA_CACHE_DIR": cache}
+        command = [python, "-c", EXAMPLE]
+        return best_of(partial(subprocess.run, command, env=environment, check=True), 1)
 
 
 def held_out(both, quick):
