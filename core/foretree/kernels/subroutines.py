@@ -2,12 +2,13 @@
 
 numba treats every function as one that Python may call. It wraps it, optimises it and makes machine
 code of it, and then does the last two again inside each caller, and inside that caller's callers.
-Leaving all of that to the outermost kernel halves the time to compile.
+Leaving all of that to the outermost kernel saves a third of the time to compile.
 """
 
 from collections.abc import Callable
 from typing import Any
 
+from llvmlite.binding import Linkage, ModuleRef, ValueRef
 from numba.core import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
@@ -31,13 +32,18 @@ class _Compiler(Compiler):
 
 
 class _LinkedCode(JITCodeLibrary):
+    """Only its callers optimise it. These hooks are not numba's public ones, so the tests run on
+    its oldest and newest versions.
+    """
+
     def _optimize_final_module(self) -> None:
-        self._shared_module = self._final_module.clone()
-        # Callers link the copy. LLVM makes no machine code for what is available externally.
-        for module, linkage in (
-            (self._shared_module, "linkonce_odr"),
-            (self._final_module, "available_externally"),
-        ):
-            for function in module.functions:
-                if not function.is_declaration:
-                    function.linkage = linkage
+        self._shared_module = self._final_module.clone()  # Callers link this copy.
+        for function in _defined_in(self._shared_module):
+            if function.linkage == Linkage.external:
+                function.linkage = Linkage.linkonce_odr
+        for function in _defined_in(self._final_module):
+            function.linkage = Linkage.available_externally  # Gets no machine code.
+
+
+def _defined_in(module: ModuleRef) -> list[ValueRef]:
+    return [function for function in module.functions if not function.is_declaration]
