@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from foretree.answering.counts import ALL_TIME, count_items
-from foretree.answering.questions import OwnShards, Question
+from foretree.answering.questions import MinVisitors, OwnShards, Question
 from foretree.answering.shards import Shards
 from foretree.kernels.jit import Flags, Hashes, Ints, Longs, kernel
 from foretree.scorers.filters import NOBODY, add_witnesses, seen_by_enough
@@ -37,7 +37,7 @@ class Counts(Struct, array_like=True):
 
 class AskCounts(Question[Counts]):
     names: list[str]
-    min_visitors: int
+    min_visitors: MinVisitors
     now: int
 
     def answer(self, own: OwnShards) -> Counts:

@@ -51,8 +51,6 @@ class ById(NamedTuple):
     """0 is none."""
     parents: Ints
     """By category. 0 is the top."""
-    category_fingerprints: Hashes
-    """By category. They are the same in every process, as its numbers are not."""
 
 
 class Catalogue:
@@ -318,7 +316,7 @@ class Catalogue:
     def _arrays(self) -> ById:
         tree = self._categories
         flags = self._listed, self._availability.unavailable
-        return ById(*flags, tree.numbers, tree.parents, tree.fingerprints)
+        return ById(*flags, tree.numbers, tree.parents)
 
     def _export(self, ids: Ints) -> Changes:
         names = list(map(self._store.vocabulary.names.__getitem__, ids.tolist()))

@@ -242,6 +242,7 @@ def test_malformed_messages_on_the_votes_topic_cost_a_partial_reply_and_no_more(
     asker.send(Record(walk, visitor=n) for n, walk in enumerate(walks(300, 0))).result(60)
     settle([asker, other], 300)
     requests = [Request(1, ["i1"]), Request(2, []), Request(3, ["i1"], visitor=1, shelf="together")]
+    requests += [Request(4, visitor=1, shelf="personal"), Request(5, ["i1"], candidates=["i2"])]
     expected = wait_for(lambda: not (found := asker.answer(requests))[0].partial and found)
     ask, reply, calls = asker._peers._bus.send, other._peers._bus.send, []
 

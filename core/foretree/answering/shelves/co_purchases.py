@@ -9,10 +9,10 @@ one high confidence outweighs several low ones.
 from collections.abc import Mapping
 from itertools import chain
 from math import ceil
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from foretree.answering.item_stats import item_stats
 from foretree.answering.questions import OwnShards, Question
@@ -59,22 +59,21 @@ class CoPurchases(Struct, array_like=True):
 
 
 class AskCoPurchases(Question[CoPurchases]):
-    names: list[str]
-    events: list[int]
-    """Of each, in the whole model."""
+    events: Annotated[dict[str, Annotated[int, Meta(ge=1, le=2**62)]], Meta(max_length=MOST_ITEMS)]
+    """The given items, each with its events in the whole model."""
     shards: int
     now: int
 
     def answer(self, own: OwnShards) -> CoPurchases:
         codec = Codec(own.store.vocabulary)
-        given = codec.ids(self.names), np.array(self.events)
+        given = codec.ids(self.events), np.array([*self.events.values()], np.int64)
         forest = own.store.forest
         reads, totals = _sessions_to_read(forest, *given, self.shards, self.now)
         items, weights = _weigh(forest, given[0], reads, len(codec.vocabulary.names))
         return CoPurchases(codec.names(items.tolist()), weights, totals)
 
     def accepts(self, reply: CoPurchases) -> bool:
-        shapes = (len(self.names), len(reply.names)), (len(self.names), 3)
+        shapes = (len(self.events), len(reply.names)), (len(self.events), 3)
         types = reply.weights.dtype, reply.totals.dtype
         return (reply.weights.shape, reply.totals.shape, *types) == (*shapes, np.int64, np.int64)
 
@@ -106,7 +105,7 @@ def co_purchases(shards: Shards, given: Mapping[str, float], now: int) -> Confid
     chosen = dict(sorted(stored, key=lambda each: (-given[each[0]], each[1]))[:MOST_ITEMS])
     if not chosen:
         return Confidences([], np.zeros((1, 0)), np.zeros(1, np.int64))
-    replies = shards.gather(AskCoPurchases([*chosen], [*chosen.values()], shards.count, now))
+    replies = shards.gather(AskCoPurchases(chosen, shards.count, now))
     names, weights = _summed(replies)
     totals = sum((reply.totals for reply in replies[1:]), replies[0].totals)
     priors = PRIOR_ORDERS * totals[:, PLAIN_WEIGHT] / np.maximum(totals[:, READ], 1)

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from foretree.answering.counts import ALL_TIME, count_items
-from foretree.answering.questions import OwnShards, Question
+from foretree.answering.questions import MinVisitors, OwnShards, Question
 from foretree.answering.shelves.positions import ABSENT, hash_table, position_of
 from foretree.kernels.cache_hints import prefetch
 from foretree.kernels.jit import (
@@ -47,7 +47,7 @@ class AskPageCounts(Question[PageCounts]):
     anchors: list[str]
     worths: list[float]
     shards: int
-    min_visitors: int
+    min_visitors: MinVisitors
     now: int
 
     def answer(self, own: OwnShards) -> PageCounts:

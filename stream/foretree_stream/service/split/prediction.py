@@ -3,18 +3,15 @@
 from collections.abc import Sequence
 from contextlib import closing
 from itertools import chain
-from typing import Annotated
 
 import numpy as np
-from msgspec import Meta
 
 from foretree.answering.item_stats import item_stats
-from foretree.answering.questions import OwnShards, Question
+from foretree.answering.questions import MinVisitors, OwnShards, Question
 from foretree.answering.requests import Request
 from foretree.answering.selection import best_of
 from foretree.answering.shards import Shards
 from foretree.kernels.jit import Singles
-from foretree.limits import MAX_MIN_VISITORS
 from foretree.records import Prediction
 from foretree.scorers.blend.split.report import Report, Wanted, is_sound, make_report
 from foretree.scorers.blend.split.scoring import Scoring
@@ -22,7 +19,7 @@ from foretree.scorers.blend.split.scoring import Scoring
 
 class AskReport(Question[Report]):
     wanted: Wanted
-    min_visitors: Annotated[int, Meta(ge=1, le=MAX_MIN_VISITORS)]
+    min_visitors: MinVisitors
 
     def answer(self, own: OwnShards) -> Report:
         return make_report(own.store, self.wanted, self.min_visitors)
