@@ -5,9 +5,10 @@ Each process lists its own top items, and then all of them count every item on t
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import NamedTuple, cast
+from typing import Annotated, NamedTuple, cast
 
 import numpy as np
+from msgspec import Meta
 
 from foretree.answering.counts import ALL_TIME, count_items
 from foretree.answering.item_stats import item_stats
@@ -36,7 +37,7 @@ class Top(NamedTuple):
 
 
 class AskTopItems(Question[Top]):
-    count: int
+    count: Annotated[int, Meta(ge=0)]
     scope: Scope
     now: int
 
