@@ -11,6 +11,7 @@ import numba
 import numpy as np
 from numba.core import event
 from numba.core.registry import CPUDispatcher
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 from xxhash import xxh3_64_digest, xxh3_64_hexdigest
@@ -50,6 +51,11 @@ def inlined(function: Function) -> Function:
     """A few lines that are pasted into each calling kernel, so they may return a slice."""
     paste: Any = numba.njit(inline="always")
     return paste(function)
+
+
+def operation(typer: Callable[..., Any]) -> Any:
+    """An instruction that numba lacks. `typer` gives its signature and what emits it."""
+    return intrinsic(prefer_literal=True)(typer)
 
 
 class _Notice(event.Listener):

@@ -11,6 +11,7 @@ from foretree.kernels.arrays import row_type
 from foretree.kernels.jit import Flags, Floats, Hashes, Ints, Rows, inlined, kernel, lean_kernel
 from foretree.records import Item
 from foretree.scorers.queries import Codec
+from foretree.scorers.trees import Trees, tree_at, trees_of
 from foretree.store.index import bisect
 from foretree.store.store import NO_ITEMS
 from foretree.store.tree import Forest, Tree, sessions_with
@@ -97,8 +98,23 @@ def select(
     best_scores: Floats,
 ) -> int:
     """Fill `best_items` and `best_scores` with the best that may be offered. Return how many."""
-    k, count = len(best_items), 0
-    witnesses = np.empty(filters.min_visitors, np.uint64)
+    trees, room = trees_of(forest), np.empty(filters.min_visitors, np.uint64)
+    return lean_select(trees, room, filters, query, items, scores, best_items, best_scores)
+
+
+@lean_kernel
+def lean_select(
+    trees: Trees,
+    room: Hashes,
+    filters: Filters,
+    query: Ints,
+    items: Ints,
+    scores: Floats,
+    best_items: Ints,
+    best_scores: Floats,
+) -> int:
+    """`select` for a lean kernel, which brings `room` for `min_visitors` visitors."""
+    k, count, witnesses = len(best_items), 0, room[: filters.min_visitors]
     for candidate, item in enumerate(items):
         score, place = scores[candidate], count
         if count == k and score < best_scores[k - 1]:
@@ -108,7 +124,7 @@ def select(
         if place == k or not is_wanted(filters, query, item):
             continue
         is_vetted = filters.min_visitors == 1 or _is_set(filters.listed, item)
-        if not is_vetted and not is_public(forest, query, item, witnesses):
+        if not is_vetted and not is_public(trees, query, item, witnesses):
             continue
         count = min(count + 1, k)
         for later in range(count - 1, place, -1):
@@ -165,12 +181,12 @@ def add_witness(visitor: int, witnesses: Hashes, found: int) -> int:
     return found + 1
 
 
-@kernel
-def is_public(forest: Forest, query: Ints, item: int, witnesses: Hashes) -> bool:
+@lean_kernel
+def is_public(trees: Trees, query: Ints, item: int, witnesses: Hashes) -> bool:
     """Whether as many visitors saw `item` as `witnesses` has room for, or the query holds it."""
     found = 0
-    for tree in forest:
-        found = add_witnesses(tree, item, witnesses, found)
+    for shard in range(len(trees)):
+        found = add_witnesses(tree_at(trees, shard), item, witnesses, found)
         if found == len(witnesses):
             return True
     return _holds(query, item)

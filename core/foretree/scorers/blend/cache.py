@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foretree.kernels.arrays import row_type, zeros
+from foretree.kernels.atomics import fence, fetch_and_add
 from foretree.kernels.cache_hints import prefetch
 from foretree.kernels.jit import Ints, Longs, Rows, inlined, lean_kernel
-from foretree.scorers.blend.memory import Trees, fence, fetch_and_add, tree_at
 from foretree.scorers.blend.summaries import (
     ALL_NEIGHBOURS,
     BEST_SELLERS,
@@ -26,6 +26,7 @@ from foretree.scorers.blend.summaries import (
     write_visits,
 )
 from foretree.scorers.blend.windows import read_windows
+from foretree.scorers.trees import Trees, tree_at
 
 EMPTY = 0
 """The start of a summary with nothing in it, which is never marked as current."""

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from foretree.kernels.atomics import fence
 from foretree.kernels.jit import Hashes, Ints, lean_kernel
 from foretree.scorers.blend.cache import (
     EMPTY,
@@ -15,10 +16,10 @@ from foretree.scorers.blend.cache import (
     shares_at,
     start_of,
 )
-from foretree.scorers.blend.memory import fence, tree_at
 from foretree.scorers.blend.summaries import BEST_SELLERS, MEMBERS, NEXT, WHOLE, keep_best
 from foretree.scorers.blend.table import FIRST_ROW, clear, row_of
 from foretree.scorers.blend.workspace import MOST_MEMBERS
+from foretree.scorers.trees import tree_at
 from foretree.store.tree import sessions_with
 
 NO_CATEGORY = 0

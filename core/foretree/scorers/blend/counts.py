@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from foretree.kernels.atomics import fence
 from foretree.kernels.cache_hints import prefetch
 from foretree.kernels.jit import Ints, Rows, inlined, lean_kernel
 from foretree.scorers.blend.cache import LOW_BITS, Cache, counts_of
-from foretree.scorers.blend.memory import fence, tree_at
+from foretree.scorers.trees import tree_at
 from foretree.store.lookup import Lookup
 from foretree.store.tree import count_of, sessions_with
 

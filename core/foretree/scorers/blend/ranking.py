@@ -6,7 +6,7 @@ stop early when the cache is full.
 
 from typing import Any
 
-from foretree.kernels.jit import Ints, Longs, Rows, Singles, kernel, lean_kernel
+from foretree.kernels.jit import Floats, Ints, Longs, Rows, Singles, lean_kernel
 from foretree.scorers.blend.cache import IS_FULL, USED, Cache, find_summaries
 from foretree.scorers.blend.categories import Categories
 from foretree.scorers.blend.counts import set_clock, update_counts
@@ -17,9 +17,8 @@ from foretree.scorers.blend.shortlist import draw_up_shortlist, first_hop, secon
 from foretree.scorers.blend.summaries import NEIGHBOURS, TRANSITIONS
 from foretree.scorers.blend.table import order_of
 from foretree.scorers.blend.tail import add_tail
-from foretree.scorers.filters import Filters, filters_at, select
+from foretree.scorers.filters import Filters, filters_at, lean_select
 from foretree.scorers.queries import Queries, Ranking, query_at
-from foretree.store.tree import Forest
 
 PREPARED_SHARE = 0.75
 
@@ -50,7 +49,7 @@ def score(weights: Singles, work: Any) -> int:
     return size
 
 
-@kernel
+@lean_kernel
 def rank(
     cache: Cache,
     space: Rows,
@@ -58,7 +57,6 @@ def rank(
     categories: Categories,
     first: int,
     weights: Singles,
-    forest: Forest,
     queries: Queries,
     filters: Filters,
     ranking: Ranking,
@@ -73,14 +71,22 @@ def rank(
         if not examine(cache, work, cursors, categories, query):
             return number
         size, own = score(weights, work), filters_at(filters, number)
-        count = select(forest, own, query, work.items[:size], work.scores[:size], *best)
+        count = _select(cache, work, own, query, size, *best)
         if count < len(best[0]):
             size = add_tail(cache, work, cursors, categories, filters.in_scope)
             if cache.meter[IS_FULL]:
                 return number
-            count = select(forest, own, query, work.items[:size], work.scores[:size], *best)
+            count = _select(cache, work, own, query, size, *best)
         ranking.counts[number] = count
     return len(ranking.counts)
+
+
+@lean_kernel
+def _select(
+    cache: Cache, work: Any, filters: Filters, query: Ints, size: int, best: Ints, scores: Floats
+) -> int:
+    candidates = work.items[:size], work.scores[:size]
+    return lean_select(cache.trees, work.witnesses[:], filters, query, *candidates, best, scores)
 
 
 @lean_kernel

@@ -16,10 +16,10 @@ from foretree.limits import MAX_SESSION_LENGTH
 from foretree.scorers.blend import ranking
 from foretree.scorers.blend.cache import IS_FULL, USED, Cache, empty_cache
 from foretree.scorers.blend.categories import Categories
-from foretree.scorers.blend.memory import trees_of
 from foretree.scorers.blend.workspace import CURSOR, WORKSPACE
 from foretree.scorers.filters import Filters
 from foretree.scorers.queries import empty_ranking, one_query
+from foretree.scorers.trees import trees_of
 from foretree.store.store import NO_ITEMS, Store
 
 LEAST_ENTRIES, AMPLE_ENTRIES = 1 << 20, 1 << 22
@@ -75,13 +75,12 @@ class Runner:
     def rank_one(
         self, store: Store, weights: Singles, query: list[int], filters: Filters, k: int
     ) -> tuple[list[int], list[float]]:
-        forest = store.forest
-        current, worker = self._take(store, forest)
+        current, worker = self._take(store, store.forest)
         if worker.k != k:
             worker.make_room(k)
         worker.bounds[1] = length = len(query)
         _packer(length)(worker.query, 0, *query)
-        arguments = *worker.context, 0, weights, forest, worker.queries, filters, worker.ranking
+        arguments = *worker.context, 0, weights, worker.queries, filters, worker.ranking
         if not RANK.call(*arguments):
             self._give_back(current, worker)
             return self.rank_one(store, weights, query, filters, k)

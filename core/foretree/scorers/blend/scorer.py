@@ -37,7 +37,7 @@ class Blend(Scorer):
 
     def rank(self, store: Store, queries: Queries, filters: Filters, k: int) -> Ranking:
         best = empty_ranking(queries, k)
-        arguments = self.network.weights, store.forest, _packed(queries), filters, best
+        arguments = self.network.weights, _packed(queries), filters, best
         self.runner.run(store, ranking.rank, len(best.counts), *arguments)
         return best
 

@@ -3,13 +3,14 @@
 A vector is a local value of one kernel. LLVM splits it to fit the machine's registers.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core.cgutils import get_or_insert_function, int32_t
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+from foretree.kernels.jit import operation
 
 FLOAT = ir.FloatType()
 BITS_PER_DOUBLING = 1 << 23
@@ -28,11 +29,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(FLOAT, vector.width))
 
 
-def _operation(typer: Callable[..., Any]) -> Any:
-    return intrinsic(prefer_literal=True)(typer)
-
-
-@_operation
+@operation
 def load(_: Any, array: Any, start: Any, width: Any) -> Any:
     """`array[start : start + width]`, with no bounds check. `width` is a constant."""
     vector = Vector(width.literal_value)
@@ -43,7 +40,7 @@ def load(_: Any, array: Any, start: Any, width: Any) -> Any:
     return vector(array, types.int64, width), emit
 
 
-@_operation
+@operation
 def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, array, values, vector), align=4)
@@ -51,7 +48,7 @@ def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
     return types.void(array, types.int64, vector), emit
 
 
-@_operation
+@operation
 def repeated(_: Any, value: Any, width: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _repeat(builder, values[0], width.literal_value)
@@ -59,12 +56,12 @@ def repeated(_: Any, value: Any, width: Any) -> Any:
     return Vector(width.literal_value)(types.float32, width), emit
 
 
-@_operation
+@operation
 def multiply(_: Any, left: Any, right: Any) -> Any:
     return left(left, right), lambda _, builder, __, values: builder.fmul(*values)
 
 
-@_operation
+@operation
 def add_scaled(_: Any, total: Any, factor: Any, vector: Any) -> Any:
     """`total + factor * vector`."""
 
@@ -75,7 +72,7 @@ def add_scaled(_: Any, total: Any, factor: Any, vector: Any) -> Any:
     return total(total, types.float32, vector), emit
 
 
-@_operation
+@operation
 def where_positive(_: Any, test: Any, vector: Any) -> Any:
     """`vector`, with 0 wherever `test` is not above 0."""
 
@@ -86,7 +83,7 @@ def where_positive(_: Any, test: Any, vector: Any) -> Any:
     return vector(test, vector), emit
 
 
-@_operation
+@operation
 def logarithm(_: Any, vector: Any) -> Any:
     """About log2. Read as an integer, a float is its own logarithm, exact at the powers of two."""
 
@@ -98,7 +95,7 @@ def logarithm(_: Any, vector: Any) -> Any:
     return vector(vector), emit
 
 
-@_operation
+@operation
 def add_up(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         (sums,) = values
@@ -110,7 +107,7 @@ def add_up(_: Any, vector: Any) -> Any:
     return types.float32(vector), emit
 
 
-@_operation
+@operation
 def count_above(_: Any, vector: Any, bar: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         above = builder.fcmp_ordered(">", values[0], _repeat(builder, values[1], vector.width))

@@ -10,7 +10,7 @@ import numpy as np
 
 from foretree.kernels.cache_hints import prefetch
 from foretree.kernels.jit import Ints, Rows, inlined, lean_kernel
-from foretree.scorers.blend.memory import Trees, tree_at
+from foretree.scorers.trees import Trees, tree_at
 from foretree.store.cells import item_of
 from foretree.store.tree import Tree, items_of, sessions_with
 

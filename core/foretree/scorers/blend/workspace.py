@@ -3,6 +3,7 @@
 import numpy as np
 
 from foretree.kernels.arrays import row_type
+from foretree.limits import MAX_MIN_VISITORS
 from foretree.scorers.blend.features import EXAMPLE, KINDS, SHORTLIST
 from foretree.scorers.blend.table import LANES, ROWS, TABLE
 from foretree.scorers.blend.windows import (
@@ -59,6 +60,7 @@ WORKSPACE = np.dtype(
             ("own", "i8"),
             ("anchors", "i8"),
             ("seed_count", "i8"),
+            ("witnesses", "u8", (MAX_MIN_VISITORS,)),
             # The state of the store:
             ("clock", "i8"),
             ("sessions", "i8"),

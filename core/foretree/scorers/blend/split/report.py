@@ -10,7 +10,6 @@ from foretree.kernels.jit import Hashes, Ints, Longs, Rows, kernel
 from foretree.scorers.blend.cache import Cache
 from foretree.scorers.blend.categories import Categories
 from foretree.scorers.blend.counts import LATEST, count, set_clock
-from foretree.scorers.blend.memory import tree_at
 from foretree.scorers.blend.runner import Runner
 from foretree.scorers.blend.table import PROBE_STEP
 from foretree.scorers.blend.windows import (
@@ -24,6 +23,7 @@ from foretree.scorers.blend.windows import (
 )
 from foretree.scorers.filters import NOBODY, add_witnesses
 from foretree.scorers.queries import Codec
+from foretree.scorers.trees import tree_at
 from foretree.store.cells import item_of
 from foretree.store.store import Store
 

@@ -12,7 +12,6 @@ from foretree.kernels.jit import Flags, Floats, Ints, Longs, Rows, Singles
 from foretree.records import fingerprints
 from foretree.scorers.blend.cache import empty_cache
 from foretree.scorers.blend.categories import NO_CATEGORY, Categories, list_members
-from foretree.scorers.blend.memory import TREE_WORDS
 from foretree.scorers.blend.runner import Context, categories_in
 from foretree.scorers.blend.shortlist import SEEDS
 from foretree.scorers.blend.split.merging import (
@@ -30,6 +29,7 @@ from foretree.scorers.blend.votes import ANCHORS
 from foretree.scorers.blend.workspace import CURSOR, FEW, MOST_MEMBERS, TRAIL_LENGTH, WORKSPACE
 from foretree.scorers.filters import seen_by_enough
 from foretree.scorers.queries import Codec, Queries
+from foretree.scorers.trees import TREE_WORDS
 from foretree.store.store import NO_ITEMS, Store
 
 NO_TREES, NO_CURSORS = np.zeros((0, TREE_WORDS), np.int64), np.zeros(0, CURSOR)

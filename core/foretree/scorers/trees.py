@@ -1,4 +1,4 @@
-"""What kernels need to share memory between threads, and numba does not offer."""
+"""A forest as lean kernels take it: by raw addresses, so that they count no references."""
 
 from typing import Any
 
@@ -6,10 +6,9 @@ import numba
 import numpy as np
 from numba import types
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from foretree.kernels.jit import kernel
+from foretree.kernels.jit import kernel, operation
 from foretree.store.tree import Forest, empty_tree
 
 Trees = NDArray[np.int64]
@@ -25,32 +24,7 @@ TREE_WORDS = (
 )
 
 
-def _operation(typer: Any) -> Any:
-    return intrinsic(typer)
-
-
-@_operation
-def fence(_: Any) -> Any:
-    """A thread that sees a write after its writer's fence sees, past its own, those before."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.fence("acq_rel")
-
-    return types.void(), emit
-
-
-@_operation
-def fetch_and_add(_: Any, counter: Any, amount: Any) -> Any:
-    """Add to `counter[0]` in one step, and return what it was."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = context.make_array(counter)(context, builder, values[0]).data
-        return builder.atomic_rmw("add", address, values[1], "monotonic")
-
-    return types.int64(counter, types.int64), emit
-
-
-@_operation
+@operation
 def tree_at(_: Any, trees: Any, shard: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         tree = builder.load(_row_address(context, builder, trees, *values))
@@ -61,7 +35,7 @@ def tree_at(_: Any, trees: Any, shard: Any) -> Any:
     return TREE(trees, types.int64), emit
 
 
-@_operation
+@operation
 def _put_tree(_: Any, trees: Any, shard: Any, tree: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _row_address(context, builder, trees, *values[:2]))
