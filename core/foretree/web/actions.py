@@ -1,6 +1,7 @@
 """Whether following a link may change something, judged by its URL, its labels and its markup.
 
-A page that is wrongly taken for an action only loads at its usual speed, so a doubtful one is.
+A page that is wrongly taken for an action only loads at its usual speed, so a doubtful link
+counts as an action.
 """
 
 import re
@@ -18,7 +19,7 @@ _WORDS = {
 
 
 def plain_words(text: str, keep: str = "") -> str:
-    """Small letters without accents, and one space for all else. The script does the same."""
+    """Lower-case letters without accents, with one space for each run of other characters."""
     letters = (c for c in unicodedata.normalize("NFKD", text) if unicodedata.category(c)[0] != "M")
     words = "".join(c if c.isalpha() or c in keep else " " for c in letters).split()
     return " ".join(words).lower()
@@ -35,7 +36,9 @@ def _any(*kinds: str, space: str = " ?", shortest: int = 1) -> str:
     return f"(?:{choices.replace(' ', space)})"
 
 
-_FILLER, _COMMAND = _any("fillers"), _any("commands", "label_commands", "carts", "bags")
+_COMMANDS, _FILLERS = ("commands", "name_commands"), ("fillers", "records")
+_FILLER, _COMMAND = _any(*_FILLERS), _any(*_COMMANDS, "label_commands", "carts", "bags")
+_OBJECT = f"(?:this|(?:the |my |your )?{_any('records')})"
 ACTION_LABEL = "|".join(
     [
         _any("unspaced"),
@@ -43,13 +46,19 @@ ACTION_LABEL = "|".join(
         f"^{_any('verbs')}(?: |$)",
         f" {_any('verbs')}$",
         f"^(?:add|move) .* {_any('carts', 'bags')}$",
+        "^(?:add|move|save|mark) (?:.* )?(?:to|as) ",
+        f"^{_any('name_commands')} (?!{_any('articles')} )",
+        # "Read this post" opens the post, though /messages/7/read may mark one as read.
+        f"^(?!read ){_any(*_COMMANDS, 'label_commands', 'record_commands')} {_OBJECT}(?: |$)",
         f"^(?:{_FILLER} )*(?:{_COMMAND}(?: |$)(?:{_FILLER}(?: |$))*){{1,3}}$",
     ]
 )
 """Matches the `plain_words` of a label. Python and JavaScript read it alike."""
+ACTION_SIGN = "|".join(_WORDS["signs"])
+"""Matches a label that has no words."""
 
 # URLs run words together, as in "showcart". Short fillers would match "cartel" and "silla" too.
-_JOINED = f"(?:my|to|{_any('fillers', shortest=3)})"
+_JOINED = f"(?:my|to|{_any(*_FILLERS, shortest=3)})"
 _PADDING = rf"(?:{_JOINED} ?|\b{_FILLER} ){{0,3}}"
 # "catalogoutlet" and "blogoffers" hold "logout" and "logoff" by accident.
 _ACCIDENTS = "door|let|line|look|fit|put|reach|side|er|ic|road|shore"
@@ -60,16 +69,17 @@ _ACTION_URL = re.compile(
             _any("unspaced"),
             rf"{_any('phrases', space='')}(?!{_ACCIDENTS})|delete|checkout",
             rf"\b{_any('phrases', 'verbs', 'path_words', space='[ /]*')}\b",
-            rf"\b{_any('verbs', 'commands')}{_JOINED}{{1,2}}\b",
-            rf"{_any('carts')}(?:{_any('commands', 'verbs', 'cart_endings')}|{_JOINED})?\b",
+            rf"\b{_any('verbs', *_COMMANDS)}{_JOINED}{{1,2}}\b",
+            rf"{_any('carts')}(?:{_any(*_COMMANDS, 'verbs', 'cart_endings')}|{_JOINED})?\b",
             rf"/ {_any('path_starts')}\b",
-            rf"/ {_PADDING}(?:{_any('commands', 'bags')} ?{_PADDING}){{1,2}} ?/",
+            rf"/ {_PADDING}(?:{_any(*_COMMANDS, 'bags')} ?{_PADDING}){{1,2}} ?/",
             r"\b(?:to|my|your|shopping) ?bag\b",
             r"/ del /",
             rf"\b{_ENDING}[ /]*{_JOINED}? ?{_SESSION}\b|{_SESSION}[ /]*{_ENDING}\b",
         ]
     )
 )
+_RECORD_COMMAND = re.compile(_any("label_commands", "record_commands"))
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _SEGMENT_BREAK = re.compile(r"[/?&=;.]")
 
@@ -99,6 +109,16 @@ LABELLED_LINKS = f":is({_having('aria-label', 'title')},:has({_having('alt')}))"
 
 
 def is_action_url(url: str) -> bool:
-    text = f" / {_SEGMENT_BREAK.sub(' / ', decoded(url))} / "
-    spellings = {text, _CAMEL_CASE.sub(" ", text)}
-    return any(_ACTION_URL.search(plain_words(each, keep="/")) for each in spellings)
+    url = decoded(url)
+    text = f" / {_SEGMENT_BREAK.sub(' / ', url)} / "
+    spellings = (plain_words(each, keep="/") for each in {text, _CAMEL_CASE.sub(" ", text)})
+    return any(map(_ACTION_URL.search, spellings)) or _acts_on_record(url)
+
+
+def _acts_on_record(url: str) -> bool:
+    """Whether the path ends in a record's id and a command: `/7/pin`, or `/posts/my-trip/pin`."""
+    *parents, last = url.partition("?")[0].strip("/").split("/")
+    if not parents or parents[-1] in _WORDS["listings"]:
+        return False
+    follows_id = len(parents) > 1 or any(map(str.isdigit, parents[0]))
+    return follows_id and bool(_RECORD_COMMAND.fullmatch(last.partition(".")[0].lower()))

@@ -19,6 +19,8 @@ ACTION_URLS = """
     /session/stop /saml/slo /switch-user /impersonate/7 /cartlist /cartinfo.php /cartdel /basketlist
     /removefrombag /movetobag /placeorder /apply-coupon /posts/7/del /users/7/block
     /posts/7/publish /notifications/mark-read /set-language/de /clearcache /redeem/7 /unsub/7
+    /7/favorite /favourite/7 /posts/my-trip/bookmark /addFavorite/7 /posts/7/unpin /status/7/retweet
+    /mail/7/archive /ada/notes/star /topics/t7/watch/ /7/pin.php /groups/7/leave /courses/7/enroll
 """
 PAGE_URLS = """
     / /cartoons /cartography /ink-cartridges /cartier /descartes /a-la-carte /carta /cartagena
@@ -29,6 +31,9 @@ PAGE_URLS = """
     /shop /view/7 /product/7 /post/7 /page/2 /article/7 /articles /shop/all /de/artikel/7 /silk
     /silla /addis-ababa /cartel /playa-del-carmen /banana /band /blocks /publishers /restoration
     /reviews /history /groups/7 /site /denmark-readers /marketplace-orders /offset-language /slow
+    /favorites /users/7/favorites /users/7/followers /bookmarks /blog/archive /archive/2024 /watch/7
+    /report/7 /join /products/7/watches /2024/05/star-wars /blog/my-favorite-tents
+    /blog/tags/boost /shop/category/watch
 """
 ACTION_LABELS = """
     Sign out | LOG OUT | Logout (ada) | Ada Byron · Sign-out | Log me out | Exit | End session
@@ -44,6 +49,11 @@ ACTION_LABELS = """
     Add Ridge tent to your bag | You have 3 items in your bag | Review your basket | Back to cart
     Save for later | Place order | Permanently delete this file | Yes, delete it | Clear history
     Mark as spam | Ban user | Resend email | Cancel appointment | exit_to_app
+    Follow Ada | Follow @ada_l | Follow Ada King, Countess of Lovelace | Follow the author
+    Like Ada's photo | Block Ada | Subscribe to Tent News | Vote for Ridge tent | Bookmark | Report
+    Accept invitation from Ada | Cancel order 1042 for Ridge tent | Save this recipe | Pin (3)
+    Favorite | Dismiss this notice
+    Archive this thread | Add Ada as a friend | Save to reading list | Mark “Tents” as read | Suivre
 """
 PAGE_LABELS = """
     Sleeping bag | Bags | Golf cart | Gift basket ideas | Cartoons | Check out our new range
@@ -51,8 +61,10 @@ PAGE_LABELS = """
     Cancel culture, explained | Like a rolling stone | Clear skies ahead | Exit polls | Pay scales
     Buy guides | End of season sale | Archive | My account | View all | Shop now | See details
     Removals | Basketball | À la carte | Salir de fiesta | Schlafsack | Выходные | スカート | 2 | ›
-    Back | Reviews | Order history | Back to shop | Star Wars | Flag of Peru | Block printing
-    Denmark readers | Save on tents | Admin | Hide and seek
+    Back | Reviews | Order history | Back to shop | Star Wars | Flag of Peru | Blocks
+    Denmark readers | Save on tents | Admin | Hide and seek | Follow the money | Favorites
+    Followers | Following | Bookmarks | Watch | Read more | Annual report | Mark Twain
+    Ban the bomb | Read this post
 """
 
 
@@ -80,6 +92,10 @@ def test_titles_that_only_hold_the_word_of_an_action_are_pages():
     assert list(filter(is_action_label, labels(PAGE_LABELS))) == []
 
 
+def test_a_title_that_reads_like_a_command_with_a_name_counts_as_an_action():
+    assert is_action_label("Block printing")
+
+
 def test_the_rules_test_no_label_that_the_script_would_let_through():
     entries = _WORDS["attribute_words"] + _WORDS["attribute_values"]
     assert all(map(is_action_label, entries))
@@ -87,8 +103,8 @@ def test_the_rules_test_no_label_that_the_script_would_let_through():
 
 @pytest.mark.timeout(20)
 @pytest.mark.parametrize(
-    "word", ["a ", "cart ", "add to ", "shop", "in", "cart a ", "checkout ", "/a"]
+    "word", ["a ", "cart ", "add to ", "add ", "shop", "in", "cart a ", "checkout ", "/a"]
 )
 def test_long_runs_of_the_words_do_not_make_the_patterns_backtrack_for_ever(word):
-    assert not is_action_label(word * 300 + " zebra")
+    assert is_action_label(word * 300 + " zebra") == (word == "add to ")
     is_action_url("/" + word * 300 + "zebra")

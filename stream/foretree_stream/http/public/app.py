@@ -6,7 +6,7 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from foretree.web.actions import ACTION_LABEL, MARKED_LINKS
+from foretree.web.actions import ACTION_LABEL, ACTION_SIGN, MARKED_LINKS
 from foretree.web.urls import Site
 from foretree_stream.http.answers import Answers
 from foretree_stream.http.backend import Backend
@@ -19,13 +19,13 @@ from foretree_stream.http.public.plans import Plans
 from foretree_stream.http.public.visits import Visits
 
 MAX_BODY = 128 << 10
+LINK_RULES = {"label": ACTION_LABEL, "sign": ACTION_SIGN, "marked": MARKED_LINKS}
 
 
 def public_app(backend: Backend) -> BareApp:
     gate = Gate(backend.settings, backend.registry)
     pages, visits = Pages(Site(gate.origins, backend.settings.keep_query)), Visits()
     plans = Plans(backend, pages, visits)
-    link_rules = msgspec.json.encode({"label": ACTION_LABEL, "marked": MARKED_LINKS})
     script = files(__package__).joinpath("foretree.js").read_bytes()
     gate.add_routes(
         [
@@ -34,7 +34,9 @@ def public_app(backend: Backend) -> BareApp:
             web.get("/v1/speculation-rules", plans.rules),
             web.post("/v1/events", Beacons(backend, gate, pages, visits).receive),
             web.get("/foretree.js", _fixed(script, "text/javascript")),
-            web.get("/link-rules.json", _fixed(link_rules, "application/json")),
+            web.get(
+                "/link-rules.json", _fixed(msgspec.json.encode(LINK_RULES), "application/json")
+            ),
             web.get(
                 "/openapi.json", _fixed(msgspec.json.encode(description()), "application/json")
             ),

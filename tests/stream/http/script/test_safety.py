@@ -34,6 +34,7 @@ def test_action_urls_are_never_fetched_however_common_and_the_plan_says_why(tab)
         ('<a href="{0}">x</a><a href="{0}" hidden>Se <b>déconnecter</b></a>', "label"),
         ('<a href="{0}"><div>Ada</div><div>Log out</div></a>', "label"),
         ('<a href="{0}">&#128722; 2</a>', "label"),
+        ('<a href="{0}">Follow <b>Ada</b></a>', "label"),
         ('<a href="{0}" title="Remove this photo">x</a>', "label"),
         ('<a href="{0}"><img alt="Your basket (2 items)"></a>', "label"),
         ('<a href="{0}"><svg><title>ログアウト</title></svg></a>', "label"),

@@ -2,8 +2,6 @@
 import { isOwn, keyOf, pathOf } from "./page.js";
 
 const MAX_LINKS = 300;
-// As a label with no word, these mean remove, sign out or cart.
-const SIGNS = /[×✕✖🗑⏻🛒]/u;
 
 const ownLinks = () => [...document.links].filter(isOwn);
 
@@ -32,7 +30,7 @@ export function judge(page, rules) {
   const links = ownLinks().filter((link) => leadsTo(link, page));
   const link = links.find((link) => pathOf(link) == page.item) || links[0];
   const isAction = (label) =>
-    label && (plainWords(label) ? plainWords(label).match(rules.label) : label.match(SIGNS));
+    label && (plainWords(label) ? plainWords(label).match(rules.label) : label.match(rules.sign));
   if (!link) return { ...page, reason: "no link" };
   if (links.some((link) => link.matches(rules.marked))) return { ...page, reason: "markup" };
   if (!page.named && links.flatMap(labelsOf).some(isAction)) return { ...page, reason: "label" };
