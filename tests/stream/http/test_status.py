@@ -1,3 +1,4 @@
+# ruff: noqa: RUF001
 """The status page in headless Chromium, with a real service behind it."""
 
 import errno
@@ -16,6 +17,7 @@ from foretree_stream.http.admin.status.query import excerpt
 from foretree_stream.log.kafka import Connection
 from tests.stream.http.calls import call
 from tests.stream.http.sites import TOKEN, metric, running, teach
+from tests.stream.joins.test_in_a_service import SITE, as_browser
 from tests.stream.service.topics import write
 from tests.support import Broker, unique_prefix, wait_for
 from tests.support.browsers import DESKTOP, PHONE, off_screen, smallest_text
@@ -241,6 +243,29 @@ def test_an_experiment_is_too_early_to_tell_until_the_shoppers_show_a_lift(page,
                 break
         expect(row).to_contain_text(re.compile(r"better\+[\d.]+%\+[\d.]+% to .*visitors"))
         expect(page.locator("#shelves tr", has_text="all shelves")).to_have_count(2)
+        assert off_screen(page, "td") == []
+
+
+def test_the_page_wait_of_a_prefetch_holdout_is_shown_with_no_control_share(
+    page, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("FORETREE_ADDRESS_KEY", "a key for the tests alone")
+
+    def view(n, group, wait):
+        as_browser(service, "/v1/events", f"203.0.113.{n}", page=f"{SITE}/", group=group, wait=wait)
+
+    with running(None, None, tmp_path, origin=[SITE]) as service:
+        page.set_viewport_size(PHONE)
+        view(0, "holdout", 400)
+        show(page, service)
+        cells = page.locator("#lifts td")
+        name = "Wait for a page, with prefetching"
+        expect(cells).to_have_text([name, "too early to tell", "–", "–0 visits", "400 ms1 visit"])
+        for n in range(1, 60):
+            view(n, *(("live", 100) if n % 2 else ("holdout", 400)))
+        lift = re.compile(r"^−75%−8[\d.]+% to −5[\d.]+%$")
+        expect(cells).to_have_text([name, "better", lift, "100 ms30 visits", "400 ms30 visits"])
+        expect(page.locator("#control")).to_have_text(re.compile("^For the page wait"))
         assert off_screen(page, "td") == []
 
 

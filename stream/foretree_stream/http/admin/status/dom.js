@@ -28,6 +28,7 @@ function inUnits(units) {
 
 export const count = orDash(short.format);
 export const exact = orDash((value) => value.toLocaleString("en"));
+export const counted = (value, noun) => `${exact(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const percent = orDash((value) => `${Number((100 * value).toFixed(1))}%`);
 export const bytes = inUnits([[1, "B"], [1e3, "kB"], [1e6, "MB"], [1e9, "GB"]]);
 export const duration = inUnits([[1e-3, "ms"], [1, "s"], [60, "min"], [3600, "h"], [86400, "d"]]);

@@ -1,7 +1,7 @@
 // Polls the service's figures, and shows its state, the charts and the shards.
 
 import { Chart } from "./chart.js";
-import { ago, bytes, count, duration, element, exact, percent, tableRows } from "./dom.js";
+import { ago, bytes, count, counted, duration, element, exact, percent, tableRows } from "./dom.js";
 import { showExperiment } from "./experiment.js";
 
 const POLL_MS = 1000;
@@ -10,7 +10,7 @@ const BADGES = { Ready: "good", Degraded: "warning" };
 
 function sampleSize({ samples, sampled_seconds: seconds }) {
   const period = seconds ? `last ${duration(Math.round(seconds))}` : "since the start";
-  return `${exact(samples)} sampled click${samples === 1 ? "" : "s"}, ${period}`;
+  return `${counted(samples, "sampled click")}, ${period}`;
 }
 
 const charts = [
@@ -64,7 +64,7 @@ function showHealth({ state, troubles, notes = [] }) {
 function show({ scorer, health, points, shards, samples }) {
   const [metric, now] = [metrics(samples), points.at(-1).time];
   showHealth(health);
-  const sizes = ["sessions", "events", "items"].map((name) => `${exact(metric(name) || 0)} ${name}`);
+  const sizes = ["session", "event", "item"].map((noun) => counted(metric(`${noun}s`) || 0, noun));
   document.querySelector("#summary").textContent = [`scorer ${scorer}`, ...sizes].join(" · ");
   document.querySelector("#empty").hidden = health.state !== "Ready" || metric("sessions") > 0;
   charts.forEach((chart) => chart.show(points));
