@@ -13,13 +13,11 @@ from time import time
 from prometheus_client.core import Metric
 
 from foretree.errors import ForetreeError
-from foretree.records import fingerprint
 from foretree_stream.joins.accuracy import AccuracyJoin
 from foretree_stream.joins.experiments import ExperimentJoin
 from foretree_stream.joins.ledger import Place, key_of
 from foretree_stream.joins.results import Results
 from foretree_stream.protocol import outcomes
-from foretree_stream.telemetry.sampler import SAMPLE_SEED
 
 FILE = "experiments.sqlite"
 SCHEMA = """
@@ -65,15 +63,15 @@ class SqliteTable(MutableMapping[bytes, bytes]):
         return self.connection.execute("SELECT count(*) FROM entries").fetchone()[0]
 
 
-def forget_participants(folder: Path, visitors: Iterable[str]) -> None:
+def forget_participants(folder: Path, visitor_hashes: Iterable[int]) -> None:
     """Take visitors out of a stopped service's table."""
     if not (file := folder / FILE).exists():
         return
     try:
         table = SqliteTable(file)
         with closing(table.connection), table.connection:
-            for visitor in visitors:
-                del table[key_of(0, b"%016x" % fingerprint(visitor, SAMPLE_SEED))]
+            for visitor in visitor_hashes:
+                del table[key_of(0, b"%016x" % outcomes.participant_hash(visitor))]
     except (sqlite3.Error, OSError) as error:
         raise ForetreeError(f"cannot erase from {file}: {error}") from None
 

@@ -4,6 +4,8 @@ from typing import Final
 
 from msgspec import Struct, msgpack
 
+from foretree.records import fingerprint
+
 TOP = 10
 """How many of a reply's predictions are judged."""
 PATIENCE = 30 * 60
@@ -84,6 +86,14 @@ class Tick(Outcome):
 def experiment_name(control_share: float) -> str:
     """Another share is another experiment: it draws the groups anew, and counts from zero."""
     return repr(float(control_share))
+
+
+def participant_hash(visitor_hash: int) -> int:
+    """The key of a visitor's experiment records, from the `fingerprint` that the model stores.
+
+    The model knows an account's visitors only in that form, and erasing it has to reach them here.
+    """
+    return fingerprint(f"participant {visitor_hash}")
 
 
 encode = msgpack.Encoder().encode

@@ -1,5 +1,9 @@
 """Which records of a log a shard's erasures have already dealt with."""
 
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
 from foretree.records import Item, Record, fingerprint
 from foretree.store import recent
 from foretree.store.appends import session_key
@@ -43,6 +47,22 @@ class Tombstones:
             key in self._forgotten_later or self._until.get(key, NEVER) in self._account_times
             for key in keys
         )
+
+
+def erased_visitors(
+    shards: Iterable[Shard], records: Sequence[Record]
+) -> Iterator[tuple[int, int]]:
+    """The hash of each visitor that these records have just erased, with its forget's position.
+
+    An account's forget does not name its visitors, but their tombstones have its time.
+    """
+    forgets = [(n, record) for n, record in enumerate(records) if record.forget is not None]
+    yield from ((fingerprint(str(each.forget)), n) for n, each in forgets if each.user is None)
+    accounts = {each.time or 0: n for n, each in forgets if each.user is not None}
+    for shard in shards if accounts else ():
+        keys, values = recent.contents(shard.ledger.tombstones)
+        found = np.isin(values[:, 0], list(accounts))
+        yield from zip(keys[found].tolist(), map(accounts.__getitem__, values[found, 0].tolist()))
 
 
 def _owner(click: Record) -> Item | None:

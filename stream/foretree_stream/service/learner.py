@@ -13,7 +13,7 @@ from foretree_stream.log.interface import RUN_LENGTH
 from foretree_stream.log.kafka.membership import Membership
 from foretree_stream.protocol.wire import BadMessage
 from foretree_stream.service.decoding import records_of
-from foretree_stream.service.erasures import Tombstones
+from foretree_stream.service.erasures import Tombstones, erased_visitors
 from foretree_stream.service.feeds import Feed, Feeds
 from foretree_stream.service.rejects import Rejects
 from foretree_stream.telemetry.experiment import Experiment
@@ -128,6 +128,8 @@ class Learner:
             newest = times[-1] if times else None
             feed.lag, feed.newest = max(run.end - feed.position.offset, 0), newest or feed.newest
             self._metrics.learned(feed.name, feed.lag, newest)
+        for visitor, place in erased_visitors([feed.shard], records):
+            self._experiment.forget(visitor, times[place])
         if run.is_gap:
             self.feeds.halt_at_gap(feed)
         else:

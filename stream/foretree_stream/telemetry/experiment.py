@@ -22,8 +22,9 @@ from foretree_stream.protocol.outcomes import (
     Forgotten,
     Outcome,
     Shelved,
+    participant_hash,
 )
-from foretree_stream.telemetry.sampler import SAMPLE_SEED, who_is
+from foretree_stream.telemetry.sampler import who_is
 
 MAX_OFFERED = 50
 """How many of a shelf's items count as offered."""
@@ -64,7 +65,7 @@ class Experiment:
         if not trusted:
             for place in shelves:
                 asked[place] = replace(requests[place], visitor=None)
-        if control := [place for place in shelves if self.is_control(who_is(requests[place]))]:
+        if control := {place for place in shelves if self.is_control(who_is(requests[place]))}:
             joined: Sequence[Request] = [asked[place] for place in control]
             if trusted:  # The trail is joined first, so that the filters keep their meaning.
                 joined = with_trails(engine.shards(), joined)
@@ -86,18 +87,18 @@ class Experiment:
         for record, time in zip(records, written_at) if self._limit else ():
             who = who_is(record)
             if who is not None and time >= oldest and not _is_history(record, time):
-                visitor = fingerprint(who, SAMPLE_SEED)
+                visitor = participant_hash(fingerprint(who))
                 for action in self._actions(record, visitor, time):
                     self._send(visitor, action)
-        # Also when no experiment runs, since an earlier one may remember the visitor.
-        for place in [place for place, each in enumerate(records) if each.forget is not None]:
-            erased = fingerprint(str(records[place].forget), SAMPLE_SEED)
-            self._send(erased, Forgotten(written_at[place] or now()))
+
+    def forget(self, visitor_hash: int, written_at: float) -> None:
+        """Call it even when no experiment runs, since an earlier one may remember the visitor."""
+        self._send(participant_hash(visitor_hash), Forgotten(written_at or now()))
 
     def _shelved(self, request: Request, answer: Answer, time: float) -> None:
         if (who := who_is(request)) is None or answer.error or answer.group is None:
             return
-        visitor, shelf = fingerprint(who, SAMPLE_SEED), request.shelf or "next"
+        visitor, shelf = participant_hash(fingerprint(who)), request.shelf or "next"
         asked = fingerprint(repr([shelf, request.id, request.items, request.where]), visitor)
         items = _hashes([each.item for each in answer.predictions[:MAX_OFFERED]], visitor)
         time = floor(time * 1000) / 1000  # As Kafka cuts the time of the click that follows.

@@ -72,7 +72,7 @@ class Sampler:
             self._held_out_at = time
         if group != "shadow" and time - self._held_out_at < HOLDOUT_SECONDS:
             waited = Waited(time, CONTROL if group == "holdout" else MODEL, seconds)
-            self._send(fingerprint(who, SAMPLE_SEED), waited)
+            self._send(outcomes.participant_hash(fingerprint(who)), waited)
 
     def clicked(self, records: Sequence[Record], written_at: Sequence[float]) -> None:
         """A batch of a live shard: each record, and its message's timestamp.

@@ -9,20 +9,22 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 from click.testing import CliRunner
+from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 
 from foretree.records import Record, fingerprint
 from foretree.snapshots.directory import StateDirectory
 from foretree_stream import Client
+from foretree_stream.bridge.users import forget_user
 from foretree_stream.cli import main
 from foretree_stream.client.futures import FutureClient
 from foretree_stream.client.http import HttpTransport
 from foretree_stream.client.kafka import KafkaTransport
 from foretree_stream.demo.shoppers import Shoppers
 from foretree_stream.joins import local
-from foretree_stream.log.kafka import Connection
+from foretree_stream.log.kafka import Connection, take
 from foretree_stream.log.local import LocalLog
+from foretree_stream.protocol.outcomes import participant_hash
 from foretree_stream.telemetry.experiment import Experiment
-from foretree_stream.telemetry.sampler import SAMPLE_SEED
 from tests.stream.http.sites import BROWSER, TOKEN, metric, running, teach
 from tests.stream.monitor.test_monitor import Monitor
 from tests.support import Server, wait_for
@@ -73,6 +75,10 @@ def as_browser(service, path, address="203.0.113.7", **body):
 
 def count(service, name, group="model"):
     return metric(service, f"foretree_experiment_{name}_total", shelf="any", group=group)
+
+
+def entry_key(visitor):
+    return b"%016x" % participant_hash(fingerprint(visitor))
 
 
 def test_the_share_of_the_control_group_is_as_asked_and_each_share_draws_anew():
@@ -143,27 +149,43 @@ def test_the_holdouts_page_wait_gets_a_lift(shop):
 def test_forgetting_a_visitor_takes_them_out_of_the_experiments_file(shop):
     file = shop.settings.state / local.FILE
     as_backend(shop, "/v1/recommend", visitor=MODEL)
-    wait_for(lambda: count(shop, "visitors") and b"0/" in file.read_bytes())
-    (key,) = {part[:16] for part in file.read_bytes().split(b"0/")[1:] if part[:16].isalnum()}
+    wait_for(lambda: count(shop, "visitors") and entry_key(MODEL) in file.read_bytes())
     shop.send([Record(forget=MODEL)]).result()
-    wait_for(lambda: key not in file.read_bytes())
+    wait_for(lambda: entry_key(MODEL) not in file.read_bytes())
     assert count(shop, "visitors") == 1
+
+
+def test_forgetting_an_account_takes_its_visitors_out_and_spares_a_visitor_of_the_same_name(shop):
+    def are_kept():
+        stored = (shop.settings.state / local.FILE).read_bytes()
+        return [entry_key(visitor) in stored for visitor in accounts]
+
+    accounts = {"laptop": "7", "phone": "7", "7": "another"}
+    shop.send([Record(["tent"], visitor=v, user=user) for v, user in accounts.items()]).result()
+    for visitor in accounts:
+        as_backend(shop, "/v1/recommend", visitor=visitor)
+    wait_for(lambda: count(shop, "visitors") + count(shop, "visitors", "control") == 3)
+    assert are_kept() == [True, True, True]
+    shop.send([Record(forget="7", user="7")]).result()
+    wait_for(lambda: are_kept() == [False, False, True])
 
 
 @pytest.fixture
 def stopped(tmp_path):
-    """The directory of a service that had a catalogue, and served one shelf."""
+    """The directory of a service that had a catalogue, and served one shelf to Ada."""
     with running(None, None, tmp_path, control_share=0.5) as service:
         service.log.set_items(PRODUCTS).result()
+        service.send([Record(["pegs"], visitor=MODEL, user="ada")]).result()
+        caught_up(service)
         as_backend(service, "/v1/recommend", visitor=MODEL)
     return tmp_path
 
 
-def test_forget_on_a_stopped_services_directory_reaches_the_experiments_file(stopped):
-    key = b"%016x" % fingerprint(MODEL, SAMPLE_SEED)
-    assert files_hold(stopped, key)
-    assert CliRunner().invoke(main, ["forget", MODEL, "--state", str(stopped)]).exit_code == 0
-    assert not files_hold(stopped, key)
+@pytest.mark.parametrize("whom", [[MODEL], ["--user", "ada"]])
+def test_forget_on_a_stopped_services_directory_reaches_the_experiments_file(stopped, whom):
+    assert files_hold(stopped, entry_key(MODEL))
+    assert CliRunner().invoke(main, ["forget", *whom, "--state", str(stopped)]).exit_code == 0
+    assert not files_hold(stopped, entry_key(MODEL))
 
 
 def test_an_order_from_before_a_start_has_its_price_though_the_catalogue_is_slow_to_load(
@@ -246,3 +268,55 @@ def test_the_demos_shoppers_show_a_lift_on_kafka_and_a_crash_counts_nothing_twic
                 lambda e=each: e.metric("foretree_experiment_shelves_total", shelf="personal")
             )
         assert yachts() == 1
+
+
+def wait_until_deleted(connection, key):
+    """Returns the keys of all the entries that the monitor has by then deleted from its table."""
+    topic, deleted = f"{connection.topics.experiments}-table", set()
+
+    def is_deleted():
+        changes = take(consumer, 1000, 0.1)
+        deleted.update(each.key().partition(b"/")[2] for each in changes if not each.value())
+        return key in deleted
+
+    with connection.consumer() as consumer:
+        partitions = range(connection.partitions(topic))
+        consumer.assign([TopicPartition(topic, n, OFFSET_BEGINNING) for n in partitions])
+        wait_for(is_deleted)
+    return deleted
+
+
+def test_split_processes_run_one_experiment_and_forget_an_account_in_it(brokers, prefix, tmp_path):
+    def start():
+        return running(brokers, prefix, tmp_path, split=True, control_share=0.5, vote_deadline=60)
+
+    def sessions(service):
+        return sum(shard.sessions for shard in service.model.stats().values())
+
+    def totals(name):
+        return [count(each, name, group) for each in both for group in ("model", "control")]
+
+    with start() as one, start() as other, Monitor(brokers, prefix):
+        both = one, other
+        wait_for(lambda: all(len(each.shards()) == 1 and not each.unready() for each in both))
+        one.log.set_items(PRODUCTS).result()
+        records = [Record(items) for items in [["tent", "pegs"], *[["stove"], ["socks"]] * 2] * 20]
+        records += [Record(["tent"], visitor=each, user=f"{each}'s") for each in (MODEL, CONTROL)]
+        one.send(records).result()
+        wait_for(lambda: sum(map(sessions, both)) == len(records))
+        wait_for(lambda: all(len(each.model.catalogue) == len(PRODUCTS) for each in both))
+
+        # One of the two processes lacks the shard with the visitor's trail.
+        shelf = {"k": 1, "where": {"category": {"same": True}}}
+        for service in both:
+            as_backend(service, "/v1/recommend")  # It hears of the other's latest records.
+            for visitor, offer in ((MODEL, "pegs"), (CONTROL, "stove")):
+                reply = as_backend(service, "/v1/recommend", visitor=visitor, **shelf)
+                assert reply["predictions"][0]["item"] == offer
+        one.send([Record(["pegs"], visitor=MODEL, action="purchase")]).result()
+        wait_for(lambda: totals("shelves") == [2] * 4 and totals("revenue") == [5, 0, 5, 0])
+        assert totals("visitors") == [1] * 4
+
+        forget_user(one.connection, f"{MODEL}'s")
+        deleted = wait_until_deleted(one.connection, entry_key(MODEL))
+        assert entry_key(CONTROL) not in deleted

@@ -46,6 +46,7 @@ def _erase(names: tuple[str, ...], state: Path, are_users: bool) -> int:
     from foretree.web.addresses import is_address, not_found, visitor_ids
     from foretree_stream.joins.local import forget_participants
     from foretree_stream.log.local import LocalLog
+    from foretree_stream.service.erasures import erased_visitors
 
     def erasures(name: str) -> list[Record]:
         if are_users:
@@ -59,7 +60,9 @@ def _erase(names: tuple[str, ...], state: Path, are_users: bool) -> int:
         has_accounts = any(s.tables.accounts.keys.any() for s in model.store.shards.values())
         records = [each for name in names for each in erasures(item_name(name))]
         erased = model.trainer.forget(records)
-    forget_participants(state, (str(record.forget) for record in records))
+        # Before the save, which drops the links that a second try would need.
+        visitors = erased_visitors(model.store.shards.values(), records)
+        forget_participants(state, {visitor for visitor, _ in visitors})
     if not LocalLog.exists(state) and any(shard.position for shard in model.store.shards.values()):
         click.echo(
             "This state follows a Kafka topic. To reach other replicas, and to outlast a replay "
