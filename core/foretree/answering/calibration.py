@@ -42,10 +42,10 @@ STARTING_WEIGHTS = {
     "ends by depth": 0,
 }
 """The first three weigh the logarithms of three estimates. The others start with no effect."""
-SCORES_WORTH = 20
-"""Counts start from the scores, which are worth this many views."""
-STIFFNESS = 50.0
-"""How strongly the weights are held to their start."""
+PRIOR_VIEWS = 20
+"""Counts are smoothed towards the scores, as if those came from this many views."""
+REGULARISATION = 50.0
+"""The L2 penalty on the weights' distance from `STARTING_WEIGHTS`."""
 WINDOW = 2_000
 VIEWS_PER_FIT = 100
 LEAST_CHANCE = 1e-4
@@ -65,7 +65,7 @@ class Forecast(NamedTuple):
 
 @dataclass(slots=True)
 class View:
-    """A forecast that a visitor was given. It counts as their last until a click follows."""
+    """A forecast that a visitor was given. It counts as the visit's end until a click follows."""
 
     forecast: Forecast
     came_by_click: bool
@@ -98,7 +98,7 @@ class Calibrator:
         return Forecast(pages, 1 - chances[ENDED], outcomes, features)
 
     def observe(self, forecast: Forecast, came_by_click: bool) -> View:
-        """Note that a visitor is on the page. Tell the view if they click on."""
+        """Record a page view. Call `led_to` on the result if a click follows."""
         self._views.append(view := View(forecast, came_by_click))
         self._unfitted += 1
         return view
@@ -112,25 +112,25 @@ class Calibrator:
 
     def fit(self, views: Sequence[View]) -> None:
         """Take one step of Newton's method, shortened until it lowers the loss."""
-        shares = _shares(views)
+        importance = _importance(views)
         known = [n for n, view in enumerate(views) if view.forecast.features is not None]
         if not known:
             return
         features = np.array([views[n].forecast.features for n in known])
-        shares = shares[known]
+        importance = importance[known]
         happened = features[np.arange(len(known)), [views[n].outcome for n in known], :-1]
 
         def loss(weights: Floats) -> float:
             totals = np.exp(_logits(features, weights)).sum(axis=1)
-            misfit = shares @ (np.log(totals) - happened @ weights)
-            return float(misfit + STIFFNESS / 2 * np.square(weights - _START).sum())
+            log_loss = importance @ (np.log(totals) - happened @ weights)
+            return float(log_loss + REGULARISATION / 2 * np.square(weights - _START).sum())
 
         chances, columns = _softmax(features, self.weights), features[..., :-1]
         expected = np.einsum("vo,vof->vf", chances, columns)
-        slope = shares @ (expected - happened) + STIFFNESS * (self.weights - _START)
-        spread = (columns - expected[:, None]) * np.sqrt(shares[:, None] * chances)[..., None]
-        spread = spread.reshape(-1, len(_START))
-        step = np.linalg.solve(spread.T @ spread + STIFFNESS * np.eye(len(_START)), slope)
+        gradient = importance @ (expected - happened) + REGULARISATION * (self.weights - _START)
+        centred = (columns - expected[:, None]) * np.sqrt(importance[:, None] * chances)[..., None]
+        centred = centred.reshape(-1, len(_START))
+        step = np.linalg.solve(centred.T @ centred + REGULARISATION * np.eye(len(_START)), gradient)
         before = loss(self.weights)
         for length in (1, 1 / 4, 1 / 16):
             if loss(self.weights - length * step) < before:
@@ -138,12 +138,12 @@ class Calibrator:
                 return
 
 
-def _shares(views: Sequence[View]) -> Floats:
+def _importance(views: Sequence[View]) -> Floats:
     """How much each view counts.
 
     A click may reach another replica, or come after its view has left the window, and the view
-    then passes for a visit's end. But as many views lead to a click as come by one, so the two
-    kinds are weighed to match that number.
+    then looks like the end of a visit. But each click leaves one view and arrives at another. So
+    the views that led to a click are scaled up to the number that came by one, and the rest down.
     """
     went_on = np.array([view.outcome != ENDED for view in views])
     seen, clicks = int(went_on.sum()), sum(view.came_by_click for view in views)
@@ -156,9 +156,9 @@ def _features(answer: Answer) -> Floats:
     """A row for each outcome. The last column is 1 where the outcome is possible."""
     pages, scores = [page for page, _ in answer.predictions], _scored_chances(answer)
     counts = np.array(answer.steps, np.float64)
-    all_views = _smoothed(counts[ALL_VIEWS], scores, SCORES_WORTH)
-    same_kind = _smoothed(counts[SAME_KIND], scores, SCORES_WORTH)
-    same_previous = _smoothed(counts[SAME_PREVIOUS], same_kind, SCORES_WORTH / 2)
+    all_views = _smoothed(counts[ALL_VIEWS], scores, PRIOR_VIEWS)
+    same_kind = _smoothed(counts[SAME_KIND], scores, PRIOR_VIEWS)
+    same_previous = _smoothed(counts[SAME_PREVIOUS], same_kind, PRIOR_VIEWS / 2)
     rows = np.arange(len(scores))
     ends, is_page = rows == ENDED, rows >= FIRST_CANDIDATE
     columns = {
@@ -189,8 +189,8 @@ def _scored_chances(answer: Answer) -> Floats:
     return np.maximum([1 - answer.onward, *going_on], LEAST_CHANCE)
 
 
-def _smoothed(counts: Floats, prior: Floats, worth: float) -> Floats:
-    return (counts + worth * prior) / (counts.sum() + worth)
+def _smoothed(counts: Floats, prior: Floats, prior_views: float) -> Floats:
+    return (counts + prior_views * prior) / (counts.sum() + prior_views)
 
 
 def _logits(features: Floats, weights: Floats) -> Floats:

@@ -39,7 +39,7 @@ def client_address(peers: str, forwarded: str = "") -> str:
     """The client of a logged request, without its port: the nearest hop that is no proxy.
 
     `peers` is an address, or the list that was logged in its place, with the client first.
-    `forwarded` is X-Forwarded-For, of which only the end is the proxies' own word.
+    `forwarded` is X-Forwarded-For, whose earlier entries the client may have forged.
     """
     hops = [*peers.split(","), *reversed(forwarded.split(","))]
     addresses = [WITH_PORT.sub(r"\1\2", hop.strip(" +")) for hop in hops if hop.strip()] or [""]
@@ -70,7 +70,7 @@ def hides_clients(logged: Collection[str], agents: Collection[str], requests: in
 
 
 def household(address: str) -> str:
-    """What lasts of an address: an IPv6 device changes its second half as it pleases."""
+    """The stable part of an address: an IPv6 device often changes its second half."""
     with suppress(ValueError):
         parsed = IPv6Address(address)
         return str(parsed.ipv4_mapped or IPv6Network((int(parsed), HOUSEHOLD_BITS), strict=False))

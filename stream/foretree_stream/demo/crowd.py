@@ -15,10 +15,12 @@ from foretree_stream.client.futures import FutureClient
 from foretree_stream.protocol.wire import Request
 
 K = 5
-RECENT_GUESSES = 2_000
+RECENT_TRIALS = 2_000
 
 
-class Guess(NamedTuple):
+class Trial(NamedTuple):
+    """A prediction, and the click that followed it."""
+
     trail: list[Item]
     answer: Answer
     clicked: Item
@@ -31,18 +33,18 @@ class Guess(NamedTuple):
 class Results:
     sessions: int = 0
     clicks: int = 0
-    guesses: int = 0
+    trials: int = 0
     hits: int = 0
     popular_hits: int = 0
-    recent: deque[Guess] = field(default_factory=lambda: deque(maxlen=RECENT_GUESSES))
-    round_trips: deque[float] = field(default_factory=lambda: deque(maxlen=RECENT_GUESSES))
+    recent: deque[Trial] = field(default_factory=lambda: deque(maxlen=RECENT_TRIALS))
+    round_trips: deque[float] = field(default_factory=lambda: deque(maxlen=RECENT_TRIALS))
     began: float = field(default_factory=time.monotonic)
 
-    def note(self, guess: Guess) -> None:
-        self.guesses += 1
-        self.hits += guess.hit
-        self.popular_hits += guess.popular_hit
-        self.recent.append(guess)
+    def note(self, trial: Trial) -> None:
+        self.trials += 1
+        self.hits += trial.hit
+        self.popular_hits += trial.popular_hit
+        self.recent.append(trial)
 
 
 @dataclass
@@ -97,10 +99,10 @@ class Crowd:
         for visit, trail, answer in zip(self._visits, trails, answers):
             clicked = visit.record.items[visit.clicks]
             hit = any(prediction.item == clicked for prediction in answer)
-            self.results.note(Guess(trail, answer, clicked, hit, clicked in self._popular))
+            self.results.note(Trial(trail, answer, clicked, hit, clicked in self._popular))
 
     def _admit(self, size: int, unasked: int) -> list[Record]:
-        """Fill the crowd up, and return the sessions that pass it by."""
+        """Add visitors up to `size`, and return the sessions that are taught whole."""
         whole = []
         while len(self._visits) < size and (record := next(self._sessions, None)):
             name = secrets.token_hex(8)
@@ -115,5 +117,5 @@ class Crowd:
         self.results.clicks += len(items)
         self._frequency.update(items)
         # Only an item that was just clicked can have joined the most frequent.
-        rivals = dict.fromkeys([*self._popular, *items])
-        self._popular = sorted(rivals, key=self._frequency.__getitem__, reverse=True)[:K]
+        candidates = dict.fromkeys([*self._popular, *items])
+        self._popular = sorted(candidates, key=self._frequency.__getitem__, reverse=True)[:K]

@@ -1,4 +1,4 @@
-"""A crowd set loose on the real service: one on the embedded broker, or one of yours."""
+"""Simulated visitors on the real service: one on the embedded broker, or one of yours."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -23,7 +23,7 @@ from foretree_stream.serving import HttpService
 from foretree_stream.settings import Settings
 from foretree_stream.terminal import console
 
-PATIENCE_SECONDS = 600
+TIMEOUT_SECONDS = 600
 FRAME_SECONDS = 0.1
 
 FIRST_CROWD, FULL_CROWD = 8, 256
@@ -82,7 +82,7 @@ def embedded_service(**settings: Any) -> Iterator[HttpService]:
             connection = Connection(stack.enter_context(embedded_broker()))
             state = Path(stack.enter_context(TemporaryDirectory(prefix="foretree-demo-")))
             service = stack.enter_context(HttpService(connection, Settings(state, **settings)))
-            service.wait_until_ready(PATIENCE_SECONDS)
+            service.wait_until_ready(TIMEOUT_SECONDS)
         yield service
 
 
@@ -110,7 +110,7 @@ def _teach_without_loss(client: FutureClient, service: HttpService, records: lis
         return sum(shard.records for shard in service.model.stats().values())
 
     for portion in _portions(records):
-        awaited, deadline = learned() + len(portion), time.monotonic() + PATIENCE_SECONDS
+        awaited, deadline = learned() + len(portion), time.monotonic() + TIMEOUT_SECONDS
         client.send_all(portion)
         while learned() < awaited:
             if service.faults() or time.monotonic() > deadline:

@@ -12,10 +12,10 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from foretree.records import Item
-from foretree_stream.demo.crowd import Guess, K, Results
+from foretree_stream.demo.crowd import K, Results, Trial
 from foretree_stream.terminal import printable
 
-OURS, RIVAL = "green", "yellow"
+OURS, BASELINE = "green", "yellow"
 WIDTH, MARGINS = 100, 11
 SPARKS = "▁▂▃▄▅▆▇█"
 CURVE_POINTS = 50
@@ -30,11 +30,11 @@ def summary(results: Results) -> dict[str, Any]:
         "clicks": results.clicks,
         "seconds": seconds,
         "clicks_per_second": results.clicks / seconds,
-        "predictions": results.guesses,
+        "predictions": results.trials,
         "median_round_trip_ms": 1000 * median(results.round_trips or [0]),
         "k": K,
-        "hit_rate": results.hits / max(results.guesses, 1),
-        "popular_hit_rate": results.popular_hits / max(results.guesses, 1),
+        "hit_rate": results.hits / max(results.trials, 1),
+        "popular_hit_rate": results.popular_hits / max(results.trials, 1),
     }
 
 
@@ -43,12 +43,12 @@ class Screen:
         self._width = min(width, WIDTH)
         self._title = Text.assemble(("foretree", f"bold {OURS}"), f" · {printable(title)}")
         self._curve: list[float] = []
-        self._samples: list[Guess] = []
+        self._samples: list[Trial] = []
         self._sampled_at = 0.0
 
     def draw(self, results: Results) -> RenderableType:
-        hit_rate = fmean([guess.hit for guess in results.recent] or [0])
-        popular = fmean([guess.popular_hit for guess in results.recent] or [0])
+        hit_rate = fmean([trial.hit for trial in results.recent] or [0])
+        popular = fmean([trial.popular_hit for trial in results.recent] or [0])
         self._curve.append(hit_rate)
         if time.monotonic() > self._sampled_at + SAMPLE_SECONDS and results.recent:
             self._samples, self._sampled_at = _varied(results.recent), time.monotonic()
@@ -56,7 +56,7 @@ class Screen:
         parts: list[RenderableType] = [
             _figures(summary(results)),
             Text(heading, style="bold"),
-            self._race(hit_rate, popular),
+            self._comparison(hit_rate, popular),
             Text(),
             _sample_table(self._samples, (self._width - MARGINS) // 3),
         ]
@@ -64,9 +64,9 @@ class Screen:
             Group(*parts), title=self._title, width=self._width, border_style="dim", padding=(0, 2)
         )
 
-    def _race(self, hit_rate: float, popular: float) -> Table:
+    def _comparison(self, hit_rate: float, popular: float) -> Table:
         grid = Table.grid(Column(width=12), Column(), Column(justify="right"), padding=(0, 2))
-        for name, rate, colour in ("foretree", hit_rate, OURS), ("most popular", popular, RIVAL):
+        for name, rate, colour in ("foretree", hit_rate, OURS), ("most popular", popular, BASELINE):
             bar = ProgressBar(1, rate, CURVE_POINTS, complete_style=colour, finished_style=colour)
             grid.add_row(name, bar, Text(f"{rate:.1%}", style=f"bold {colour}"))
         shown = min(len(self._curve), CURVE_POINTS)
@@ -76,12 +76,12 @@ class Screen:
         return grid
 
 
-def _varied(guesses: Iterable[Guess]) -> list[Guess]:
+def _varied(trials: Iterable[Trial]) -> list[Trial]:
     """The newest that follow different items, with some history to show if any has it."""
-    ordered = sorted(guesses, key=lambda guess: len(guess.trail) >= SHOWN_CLICKS)
-    varied: dict[Item, Guess] = {}
-    for guess in reversed(ordered):
-        varied.setdefault(guess.trail[-1], guess)
+    ordered = sorted(trials, key=lambda trial: len(trial.trail) >= SHOWN_CLICKS)
+    varied: dict[Item, Trial] = {}
+    for trial in reversed(ordered):
+        varied.setdefault(trial.trail[-1], trial)
     return list(varied.values())[:SAMPLES]
 
 
@@ -99,7 +99,7 @@ def _figures(figures: dict[str, Any]) -> Table:
     return grid
 
 
-def _sample_table(guesses: list[Guess], column_width: int) -> Table:
+def _sample_table(trials: list[Trial], column_width: int) -> Table:
     def line(mark: str, item: Item, style: str = "") -> Text:
         """A long name loses its start, since the paths of one site differ at the end."""
         name, room = printable(item), column_width - len(mark)
@@ -108,7 +108,7 @@ def _sample_table(guesses: list[Guess], column_width: int) -> Table:
     names = "After", "foretree expected", "The visitor chose"
     columns = (Column(name, ratio=1, no_wrap=True) for name in names)
     table = Table(*columns, box=None, expand=True, pad_edge=False)
-    for trail, answer, clicked, hit, _ in guesses:
+    for trail, answer, clicked, hit, _ in trials:
         # Three lines each: the best two, and then the one that was right if it came later.
         rest = [each for each in answer[2:] if each.item == clicked] or answer[2:3]
         expected = [

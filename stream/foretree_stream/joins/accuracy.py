@@ -6,9 +6,16 @@ from functools import partial
 from msgspec import Struct, field
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from foretree_stream.joins.ledger import Ledger, Place, Table
+from foretree_stream.joins.exactly_once import ExactlyOnce, Position, Table
 from foretree_stream.joins.visits import Visit
-from foretree_stream.protocol.outcomes import PATIENCE, Clicked, Outcome, PrefetchUsed, Served, Tick
+from foretree_stream.protocol.outcomes import (
+    VISIT_SECONDS,
+    Clicked,
+    Outcome,
+    PrefetchUsed,
+    Served,
+    Tick,
+)
 
 BANDS = 10
 """Calibration is counted in this many equal bands of the first prediction's score."""
@@ -65,25 +72,25 @@ Totals = dict[tuple[str, str], Counts]
 
 class AccuracyJoin:
     def __init__(self, table: Table) -> None:
-        self.table, self._ledger = table, Ledger(table, Visit, Totals)
+        self.table, self._entries = table, ExactlyOnce(table, Visit, Totals)
 
-    def apply(self, partition: int, place: Place, visitor: bytes, outcome: Outcome) -> None:
-        ledger = self._ledger
+    def apply(self, partition: int, position: Position, visitor: bytes, outcome: Outcome) -> None:
+        entries = self._entries
         if isinstance(outcome, Served | Clicked):
-            ledger.update(partition, place, visitor, partial(_judge, outcome))
+            entries.update(partition, position, visitor, partial(_judge, outcome))
         elif isinstance(outcome, PrefetchUsed):
-            with ledger.changing_totals(partition, place) as totals:
+            with entries.changing_totals(partition, position) as totals:
                 _counts(totals, outcome).prefetches_used += 1
         elif isinstance(outcome, Tick):
-            with ledger.changing_totals(partition, place):
-                for key in ledger.keys(partition):
-                    ledger.review(key, lambda _, last: last >= outcome.time - PATIENCE)
+            with entries.changing_totals(partition, position):
+                for key in entries.keys(partition):
+                    entries.prune(key, lambda _, last: last >= outcome.time - VISIT_SECONDS)
 
     def metrics(self, partitions: Iterable[int]) -> Iterator[Metric]:
         by_labels, visitors = {}, 0
         for partition in partitions:
-            visitors += len(self._ledger.keys(partition))
-            for labels, counts in self._ledger.totals(partition).items():
+            visitors += len(self._entries.keys(partition))
+            for labels, counts in self._entries.totals(partition).items():
                 by_labels[str(partition), *labels] = counts
         yield from _counters(by_labels)
         yield GaugeMetricFamily("foretree_monitor_visitors", "Visitors remembered.", visitors)

@@ -4,12 +4,12 @@ from functools import partial
 
 from msgspec import Struct
 
-from foretree_stream.joins.ledger import Ledger, Place, Table, key_of
+from foretree_stream.joins.exactly_once import ExactlyOnce, Position, Table, key_of
 from foretree_stream.joins.lift import Sample
 from foretree_stream.joins.participants import Participant, ShelfCounts
 from foretree_stream.protocol.outcomes import (
     OFFER_SECONDS,
-    PATIENCE,
+    VISIT_SECONDS,
     Acted,
     Forgotten,
     Outcome,
@@ -50,27 +50,25 @@ class ExperimentJoin:
     OUTCOMES = Shelved, Acted, Waited, Forgotten, Tick
 
     def __init__(self, table: Table) -> None:
-        self.table, self._ledger = table, Ledger(table, Visitor, Totals)
-        self.totals = self._ledger.totals
+        self.table, self._entries = table, ExactlyOnce(table, Visitor, Totals)
+        self.totals = self._entries.totals
 
-    def apply(self, partition: int, place: Place, visitor: bytes, outcome: Outcome) -> None:
-        ledger = self._ledger
+    def apply(self, partition: int, position: Position, visitor: bytes, outcome: Outcome) -> None:
+        entries = self._entries
         if isinstance(outcome, Shelved | Acted):
-            ledger.update(partition, place, visitor, partial(_take_part, outcome))
+            entries.update(partition, position, visitor, partial(_take_part, outcome))
         elif isinstance(outcome, Waited):
-            ledger.update(partition, place, visitor, partial(_wait, outcome))
+            entries.update(partition, position, visitor, partial(_wait, outcome))
         elif isinstance(outcome, Forgotten) and (key := key_of(partition, visitor)) in self.table:
-            with ledger.changing_totals(partition, place):
+            with entries.changing_totals(partition, position):
                 pass  # Written first, so that a replay of the visitor's records counts nothing.
-            ledger.review(key, lambda state, _: _began(state) > outcome.time)
+            entries.prune(key, lambda state, _: _first_served(state) > outcome.time)
         elif isinstance(outcome, Tick):
-            with ledger.changing_totals(partition, place) as totals:
+            with entries.changing_totals(partition, position) as totals:
                 if outcome.time - totals.swept_at >= SWEEP_SECONDS:
                     totals.swept_at = outcome.time
-                    for key in ledger.keys(partition):
-                        ledger.review(
-                            key, lambda state, last: _outlasts(state, outcome.time - last)
-                        )
+                    for key in entries.keys(partition):
+                        entries.prune(key, lambda state, last: _shrink(state, outcome.time - last))
 
 
 def _take_part(outcome: Shelved | Acted, visitor: Visitor, totals: Totals) -> bool:
@@ -88,7 +86,7 @@ def _wait(waited: Waited, visitor: Visitor, totals: Totals) -> bool:
     waits = visitor.waits.get(waited.group)
     if waits and waited.time == waits.last:
         return False
-    if waits is None or waited.time - waits.last > PATIENCE:
+    if waits is None or waited.time - waits.last > VISIT_SECONDS:
         waits = visitor.waits[waited.group] = Waits()
         sample.size += 1
     mean = (waits.mean * waits.pages + min(waited.seconds, LONGEST_WAIT)) / (waits.pages + 1)
@@ -97,14 +95,15 @@ def _wait(waited: Waited, visitor: Visitor, totals: Totals) -> bool:
     return True
 
 
-def _began(visitor: Visitor) -> float:
-    """A `forget` that is copied again must spare a visitor who came back after it."""
+def _first_served(visitor: Visitor) -> float:
+    """The time of the first shelf, so that a repeated `forget` spares one who came back since."""
     participants = visitor.experiments.values()
     times = [exposure.since for each in participants for exposure in each.exposures.values()]
     return min(times, default=0)
 
 
-def _outlasts(visitor: Visitor, idle: float) -> bool:
+def _shrink(visitor: Visitor, idle: float) -> bool:
+    """Drop what is no longer needed after so many idle seconds. False if that is everything."""
     if idle <= OFFER_SECONDS:
         return True
     visitor.waits = {}

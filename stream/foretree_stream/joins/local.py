@@ -14,8 +14,8 @@ from prometheus_client.core import Metric
 
 from foretree.errors import ForetreeError
 from foretree_stream.joins.accuracy import AccuracyJoin
+from foretree_stream.joins.exactly_once import Position, key_of
 from foretree_stream.joins.experiments import ExperimentJoin
-from foretree_stream.joins.ledger import Place, key_of
 from foretree_stream.joins.results import Results
 from foretree_stream.protocol import outcomes
 
@@ -120,7 +120,7 @@ class LocalMonitor:
         batch, now = [(key, outcomes.decode(value)) for key, value in copies], time()
         with self._judging:
             for key, outcome in batch:
-                self._accuracy.apply(0, Place(next(self._offsets), now), key, outcome)
+                self._accuracy.apply(0, Position(next(self._offsets), now), key, outcome)
         batch = [pair for pair in batch if isinstance(pair[1], ExperimentJoin.OUTCOMES)]
         # The file is made by the first experiment, so a service that runs none has none.
         is_idle = all(isinstance(each, outcomes.Tick | outcomes.Forgotten) for _, each in batch)
@@ -142,6 +142,6 @@ class LocalMonitor:
         with table.connection:
             first = int(table.get(NEXT_OFFSET, b"0"))
             for offset, (key, outcome) in enumerate(batch, first):
-                join.apply(0, Place(offset, now), key, outcome)
+                join.apply(0, Position(offset, now), key, outcome)
             table[NEXT_OFFSET] = b"%d" % (first + len(batch))
         self._results.update(b"0", join.totals(0), now)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from msgspec import Struct, field
 
 from foretree_stream.joins.lift import Sample
-from foretree_stream.protocol.outcomes import OFFER_SECONDS, PATIENCE, Acted, Shelved
+from foretree_stream.protocol.outcomes import OFFER_SECONDS, VISIT_SECONDS, Acted, Shelved
 
 ANY_SHELF = "any"
 """Every shelf also counts as this one, so an item that two shelves offered counts once in it."""
@@ -66,7 +66,7 @@ class Participant(Struct, array_like=True):
     """Actions up to this time are no longer remembered, so they cannot be told from repeats."""
 
     def serve(self, shelved: Shelved, counts_of: CountsOf) -> bool:
-        """Count a shelf, and say whether it was news."""
+        """Count a shelf, and say whether it was new."""
         time, request = shelved.time, (shelved.time, shelved.request)
         if request in self.requests:
             return False
@@ -90,10 +90,10 @@ class Participant(Struct, array_like=True):
         return True
 
     def act(self, acted: Acted, counts_of: CountsOf) -> bool:
-        """Count an action, and say whether it was news."""
+        """Count an action, and say whether it was new."""
         known = self.orders + [action.acted.record for action in self.actions]
         is_order = acted.action == "purchase"
-        # While every order is remembered, a new one is news at any time.
+        # While every order is remembered, a new one is new at any time.
         is_settled = acted.time <= self.settled_until and not (is_order and len(self.orders) < KEPT)
         if is_settled or acted.record in known:
             return False
@@ -118,7 +118,7 @@ class Participant(Struct, array_like=True):
 
     def _count(self, action: Action, counts_of: CountsOf) -> None:
         acted = action.acted
-        window = PATIENCE if acted.action == "view" else OFFER_SECONDS
+        window = VISIT_SECONDS if acted.action == "view" else OFFER_SECONDS
         for shelf, exposure in self.exposures.items():
             places = [
                 place

@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from foretree_stream.protocol.outcomes import PATIENCE, Clicked, Served
+from foretree_stream.protocol.outcomes import VISIT_SECONDS, Clicked, Served
 
 KEPT = 32
 """How many of a visitor's latest clicks, and of their replies, are remembered."""
@@ -22,10 +22,10 @@ class Visit(Struct, array_like=True):
     clicks: list[Clicked] = []
     waiting: list[Served] = []
     asked: list[tuple[float, int | None]] = []
-    """Tells a request that was answered twice."""
+    """The time and last item of each request, to skip one that was answered twice."""
 
     def add(self, outcome: Served | Clicked) -> bool:
-        """Take in a copy, and say whether it was news."""
+        """Take in a copy, and say whether it was new."""
         if isinstance(outcome, Clicked):
             if outcome in self.clicks:
                 return False
@@ -48,7 +48,7 @@ class Visit(Struct, array_like=True):
         return [
             (reply, click.first)
             for reply, click in pairs
-            if click and click.time - reply.time <= PATIENCE
+            if click and click.time - reply.time <= VISIT_SECONDS
         ]
 
     def _next_click(self, reply: Served) -> Clicked | None:

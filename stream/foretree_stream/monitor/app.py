@@ -15,8 +15,8 @@ from foretree.errors import ForetreeError
 from foretree_stream.http.admin.app import admin_app
 from foretree_stream.http.listener import Listener
 from foretree_stream.joins.accuracy import AccuracyJoin
+from foretree_stream.joins.exactly_once import Position, partition_of
 from foretree_stream.joins.experiments import ExperimentJoin
-from foretree_stream.joins.ledger import Place, partition_of
 from foretree_stream.log.kafka import Connection, ensure_topics
 from foretree_stream.monitor.credentials import credentials
 from foretree_stream.protocol import outcomes
@@ -27,7 +27,7 @@ SCRAPE_SECONDS = 10
 STOP_SECONDS = 30
 
 log = logging.getLogger(__name__)
-# It warns each time that it makes the agent wait for the changelog, which is as it should be.
+# Faust warns whenever the agent has to wait for the changelog, which is normal.
 logging.getLogger("faust.transport.producer").setLevel(logging.ERROR)
 
 
@@ -113,7 +113,7 @@ class Monitor:
                 place = {name: getattr(message, name) for name in ("topic", "partition", "offset")}
                 log.warning("outcome is unreadable", extra=place)
                 continue
-            at = Place(message.offset, message.timestamp)
+            at = Position(message.offset, message.timestamp)
             for join in (self.accuracy, self.experiments):
                 join.apply(message.partition, at, message.key or b"", outcome)
             self._delay.set(max(time() - message.timestamp, 0))
@@ -131,10 +131,10 @@ class Monitor:
         """
         for partition in self._partitions():
             totals = msgspec.msgpack.encode(self.experiments.totals(partition))
-            news = totals, int(time() // TICK_SECONDS)
-            if not self.unready() and self._published.get(partition) != news:
+            version = totals, int(time() // TICK_SECONDS)
+            if not self.unready() and self._published.get(partition) != version:
                 await self._totals_topic.send(key=b"%d" % partition, value=totals, partition=0)
-                self._published[partition] = news
+                self._published[partition] = version
 
     async def _drop_lost_partitions(self, *_: object, **__: object) -> None:
         """Faust keeps what this process wrote to them in memory, where no tick would expire it."""

@@ -8,7 +8,7 @@ from foretree.records import fingerprint
 
 TOP = 10
 """How many of a reply's predictions are judged."""
-PATIENCE = 30 * 60
+VISIT_SECONDS = 30 * 60
 """Seconds for which a prediction waits for a click, and the monitor remembers a visitor."""
 OFFER_SECONDS = 24 * 60 * 60
 """A cart or an order counts for a shelf that offered its item at most this long before."""
@@ -52,7 +52,7 @@ class Shelved(Outcome):
     group: str
     shelf: str
     request: int
-    """With the time, it tells a request that was answered twice."""
+    """A hash of the request. With the time, it identifies one that was answered twice."""
     items: tuple[int, ...]
 
 

@@ -17,7 +17,7 @@ from foretree_stream.protocol.outcomes import (
     CONTROL,
     MODEL,
     OFFER_SECONDS,
-    PATIENCE,
+    VISIT_SECONDS,
     Acted,
     Forgotten,
     Outcome,
@@ -125,7 +125,7 @@ class Experiment:
 
 
 def _is_history(record: Record, written_at: float) -> bool:
-    return record.imported or (record.time is not None and record.time < written_at - PATIENCE)
+    return record.imported or (record.time is not None and record.time < written_at - VISIT_SECONDS)
 
 
 def _hashes(items: Sequence[Item], visitor: int) -> tuple[int, ...]:

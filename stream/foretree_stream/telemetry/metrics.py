@@ -123,7 +123,7 @@ class Metrics:
         )
 
     def learned(self, shard: str, lag: int, timestamp: float | None = None) -> None:
-        """A batch is in. `timestamp` is its last record's. Without one, only the lag is news."""
+        """A batch is in. `timestamp` is its last record's. Without one, only the lag changes."""
         progress = self._progress[shard]
         progress.lag, progress.halted = max(lag, 0), False
         if timestamp:

@@ -11,8 +11,8 @@ from foretree_stream.protocol import outcomes
 from foretree_stream.protocol.outcomes import (
     CONTROL,
     MODEL,
-    PATIENCE,
     TOP,
+    VISIT_SECONDS,
     Clicked,
     Outcome,
     PrefetchUsed,
@@ -80,7 +80,7 @@ class Sampler:
         A click carries that timestamp, so every replica's copy of it is the same, and
         the monitor takes one.
         """
-        oldest = now() - PATIENCE
+        oldest = now() - VISIT_SECONDS
         if not self._limit or not written_at or written_at[-1] < oldest:
             return
         whos = [each.session if each.visitor is None else each.visitor for each in records]

@@ -5,13 +5,13 @@ from collections import Counter
 
 import pytest
 
+from foretree_stream.joins.exactly_once import Position
 from foretree_stream.joins.experiments import MEMORY_SECONDS, ExperimentJoin
-from foretree_stream.joins.ledger import Place
 from foretree_stream.joins.participants import KEPT
 from foretree_stream.joins.results import Results
 from foretree_stream.protocol.outcomes import (
     OFFER_SECONDS,
-    PATIENCE,
+    VISIT_SECONDS,
     Acted,
     Forgotten,
     Shelved,
@@ -34,7 +34,7 @@ def acted(time, action, items, record=None):
 
 def feed(join, log, start=0):
     for offset, (visitor, outcome) in list(enumerate(log))[start:]:
-        join.apply(0, Place(offset, outcome.time), visitor, outcome)
+        join.apply(0, Position(offset, outcome.time), visitor, outcome)
     return join
 
 
@@ -98,7 +98,7 @@ def test_a_crash_at_any_point_of_the_changelog_loses_and_doubles_nothing(seed):
     table = Changelogged()
     join = ExperimentJoin(table)
     for table.offset, (visitor, outcome) in enumerate(log):
-        join.apply(0, Place(table.offset, outcome.time), visitor, outcome)
+        join.apply(0, Position(table.offset, outcome.time), visitor, outcome)
     for cut, (offset, _, _) in enumerate(table.changes):
         restored = ExperimentJoin({key: value for _, key, value in table.changes[:cut]})
         assert counts(feed(restored, log, start=rng.randint(0, offset))) == expected
@@ -116,7 +116,7 @@ def test_an_order_that_is_sent_in_one_call_with_a_long_visit_counts_once():
 
 
 def test_an_offer_counts_for_a_click_for_half_an_hour_and_for_an_order_for_a_day():
-    late = [acted(PATIENCE + 1, action, [1]) for action in NAMES]
+    late = [acted(VISIT_SECONDS + 1, action, [1]) for action in NAMES]
     found = counts(join_of(shelved(0, [1]), *late, acted(OFFER_SECONDS + 1, "purchase", [1])))
     assert [found.get((name, "next", "model")) for name in NAMES.values()] == [None, 1, 1]
     assert found["revenue", "next", "model"] == 20

@@ -8,7 +8,7 @@ import pytest
 from foretree_stream import Client
 from foretree_stream.log.kafka import Connection, ensure_topics
 from foretree_stream.protocol import outcomes
-from foretree_stream.protocol.outcomes import PATIENCE, Clicked, Served, Tick
+from foretree_stream.protocol.outcomes import VISIT_SECONDS, Clicked, Served, Tick
 from tests.support import Process, foretree, free_port, wait_for
 from tests.support.scrapes import fetch, total
 
@@ -96,7 +96,7 @@ def test_bad_records_are_passed_over_and_expired_visitors_stay_gone(brokers, pre
     with Monitor(brokers, prefix) as monitor:
         monitor.wait_for(lambda: monitor.total("hits_total") == monitor.total("visitors") == 1)
         assert f"topic={topic} partition=0 offset=0" in monitor.output
-        producer.produce(topic, outcomes.encode(Tick(time.time() + PATIENCE + 1)))
+        producer.produce(topic, outcomes.encode(Tick(time.time() + VISIT_SECONDS + 1)))
         producer.flush()
         monitor.wait_for(lambda: not monitor.total("visitors") and monitor.total("hits_total"))
         assert monitor.stop() == 0

@@ -3,7 +3,7 @@ import time
 from foretree.records import Prediction, Record
 from foretree_stream.log.kafka import Connection, outbox
 from foretree_stream.protocol import outcomes
-from foretree_stream.protocol.outcomes import PATIENCE, Clicked, Served
+from foretree_stream.protocol.outcomes import VISIT_SECONDS, Clicked, Served
 from foretree_stream.telemetry.sampler import Sampler
 from tests.support import free_port
 
@@ -35,7 +35,7 @@ def test_a_share_of_visitors_is_copied_whole_and_only_as_hashes():
 def test_old_clicks_erasures_and_nameless_sessions_are_not_copied():
     (sampler, sent), now = sampling(1), time.time()
     records = [Record(["a"], visitor="old"), Record(forget="v"), Record(["a"]), Record([7], 42)]
-    sampler.clicked(records, [now - PATIENCE - 1, now, now, now])
+    sampler.clicked(records, [now - VISIT_SECONDS - 1, now, now, now])
     sampler.served(None, ["a"], OFFER, "model", now)
     sampler.served("42", ["7"], OFFER, "popular", now)
 

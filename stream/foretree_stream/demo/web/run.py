@@ -19,7 +19,7 @@ from foretree_stream.terminal import console
 
 EARLIER_VISITS = 3_000
 """Nobody else comes after these, so whatever changes in the model was learned from the user."""
-PATIENCE_SECONDS = 600
+TIMEOUT_SECONDS = 600
 POLL_SECONDS = 0.1
 
 
@@ -33,7 +33,7 @@ def run_web_demo(port: int) -> None:
         settings = Settings(state, http=":0", origin=[shop.url, f"http://localhost:{shop.port}"])
         with console(stderr=True).status("Starting. The first run compiles for a minute or so."):
             service = stack.enter_context(HttpService(None, settings))
-            _teach(service.wait_until_ready(PATIENCE_SECONDS))
+            _teach(service.wait_until_ready(TIMEOUT_SECONDS))
         storefront.service = service
         console().print(f"The shop is open at {shop.url}/\nPress Ctrl-C to close it.")
         while True:

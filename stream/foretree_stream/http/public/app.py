@@ -12,7 +12,7 @@ from foretree_stream.http.answers import Answers
 from foretree_stream.http.backend import Backend
 from foretree_stream.http.listener import BareApp
 from foretree_stream.http.public.beacons import Beacons
-from foretree_stream.http.public.gate import Gate
+from foretree_stream.http.public.gateway import Gateway
 from foretree_stream.http.public.openapi import description
 from foretree_stream.http.public.pages import Pages
 from foretree_stream.http.public.plans import Plans
@@ -23,16 +23,16 @@ LINK_RULES = {"label": ACTION_LABEL, "sign": ACTION_SIGN, "marked": MARKED_LINKS
 
 
 def public_app(backend: Backend) -> BareApp:
-    gate = Gate(backend.settings, backend.registry)
-    pages, visits = Pages(Site(gate.origins, backend.settings.keep_query)), Visits()
+    gateway = Gateway(backend.settings, backend.registry)
+    pages, visits = Pages(Site(gateway.origins, backend.settings.keep_query)), Visits()
     plans = Plans(backend, pages, visits)
     script = files(__package__).joinpath("foretree.js").read_bytes()
-    gate.add_routes(
+    gateway.add_routes(
         [
-            *Answers(backend, gate.charge, gate.identify).routes(),
+            *Answers(backend, gateway.charge, gateway.identify).routes(),
             web.post("/v1/prefetch", plans.prefetch),
             web.get("/v1/speculation-rules", plans.rules),
-            web.post("/v1/events", Beacons(backend, gate, pages, visits).receive),
+            web.post("/v1/events", Beacons(backend, gateway, pages, visits).receive),
             web.get("/foretree.js", _fixed(script, "text/javascript")),
             web.get(
                 "/link-rules.json", _fixed(msgspec.json.encode(LINK_RULES), "application/json")
@@ -42,7 +42,7 @@ def public_app(backend: Backend) -> BareApp:
             ),
         ]
     )
-    return BareApp(gate.admit, MAX_BODY)
+    return BareApp(gateway.handle, MAX_BODY)
 
 
 def _fixed(body: bytes, kind: str) -> Handler:

@@ -12,7 +12,7 @@ from foretree_stream.http.backend import Backend
 from foretree_stream.http.exchange import Refusal, json_response, read_message
 from foretree_stream.http.public.beacon_metrics import BeaconMetrics
 from foretree_stream.http.public.clients import sign, visitor_of
-from foretree_stream.http.public.gate import Gate
+from foretree_stream.http.public.gateway import Gateway
 from foretree_stream.http.public.messages import Beacon, Receipt
 from foretree_stream.http.public.pages import Pages
 from foretree_stream.http.public.visits import Step, Visits
@@ -27,19 +27,19 @@ class Beacons:
     So nobody can extend another's session, or have another's order taken for a repeat.
     """
 
-    def __init__(self, backend: Backend, gate: Gate, pages: Pages, visits: Visits) -> None:
-        self._backend, self._gate, self._pages, self._visits = backend, gate, pages, visits
+    def __init__(self, backend: Backend, gateway: Gateway, pages: Pages, visits: Visits) -> None:
+        self._backend, self._gateway, self._pages, self._visits = backend, gateway, pages, visits
         self._metrics = BeaconMetrics(backend.registry)
 
     async def receive(self, request: web.Request) -> web.Response:
-        if not self._gate.origins:
+        if not self._gateway.origins:
             raise Refusal(403, "closed", "beacons are off until --origin names a site")
         if "Origin" not in request.headers:
             raise Refusal(403, "origin", "a beacon needs the Origin header of an allowed site")
         beacon = await read_message(request, Beacon)
         if beacon.action != "view" and not beacon.products:
             raise InputError(f"the action `{beacon.action}` needs `products`")
-        visitor = visitor_of(beacon.visitor, self._gate.proxies.client(request))
+        visitor = visitor_of(beacon.visitor, self._gateway.proxies.client(request))
         try:
             _check_person(request)
             page = self._pages.name(beacon.page)

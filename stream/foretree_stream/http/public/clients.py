@@ -33,7 +33,7 @@ class Proxies:
         self._has_warned = False
 
     def client(self, request: web.BaseRequest) -> str:
-        """The nearest address that is not a proxy. Those further left are the client's own word."""
+        """The nearest address that is not a proxy. The client may have forged any before it."""
         client, is_proxy = self._identify(request.remote or "")
         if "X-Forwarded-For" not in request.headers:
             return client

@@ -13,16 +13,16 @@ function drop() {
   announce("dropped");
 }
 
-// A change may follow at any time, so from now on this page fetches only on hover.
-export function touch() {
-  view.touched = true;
+// The visitor has acted, and a change may follow at any time. From now on, fetch only on hover.
+export function suspend() {
+  view.suspended = true;
   drop();
 }
 
 export function changed() {
   drop();
   refresh(cached);
-  if (!view.touched && view.plan.pages) choose();
+  if (!view.suspended && view.plan.pages) choose();
 }
 
 // Call it as the page makes a request, and call what it returns once that has ended. After a
@@ -34,7 +34,7 @@ function watch(method, url) {
   if (isWrite) drop();
   return () => {
     changes.writes -= isWrite;
-    if (isWrite || view.touched) attempt(changed);
+    if (isWrite || view.suspended) attempt(changed);
   };
 }
 
@@ -44,15 +44,15 @@ export function watchChanges() {
       target.closest?.("a,button,input,[role=button],[onclick]") ||
       attempt(() => getComputedStyle(target).cursor) == "pointer";
     const isJump = document.getElementById(target.closest?.("a[href^='#']")?.hash.slice(1));
-    if (isControl && !isJump && !safePage(target)) touch();
+    if (isControl && !isJump && !safePage(target)) suspend();
   });
-  on("change", touch);
+  on("change", suspend);
   on("submit", () => {
-    touch();
-    saveVisit({ stale: cached }); // The form may leave this page, so the next one sees to them.
+    suspend();
+    saveVisit({ stale: cached }); // The form may leave this page, so the next page refreshes them.
   });
   // The visitor may have signed in, or filled the cart, in another tab.
-  on("visibilitychange", () => visit.open && (document.hidden ? touch() : changed()));
+  on("visibilitychange", () => visit.open && (document.hidden ? suspend() : changed()));
 
   const original = fetch;
   window.fetch = (...given) => {

@@ -26,7 +26,7 @@ const plainWords = (text) =>
   text.normalize("NFKD").replace(/\p{M}/gu, "").replace(/\P{L}+/gu, " ").trim().toLowerCase();
 
 // Gives a page of the plan its `url`, or else the `reason` why it must not be fetched.
-export function judge(page, rules) {
+export function checkLinks(page, rules) {
   const links = ownLinks().filter((link) => leadsTo(link, page));
   const link = links.find((link) => pathOf(link) == page.item) || links[0];
   const isAction = (label) =>

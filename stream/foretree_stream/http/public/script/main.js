@@ -1,6 +1,6 @@
 // The browser script: it reports page views to foretree, and prefetches the pages predicted.
 // `npm run build` bundles this folder into ../foretree.js, which is what the service serves.
-import { changed, touch, watchChanges } from "./changes.js";
+import { changed, suspend, watchChanges } from "./changes.js";
 import { linkedPaths } from "./links.js";
 import { attempt, load, on, options, parse, pathOf, script, warn } from "./page.js";
 import { report } from "./service.js";
@@ -31,7 +31,7 @@ function follow() {
 }
 
 function act(action, ids, order) {
-  if (action != "view") touch();
+  if (action != "view") suspend();
   const session = load("sessionStorage")?.firstId;
   report({ page: location.origin + view.page, session, products: [ids].flat(), action, order });
 }
@@ -39,7 +39,7 @@ function act(action, ids, order) {
 const commands = {
   view: () => pathOf(location) != view.page && route(),
   changed() {
-    touch();
+    suspend();
     changed();
   },
   product: (id) => act("view", id),

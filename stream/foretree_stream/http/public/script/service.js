@@ -1,7 +1,7 @@
 // Calls to foretree's public listener.
 import { announce, load, options, parse, request, save, script, warn } from "./page.js";
 
-const PATIENCE_MS = 5e3;
+const TIMEOUT_MS = 5e3;
 const service = (options.foretree || options.service)?.replace(/\/?$/, "/") || script?.src;
 const urlOf = (route) => new URL(route, parse(service));
 
@@ -13,7 +13,7 @@ export async function call(route, body, keepalive) {
     method: body ? "POST" : "GET",
     body: JSON.stringify(body),
     credentials: "omit",
-    signal: AbortSignal.timeout?.(PATIENCE_MS),
+    signal: AbortSignal.timeout?.(TIMEOUT_MS),
     keepalive,
   });
   const reply = await response.json();

@@ -1,6 +1,6 @@
 // One page view: its plan, what is fetched for it, and its beacon.
 import { cached, fetchPage, refresh, removeHints } from "./hints.js";
-import { judge, leadsTo, linkedPaths } from "./links.js";
+import { checkLinks, leadsTo, linkedPaths } from "./links.js";
 import { announce, keyOf, load, number, options, parse, pathOf, warn } from "./page.js";
 import { call, report } from "./service.js";
 import { enter, saveVisit, visit } from "./visit.js";
@@ -11,7 +11,7 @@ const MAX_HOVERS = 20;
 const budget = number(options.budget, 3);
 const share = (text, usual) => (text == null ? undefined : Math.min(number(text, usual), 1));
 
-// `touched` says that the visitor may have changed something, and `writes` counts the page's
+// `suspended` says that the visitor may have changed something, and `writes` counts the page's
 // requests in flight that may.
 export let view;
 export const changes = { writes: 0 };
@@ -40,10 +40,10 @@ const counted = ({ page, group }, chosen) => ({
 });
 
 export function choose() {
-  const likely = (view.plan.pages || []).map((page) => judge(page, rules));
+  const likely = (view.plan.pages || []).map((page) => checkLinks(page, rules));
   const chosen = likely.filter((page) => page.url).slice(0, budget);
   // A page that keeps changing something by itself gets its prefetches again only once.
-  for (const page of chosen) if (!view.touched && view.spent.now < 2 * budget) prefetch(page, "now");
+  for (const page of chosen) if (!view.suspended && view.spent.now < 2 * budget) prefetch(page, "now");
   const added = chosen.filter((page) => !(keyOf(page.item) in visit.chances));
   for (const page of added) visit.chances[keyOf(page.item)] = page.score;
   saveVisit();
@@ -57,8 +57,8 @@ export function choose() {
 export function safePage(element) {
   const { pages = [], hover = [] } = view.plan;
   const page = [...pages, ...hover].find((page) => leadsTo(element.closest?.("a"), page));
-  const judged = page && judge(page, rules);
-  return judged?.url && judged;
+  const checked = page && checkLinks(page, rules);
+  return checked?.url && checked;
 }
 
 export function hover({ target }) {

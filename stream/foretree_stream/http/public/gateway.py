@@ -36,7 +36,7 @@ LOGGED_ORIGINS = 10
 log = logging.getLogger(__name__)
 
 
-class Gate:
+class Gateway:
     """It finds the route itself: aiohttp's router and middleware cost as much as a prediction."""
 
     def __init__(self, settings: Settings, registry: CollectorRegistry) -> None:
@@ -57,7 +57,7 @@ class Gate:
             for method in ("GET", "HEAD") if route.method == "GET" else (route.method,):
                 methods[method] = cast(Handler, route.handler)
 
-    async def admit(self, request: web.Request) -> web.StreamResponse:
+    async def handle(self, request: web.Request) -> web.StreamResponse:
         origin, path, method = request.headers.get("Origin"), request.path, request.method
         handler = self._routes.get(path, {}).get(method)
         try:
