@@ -193,7 +193,7 @@ def test_only_allowed_sites_may_call_and_the_log_names_each_other_once(public, c
         refused = call(public, "/v1/predict?items=/", origin=origin)
         assert refused.status == 403
         assert "Access-Control-Allow-Origin" not in refused.headers
-    assert [line.origin for line in caplog.records if line.name.endswith("gate")] == others
+    assert [line.origin for line in caplog.records if line.name.endswith("gateway")] == others
 
 
 @pytest.mark.parametrize("route", ["predict", "speculation-rules"])
