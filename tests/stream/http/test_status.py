@@ -157,6 +157,14 @@ def test_shards_that_halt_for_one_reason_get_one_message(page, brokers, tmp_path
         expect(page.locator("#shards .halted")).to_have_count(3)
 
 
+def test_a_catalogue_that_follows_its_log_no_further_shows_as_halted(page, tmp_path):
+    with running(None, None, tmp_path, model={"max_catalogue_bytes": 50_000}) as service:
+        expect(badge := show(page, service)).to_have_text("Ready")
+        service.log.set_items([{"item": f"sku-{n}"} for n in range(2_000)]).result()
+        expect(badge).to_have_text("Halted")
+        expect(page.locator("#troubles")).to_contain_text("higher --max-catalogue-bytes")
+
+
 def test_a_snapshot_failure_is_a_trouble_only_until_one_succeeds(page, service, monkeypatch):
     def no_room(*_):
         raise OSError(errno.ENOSPC, "No space left on device")

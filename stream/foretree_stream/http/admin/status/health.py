@@ -44,6 +44,8 @@ def health(backend: Backend, now: Totals, history: History) -> Health:
         troubles.append(Trouble("Disconnected", f"Nothing new is learned: {problem}"))
     halted = {name: state.problem for name, state in backend.shards().items() if state.problem}
     troubles += [*_halts(halted), *_failures(now, history)]
+    if problem := backend.model.catalogue.overrun():
+        troubles.append(Trouble("Halted", f"Prices and stock may be out of date: {problem}."))
     if now.levels["snapshot_failing"]:
         text = "The latest snapshot could not be written. The service's log says why."
         troubles.append(Trouble("Degraded", text))
