@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 from urllib.parse import quote
 
+import pyarrow as pa
 import pytest
 
 from foretree.errors import InputError
@@ -289,6 +290,15 @@ def test_a_json_log_may_begin_with_a_line_that_is_no_request(load):
 def test_recboles_typed_header_is_understood(load):
     table = "user_id:token\titem_id:token\ttimestamp:float\n1\tb\t2.0\n1\ta\t1.0\n"
     assert load(table, "shop.inter")[0] == [["a", "b"]]
+
+
+def test_a_table_with_an_item_id_is_not_taken_for_recboles():
+    columns = {"visitor_id": ["a", "a", "b"], "user_id": ["", "ann", ""], "visit_id": [1, 1, 2]}
+    records = read(pa.table(columns | {"item_id": ["x", "y", "z"]})).records()
+    assert [(each.items, each.session, each.visitor, each.user) for each in records] == [
+        (["x", "y"], "1", "a", "ann"),
+        (["z"], "2", "b", None),
+    ]
 
 
 def test_recboles_overlapping_sequences_are_not_taken_for_items(load):
