@@ -1,6 +1,14 @@
+from copy import deepcopy
+from typing import TYPE_CHECKING
+
 import click
 
 from foretree.limits import SCORERS
+
+if TYPE_CHECKING:
+    from foretree.records import Batch
+
+VISITS = 300
 
 
 @click.command()
@@ -11,17 +19,45 @@ def compile(serve_only: bool) -> None:
     They are kept in your user cache folder, or in NUMBA_CACHE_DIR.
     """
     from foretree import Model
-    from foretree.evaluation import evaluate
     from foretree_stream.service.warmup import warm_up
 
     for scorer in SCORERS[:1] if serve_only else SCORERS:
         click.echo(f"Compiling the scorer {scorer}", err=True)
         warm_up(Model(scorer), is_split=scorer == "blend")
+    shop = _shop()
+    model = deepcopy(Model().fit(shop))  # Loading a visitor's many sessions has its own kernel.
     if not serve_only:
-        click.echo("Compiling evaluation and mining", err=True)
-        sessions = [[n % 7, n % 5, n % 3] for n in range(300)]
-        evaluate(sessions)
-        model = Model().fit(sessions)
-        for mine in model.patterns, model.itemsets, model.rules:
-            list(mine(min_support=20))
+        click.echo("Compiling training, evaluation and mining", err=True)
+        model.tuner.prepare()  # As a large `fit` does.
+        _evaluate_and_mine(shop)
     click.echo("The kernels are compiled.")
+
+
+def _shop() -> "Batch":
+    """A few visitors who come back every hour, to view two items and buy two."""
+    import numpy as np
+
+    from foretree.records import PURCHASE, VIEW, Batch
+
+    visits = np.arange(VISITS)
+    return Batch(
+        list("abcdefg"),
+        (visits[:, None] % [7, 5, 3, 2]).astype(np.int32).ravel(),
+        np.full(VISITS, 4, np.int32),
+        visitors=(1 + visits % 10).astype(np.uint64),
+        times=(times := 1e9 + 360.0 * visits),
+        event_times=times.repeat(4),
+        actions=np.tile(np.array([VIEW, VIEW, PURCHASE, PURCHASE], np.uint8), VISITS),
+    )
+
+
+def _evaluate_and_mine(shop: "Batch") -> None:
+    from foretree import Miner
+    from foretree.evaluation import evaluate
+
+    for live in False, True:
+        evaluate(shop, live=live)
+    miner = Miner(shop)
+    list(miner.patterns(20, closed=True, contains=["a"]))
+    list(miner.rules(20))
+    miner.matching(["a", "b"])
