@@ -80,6 +80,7 @@ _ACTION_URL = re.compile(
     )
 )
 _RECORD_COMMAND = re.compile(_any("label_commands", "record_commands"))
+_COMMAND_THEN_ID = re.compile(rf"/{_any('label_commands')}/\d+/?$", re.I)
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _SEGMENT_BREAK = re.compile(r"[/?&=;.]")
 
@@ -116,8 +117,10 @@ def is_action_url(url: str) -> bool:
 
 
 def _acts_on_record(url: str) -> bool:
-    """Whether the path ends in a record's id and a command: `/7/pin`, or `/posts/my-trip/pin`."""
-    *parents, last = url.partition("?")[0].strip("/").split("/")
+    """Whether the path ends in a record's id and a command: `/pin/7` or `/posts/my-trip/pin`."""
+    if _COMMAND_THEN_ID.search(path := url.partition("?")[0]):
+        return True
+    *parents, last = path.strip("/").split("/")
     if not parents or parents[-1] in _WORDS["listings"]:
         return False
     follows_id = len(parents) > 1 or any(map(str.isdigit, parents[0]))

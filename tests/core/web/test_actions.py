@@ -21,6 +21,7 @@ ACTION_URLS = """
     /posts/7/publish /notifications/mark-read /set-language/de /clearcache /redeem/7 /unsub/7
     /7/favorite /favourite/7 /posts/my-trip/bookmark /addFavorite/7 /posts/7/unpin /status/7/retweet
     /mail/7/archive /ada/notes/star /topics/t7/watch/ /7/pin.php /groups/7/leave /courses/7/enroll
+    /save/7 /posts/hide/7/ /notify-me/7
 """
 PAGE_URLS = """
     / /cartoons /cartography /ink-cartridges /cartier /descartes /a-la-carte /carta /cartagena
@@ -32,7 +33,7 @@ PAGE_URLS = """
     /silla /addis-ababa /cartel /playa-del-carmen /banana /band /blocks /publishers /restoration
     /reviews /history /groups/7 /site /denmark-readers /marketplace-orders /offset-language /slow
     /favorites /users/7/favorites /users/7/followers /bookmarks /blog/archive /archive/2024 /watch/7
-    /report/7 /join /products/7/watches /2024/05/star-wars /blog/my-favorite-tents
+    /reports/7 /products/7/watches /2024/05/star-wars /blog/my-favorite-tents
     /blog/tags/boost /shop/category/watch
 """
 ACTION_LABELS = """
@@ -52,7 +53,7 @@ ACTION_LABELS = """
     Follow Ada | Follow @ada_l | Follow Ada King, Countess of Lovelace | Follow the author
     Like Ada's photo | Block Ada | Subscribe to Tent News | Vote for Ridge tent | Bookmark | Report
     Accept invitation from Ada | Cancel order 1042 for Ridge tent | Save this recipe | Pin (3)
-    Favorite | Dismiss this notice
+    Favorite | Dismiss this notice | Add friend | Save job | Leave Tent Club | Notify me
     Archive this thread | Add Ada as a friend | Save to reading list | Mark “Tents” as read | Suivre
 """
 PAGE_LABELS = """
@@ -64,7 +65,7 @@ PAGE_LABELS = """
     Back | Reviews | Order history | Back to shop | Star Wars | Flag of Peru | Blocks
     Denmark readers | Save on tents | Admin | Hide and seek | Follow the money | Favorites
     Followers | Following | Bookmarks | Watch | Read more | Annual report | Mark Twain
-    Ban the bomb | Read this post
+    Ban the bomb | Read this post | Leave a review
 """
 
 
