@@ -65,7 +65,7 @@ PAGE_LABELS = """
     Back | Reviews | Order history | Back to shop | Star Wars | Flag of Peru | Blocks
     Denmark readers | Save on tents | Admin | Hide and seek | Follow the money | Favorites
     Followers | Following | Bookmarks | Watch | Read more | Annual report | Mark Twain
-    Ban the bomb | Read this post | Leave a review
+    Ban the bomb | Read this post | Leave the city behind
 """
 
 
