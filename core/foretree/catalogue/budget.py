@@ -1,11 +1,13 @@
 """The cap on a catalogue's memory. Nothing is evicted: an entry that does not fit is refused.
 
 Sizes are charged at fixed prices for what the catalogue holds now, so loading a file again costs
-nothing, and every process arrives at the same figure.
+nothing. Only a category stays charged until the process ends.
 """
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from foretree.catalogue.categories import BYTES_BY_CATEGORY, CategoryColumn
 from foretree.catalogue.changes import STOCK_ONLY, Changes, Texts
@@ -37,8 +39,7 @@ class Usage(NamedTuple):
         size = NAME_BYTES * len(changes.items) + len(names) * (1 if names.isascii() else 40)
         for name, (_, _, values) in changes.attributes.items():
             if isinstance(values, Texts):
-                each = BYTES_BY_CATEGORY if name == CATEGORY else BYTES_BY_STRING
-                size += each * len(values.offsets) + int(values.offsets[-1] - values.offsets[0])
+                size += (_at_most_as_categories if name == CATEGORY else _as_strings)(values)
         counts = self.items + len(changes.items), self.attributes + len(changes.attributes)
         return Usage(*counts, self.text_bytes + size).total
 
@@ -86,6 +87,18 @@ class Admission:
                 if item != NO_ITEM and isinstance(column, TextColumn):
                     growth -= column.bytes_of(item)
         return growth
+
+
+def _as_strings(texts: Texts) -> int:
+    return BYTES_BY_STRING * len(texts.offsets) + int(texts.offsets[-1] - texts.offsets[0])
+
+
+def _at_most_as_categories(paths: Texts) -> int:
+    """Each level of a path is a category, whose name is no longer than the path."""
+    text = paths.data[paths.offsets[0] : paths.offsets[-1]]
+    separators = np.count_nonzero((text == ord("/")) | (text == ord(">")))
+    longest = np.diff(paths.offsets).max(initial=0)
+    return int((len(paths.offsets) + separators) * (BYTES_BY_CATEGORY + longest))
 
 
 def _bytes_of(value: Any) -> int:

@@ -31,6 +31,15 @@ def test_entries_past_the_cap_are_counted_and_named_and_the_others_load(given):
 
 
 @pytest.mark.parametrize("given", [list, pa.Table.from_pylist])
+@pytest.mark.parametrize("separator", ["/", " > "])
+def test_every_level_of_a_category_counts_towards_the_cap(given, separator):
+    catalogue = Model(max_catalogue_bytes=CAP).catalogue
+    items = [{"item": n, "category": separator.join([str(n), *"abcd"])} for n in range(150)]
+    assert catalogue.update(given(items)).skipped
+    assert catalogue.usage().total <= CAP
+
+
+@pytest.mark.parametrize("given", [list, pa.Table.from_pylist])
 def test_a_full_catalogue_takes_the_same_file_again_and_again(full, given):
     for title in "A tarp", "A tent", "A tipi":
         assert not full.catalogue.update(given(products(range(len(full.catalogue)), title))).skipped
