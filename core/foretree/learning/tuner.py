@@ -13,7 +13,7 @@ from foretree.store.shard import Shard
 from foretree.store.store import NO_ITEMS, Store
 
 FIRST_SAMPLES = 10_000
-"""Enough for the weights to settle."""
+"""Enough for the weights to settle on live traffic, which may be unlike what `fit` was given."""
 EARLY_PACE = 6
 """Until then, live samples take this much larger steps, since they are few."""
 LEAST_SPACING, EARLY_SPACING = 16, 64
@@ -38,7 +38,7 @@ class OnlineTuner:
         self.store, self.scorer, self.adapt = store, scorer, adapt and scorer.adapts
         self.accuracy = Accuracy()
         self._random = Random(0)
-        self._until_sample = 1
+        self._until_sample, self._live_samples = 1, 0
 
     def sample(self, shard: Shard, appends: Appends) -> None:
         """Train on a few clicks of a live batch, which continues sessions in `shard`.
@@ -49,7 +49,7 @@ class OnlineTuner:
         self._until_sample -= events
         if self._until_sample > 0 or not shard.active or not events:
             return
-        is_early = self.adapt and self.accuracy.samples < FIRST_SAMPLES
+        is_early = self.adapt and self._live_samples < FIRST_SAMPLES
         count = 1 + is_early * events // EARLY_SPACING
         spacing = LEAST_SPACING + (not is_early) * LATE_BATCHES * events
         # A fixed spacing would always meet regular traffic at the same step.
@@ -65,6 +65,7 @@ class OnlineTuner:
                 targets.append(click)
                 bounds.append(bounds[-1] + len(trail) + click - start)
         if queries:
+            self._live_samples += len(targets)
             sampled = Queries(np.concatenate(queries), np.array(bounds))
             self._train(sampled, appends.items[targets], EARLY_PACE if is_early else 1)
 
