@@ -8,8 +8,8 @@ from contextlib import contextmanager
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """It would walk all of the program's objects again and again, and find nothing to free."""
-    was_running = gc.isenabled()
-    gc.disable()
+    if was_running := gc.isenabled():
+        gc.disable()
     try:
         yield
     finally:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foretree.errors import InputError
+from foretree.kernels.threads import in_background
 from foretree.readers.formats import find_format, read_chunks
 from foretree.readers.hygiene import Interpreter
 from foretree.readers.lines import read_lines
@@ -18,7 +19,6 @@ from foretree.readers.report import Report
 from foretree.readers.row_filter import RowFilter, with_roles
 from foretree.readers.sessions import Cutter
 from foretree.readers.source import open_source
-from foretree.readers.spill import in_background
 from foretree.records import ACTIONS, VIEW, Batch, Record, fingerprints
 
 ID_FIELDS = {"visitor": "visitors", "user": "users", "session": "session_ids"}

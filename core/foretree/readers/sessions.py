@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from foretree.kernels.threads import in_background
 from foretree.limits import IDLE_SECONDS, MAX_SESSION_LENGTH
 from foretree.readers.report import Report
 from foretree.readers.row_filter import RowFilter
-from foretree.readers.spill import Spill, in_background
+from foretree.readers.spill import Spill
 from foretree.records import fingerprints
 
 CLICKS_PER_PART, CLICKS_PER_BATCH = 1 << 17, 1_000_000

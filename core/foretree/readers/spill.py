@@ -2,10 +2,9 @@
 
 import mmap
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, pairwise
-from typing import IO, Any
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -43,10 +42,3 @@ class Spill:
         for starts, ends in pairwise(edges):
             slices = [run[start:end] for run, start, end in zip(runs, starts, ends, strict=True)]
             yield pa.concat_tables(slices, promote_options="default")
-
-
-def in_background(function: Callable[[Any], Any], values: Iterable[Any]) -> Iterator[Any]:
-    """`map` on a second thread, which works while this one uses a result or makes a value."""
-    with ThreadPoolExecutor(1) as pool:
-        calls: Iterator[Any] = chain((pool.submit(function, value) for value in values), [None])
-        yield from (call.result() for call, _ in pairwise(calls))

@@ -28,3 +28,23 @@ def test_a_program_that_reads_and_exits_at_once_ends_cleanly(tmp_path, call, tex
     (path := tmp_path / "data").write_text(text)
     for _ in range(3):
         subprocess.run([sys.executable, "-c", PROGRAM.format(call=call), path], check=True)
+
+
+LATE_THREAD = """
+import sys, threading
+from foretree.readers import read
+
+def work():
+    threading.main_thread().join()
+    print(list(read(sys.argv[1]).sessions()))
+
+list(read(sys.argv[1]))  # Arrow imports pandas on first use, which cannot be done so late.
+threading.Thread(target=work).start()
+"""
+
+
+@pytest.mark.slow
+def test_a_thread_can_read_after_the_main_thread_has_ended(tmp_path):
+    (path := tmp_path / "clicks.csv").write_text("visitor,item\nann,a\nann,b\n")
+    printed = subprocess.check_output([sys.executable, "-c", LATE_THREAD, path], text=True)
+    assert printed == "[['a', 'b']]\n"
