@@ -51,7 +51,7 @@ def renumbered(ledger: Ledger, lookup: Lookup, order: Longs) -> Ledger:
 @inlined
 def stamp(row: Any) -> float:
     """As much of a session's visitor and start as a float holds exactly."""
-    return np.float64((row.visitor >> np.uint64(12)) ^ np.uint64(row.time))
+    return 1.0 * ((row.visitor >> np.uint64(12)) ^ np.uint64(row.time))
 
 
 @lean_kernel
