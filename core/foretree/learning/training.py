@@ -32,6 +32,8 @@ HELD_SESSIONS = 20_000
 """`fit` holds back this many of its newest sessions, and trains on them before it stores them."""
 LEAST_SESSIONS = 100
 """A smaller model has too few clicks to move the weights, and is spared compiling the training."""
+ADDS_PER_TIDY = 32
+"""Looking for memory to give back takes a tenth of the time that a click does."""
 ROUNDS, CLICKS_PER_ROUND = 3, 30_000
 
 
@@ -52,7 +54,7 @@ def _interruptible(method: Method) -> Method:
 class Trainer:
     def __init__(self, store: Store, tuner: OnlineTuner) -> None:
         self.store, self.tuner = store, tuner
-        self._turn = 0
+        self._turn = self._adds = 0
 
     @_interruptible
     def fit(self, sessions: Sessions) -> None:
@@ -84,6 +86,10 @@ class Trainer:
         with self.store.writing:
             appends, shards = from_record(self.store.vocabulary, record), self.store.own_shards()
             self._learn(shards[self._homes(appends, len(shards))[0] if shards[1:] else 0], appends)
+            self._adds += 1
+            if self._adds % ADDS_PER_TIDY == 0:
+                for shard in shards:
+                    self.store.tidy(shard)
 
     def learn(self, name: str, records: Sequence[Record], position: Position | None) -> None:
         """Apply a log's records to its shard, and move the shard to `position`, as one step."""
@@ -97,6 +103,7 @@ class Trainer:
                     appends = from_records(self.store.vocabulary, list(run), self.store.horizon())
                     trained = [each for each in self.store.untied() if each is not shard]
                     self._learn(shard, _not_held_by(trained, appends, shard))
+                    self.store.tidy(shard)
                 else:
                     forget_in_log(self.store, shard, list(run))
             shard.position = position
@@ -111,7 +118,6 @@ class Trainer:
     def _learn(self, shard: Shard, appends: Appends) -> None:
         self.tuner.sample(shard, appends)
         self.store.append(shard, appends)
-        self.store.tidy(shard)
 
     def _encode(self, chunk: Batch | list[Sequence[Item]], taken: int) -> Appends:
         try:

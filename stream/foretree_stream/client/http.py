@@ -124,7 +124,7 @@ class Workers:
 
 def _encoded(messages: Sequence[object]) -> list[Raw]:
     """A message that is too large fails here, and not together with those that it would join."""
-    values = list(map(wire.encode, messages))
+    values = wire.encode_all(messages)
     wire.check_size(max(values, key=len, default=None))
     return list(map(Raw, values))
 

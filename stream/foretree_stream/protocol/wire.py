@@ -2,7 +2,7 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import starmap
 from typing import Any, TypeVar
@@ -147,6 +147,13 @@ def encode(message: object, as_json: bool = False) -> bytes:
         return _to_json(message)
     except UnicodeEncodeError as error:
         raise BadMessage("invalid", str(not_unicode(error))) from None
+
+
+def encode_all(messages: Sequence[object]) -> list[bytes]:
+    """`encode` for each, with no Python call for each where all are ordinary."""
+    with suppress(OverflowError, UnicodeEncodeError):
+        return list(map(_to_msgpack, messages))
+    return list(map(encode, messages))
 
 
 def check_size(value: bytes | None, max_bytes: int = MAX_MESSAGE_BYTES) -> None:

@@ -43,9 +43,9 @@ class Sender:
     def append(self, records: Iterable[Record]) -> Future[None]:
         """Queue the records, waiting if the queue is full. The future ends when Kafka has all."""
         messages: list[Outgoing] = []
-        partitions = None
-        for record in records:
-            value, key = wire.encode(record), wire.record_key(record)
+        records, partitions = list(records), None
+        for record, value in zip(records, wire.encode_all(records)):
+            key = wire.record_key(record)
             if record.forget is None:
                 messages.append((value, key, ANY_PARTITION))
             else:

@@ -46,7 +46,7 @@ class LocalLog:
             (state / name).unlink(missing_ok=True)
 
     def append(self, records: Iterable[Record]) -> Future[None]:
-        values = list(map(wire.encode, records))
+        values = wire.encode_all(list(records))
         wire.check_size(max(values, key=len, default=None))
         return self._commit(partial(self._insert, values))
 
