@@ -26,6 +26,8 @@ def warm_up(like: Model, is_split: bool) -> None:
         Record([n % 7, n % 97, n], visitor=n % 500, time=1.0 + n, id=n) for n in range(RECORDS)
     ]
     records.append(Record([1], visitor=1, user=1, time=1.0, imported=True))
+    # Loading a visitor who has several sessions takes a kernel of its own.
+    records += [Record([1], session=n, visitor="back", time=float(RECORDS)) for n in range(2)]
     for batch in records[:10], records[10:20], records[20:], [Record(forget=499, user=1)]:
         model.trainer.learn("p0", batch, Position(0))
     for brand in "ab":  # The second time, the filter is brought up to date.

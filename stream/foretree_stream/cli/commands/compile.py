@@ -1,4 +1,3 @@
-from copy import deepcopy
 from typing import TYPE_CHECKING
 
 import click
@@ -24,11 +23,10 @@ def compile(serve_only: bool) -> None:
     for scorer in SCORERS[:1] if serve_only else SCORERS:
         click.echo(f"Compiling the scorer {scorer}", err=True)
         warm_up(Model(scorer), is_split=scorer == "blend")
-    shop = _shop()
-    model = deepcopy(Model().fit(shop))  # Loading a visitor's many sessions has its own kernel.
     if not serve_only:
         click.echo("Compiling training, evaluation and mining", err=True)
-        model.tuner.prepare()  # As a large `fit` does.
+        shop = _shop()
+        Model().fit(shop).tuner.prepare()  # As a large `fit` does.
         _evaluate_and_mine(shop)
     click.echo("The kernels are compiled.")
 
