@@ -169,8 +169,7 @@ class Model(Mining):
     ) -> list[list[Prediction]]:
         """`predict` for each query, on every core."""
         request = request_for([], k, exclude, only, exclude_seen)
-        lists = request.exclude, request.only, request.exclude_seen
-        return self.own_shards.predict_many(list(queries), [lists], request.k)
+        return self.own_shards.predict_many(list(queries), [request.lists()], request.k)
 
     def popular(
         self,

@@ -64,7 +64,7 @@ class LocalShards:
                 found.update(zip(numbers, map(self.predict_one, batch)))
             else:
                 queries = [each.items or [] for each in batch]
-                lists = [(each.exclude, each.only, each.exclude_seen) for each in batch]
+                lists = list(map(Request.lists, batch))
                 found.update(zip(numbers, self.predict_many(queries, lists, k)))
         return [found[number] for number in range(len(requests))]
 

@@ -51,6 +51,10 @@ class Request(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
             or self.distinct is not None
         )
 
+    def lists(self) -> tuple[list[Item], list[Item] | None, bool]:
+        """Its own filters, as `make_filters` takes them."""
+        return self.exclude, self.only, self.exclude_seen
+
     def is_prediction(self) -> bool:
         return self.candidates is None and not self.history and not self.is_shelf()
 

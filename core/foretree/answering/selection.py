@@ -19,8 +19,7 @@ def filters_for(shards: Shards, codec: Codec, request: Request, in_scope: bool =
     """The scope's flags take a byte for every item, so a caller with a few tests them itself."""
     catalogue = shards.catalogue
     allowed = scope_of(request).flags(codec.vocabulary, catalogue) if in_scope else None
-    lists = request.exclude, request.only, request.exclude_seen
-    return make_filters(codec, catalogue.by_id, shards.min_visitors, [lists], allowed)
+    return make_filters(codec, catalogue.by_id, shards.min_visitors, [request.lists()], allowed)
 
 
 def predictions_of(names: Iterable[str], scores: Iterable[float]) -> list[Prediction]:

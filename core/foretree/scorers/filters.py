@@ -149,11 +149,16 @@ def is_wanted(filters: Filters, query: Ints, item: int) -> bool:
     rule = filters.rules[0]
     return not (
         _is_set(filters.unavailable, item)
-        or (len(filters.in_scope) > 0 and not _is_set(filters.in_scope, item))
+        or not is_in_scope(filters.in_scope, item)
         or _is_among(filters.lists[rule.exclude : rule.only], item)
         or (rule.restricted and not _is_among(filters.lists[rule.only : rule.end], item))
         or (rule.exclude_seen and _holds(query, item))
     )
+
+
+@lean_kernel
+def is_in_scope(in_scope: Flags, item: int) -> bool:
+    return len(in_scope) == 0 or _is_set(in_scope, item)
 
 
 @lean_kernel

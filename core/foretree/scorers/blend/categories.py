@@ -87,7 +87,7 @@ def list_members(categories: Categories, category: int, members: Ints) -> int:
     count, fingerprints = 0, categories.fingerprints
     for item in range(len(categories.of_item)):
         if categories.of_item[item] == category:
-            # Few items get far, so this is as quick as a sort, and compiles in a tenth of the time.
+            # An insertion sort, because numba's own sort adds a second to the first start.
             place = count
             while place and fingerprints[members[place - 1]] > fingerprints[item]:
                 members[place] = members[place - 1]

@@ -10,6 +10,7 @@ from foretree.scorers.blend.categories import NO_CATEGORY, Categories, category_
 from foretree.scorers.blend.summaries import ALL_NEIGHBOURS, LATER, TOGETHER, TRANSITIONS, WHOLE
 from foretree.scorers.blend.table import FIRST_ROW, row_of
 from foretree.scorers.blend.votes import anchors_of
+from foretree.scorers.filters import is_in_scope
 
 MEMBER_WORTH = 1e-6
 """Of being in the last item's category, which is all that is known of a new product."""
@@ -66,7 +67,7 @@ def _add_all_votes(
 
 @inlined
 def _add(table: Any, in_scope: Flags, item: int, amount: float) -> float:
-    if not len(in_scope) or (item < len(in_scope) and in_scope[np.uint32(item)]):
+    if is_in_scope(in_scope, item):
         end = table.end
         row = row_of(table, item)
         table.rough[row] = (table.rough[row] if row < end else 0) + np.float32(amount)
