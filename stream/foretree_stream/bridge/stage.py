@@ -2,7 +2,6 @@
 
 import logging
 import secrets
-import time
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from threading import Event
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from foretree_stream.bridge.messages import RegistryUnavailable
+from foretree_stream.bridge.subscription import Subscription
 from foretree_stream.log.kafka import Connection, leave
 from foretree_stream.log.kafka.stranding import StrandingDetector
 
@@ -43,7 +43,6 @@ class Stage(ABC):
     def __init__(self, connection: Connection, topic: str, group: str) -> None:
         self.connection, self.topic, self._group = connection, topic, group
         self._identity = f"{connection.group(group)}.{secrets.token_hex(8)}"
-        self._messages: list[Message] = []
 
     @abstractmethod
     def start(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
@@ -91,40 +90,24 @@ class Stage(ABC):
         detector = StrandingDetector()
         consumer = self.connection.member(self._group, needs | detector.settings)
         try:
-            consumer.subscribe([self.topic], on_assign=self._assigned, on_revoke=self._revoked)
+            subscription = Subscription(consumer, self.topic)
             while not stopping.is_set():
                 if detector.saw_stranded:
                     raise KafkaException(KafkaError(KafkaError._ALL_BROKERS_DOWN))
-                outputs, offsets = self.step(consumer, self._fetch(consumer))
+                partitions, messages = subscription.fetch(STEP_MESSAGES, STEP_SECONDS)
+                if partitions is not None:
+                    self._take_on(consumer, partitions)
+                outputs, offsets = self.step(consumer, messages)
                 if outputs or offsets:
                     _commit(producer, consumer, outputs, offsets)
                     self.committed()
         finally:
             leave(consumer)
 
-    def _fetch(self, consumer: Consumer) -> list[Message]:
-        # One by one: a rebalance within a batch call would leave it unclear what came before.
-        self._messages = []
-        deadline = time.monotonic() + STEP_SECONDS
-        while len(self._messages) < STEP_MESSAGES and (left := deadline - time.monotonic()) > 0:
-            if (message := consumer.poll(left)) is None:
-                continue
-            error = message.error()
-            if error and error.code() != KafkaError._PARTITION_EOF:
-                raise KafkaException(error)
-            self._messages.append(message)
-        return self._messages
-
-    def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        consumer.assign(partitions)
-        consumer.resume(partitions)
+    def _take_on(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         self.start(consumer, partitions)
-        numbers = [partition.partition for partition in partitions]
-        log.info("partitions assigned", extra={"topic": self.topic, "partitions": numbers})
-
-    def _revoked(self, consumer: Consumer, _partitions: list[TopicPartition]) -> None:
-        self._messages.clear()
-        self.start(consumer, [])
+        if numbers := [partition.partition for partition in partitions]:
+            log.info("partitions assigned", extra={"topic": self.topic, "partitions": numbers})
 
 
 def _commit(

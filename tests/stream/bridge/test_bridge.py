@@ -127,6 +127,13 @@ def test_a_crowded_backlog_stays_in_order_while_partitions_wait_for_each_other(
     assert by_visitor(tracker.records()) == by_visitor(clicks)
 
 
+def test_a_log_line_of_librdkafkas_right_after_an_assignment_does_no_harm(tracker, bridge):
+    tracker.send([segment("page", "/a", 1, anonymousId="phone")])
+    process = bridge(*SEGMENT, "--kafka", "debug=cgrp")
+    process.wait_for(tracker.records, "the page view")
+    assert process.stop() == 0
+
+
 def test_a_segment_user_is_erased_with_all_they_did_before_the_login(tracker, bridge, serve):
     tracker.send(
         [

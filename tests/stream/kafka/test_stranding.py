@@ -50,7 +50,7 @@ def test_a_service_a_bridge_and_a_client_that_were_stranded_go_on(tmp_path):
         wait_for(lambda: sequel(client, "b") == "after")
         with connection.producer() as producer:
             producer.produce("events", json.dumps({"item": "c", "who": "ann"}))
-        server.wait_for(lambda: server.metric("foretree_events") == 13)
+        bridge.wait_for(lambda: server.metric("foretree_events") == 13)
         assert server.metric("foretree_log_connected") == 1
         assert server.stop() == 0
 

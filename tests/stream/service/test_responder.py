@@ -4,6 +4,7 @@ import time
 
 import msgpack
 import pytest
+from confluent_kafka import Consumer, KafkaError, KafkaException
 
 from foretree_stream.log.kafka import Connection, ensure_topics
 from foretree_stream.protocol import wire
@@ -77,6 +78,29 @@ def test_requests_that_expired_while_it_was_down_are_skipped(start, connection):
     replies = replies_by_id(connection, 2)
     assert replies.keys() == {"fresh", "late"}
     assert wire.decode_reply(replies["late"].value()).error.code == "expired"
+
+
+def test_requests_are_answered_after_an_assignment_that_found_no_leader(
+    start, connection, client, monkeypatch
+):
+    refused, listed = [], []
+
+    class Leaderless(Consumer):
+        def get_watermark_offsets(self, partition, *arguments, **options):
+            if partition.topic == connection.topics.requests and not refused:
+                refused.append(self)
+                raise KafkaException(KafkaError(KafkaError.NOT_LEADER_FOR_PARTITION))
+            return super().get_watermark_offsets(partition, *arguments, **options)
+
+        def list_topics(self, *arguments):
+            listed.append(self)
+            return super().list_topics(*arguments)
+
+    ensure_topics(connection, [connection.topics.requests], partitions=1)
+    monkeypatch.setattr("foretree_stream.log.kafka.connection.Consumer", Leaderless)
+    start()
+    assert client.predict([]).source == "none"
+    assert refused[0] not in listed, "in a rebalance callback, that can abort the process"
 
 
 def test_a_reply_too_large_for_kafka_becomes_an_error(start, connection, client):

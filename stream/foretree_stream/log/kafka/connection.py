@@ -115,7 +115,11 @@ class Connection:
         )
 
     def member(self, role: str, needs: Config | None = None) -> Consumer:
-        """A consumer to `subscribe` with, in the group of that role."""
+        """A consumer to `subscribe` with, in the group of that role.
+
+        Its rebalance callbacks must not call its `list_topics`, nor `bounds`, which does. After
+        that, confluent-kafka aborts the process if the same `poll` runs one more callback.
+        """
         protocol = self.settings.get(
             "group.protocol", "consumer" if self.is_embedded else "classic"
         )

@@ -14,7 +14,6 @@ from foretree.answering.requests import Answer, Request
 from foretree_stream.log.kafka.connection import TIMEOUT_SECONDS, Connection
 from foretree_stream.log.kafka.consumers import leave, place, take
 from foretree_stream.log.kafka.sender import ANY_PARTITION
-from foretree_stream.log.kafka.topics import bounds
 from foretree_stream.protocol import wire
 from foretree_stream.protocol.wire import BadMessage, Failure, Problem, Reply
 
@@ -159,7 +158,7 @@ class Responder:
 
     def _first_fresh(self, committed: TopicPartition) -> TopicPartition:
         topic, partition = committed.topic, committed.partition
-        _, end = bounds(self._consumer, topic, partition)
+        _, end = self._consumer.get_watermark_offsets(committed, TIMEOUT_SECONDS)
         since = TopicPartition(topic, partition, max(int((time() - self._ttl) * 1000), 0))
         (fresh,) = self._consumer.offsets_for_times([since], TIMEOUT_SECONDS)
         first = end if fresh.offset < 0 else max(fresh.offset, committed.offset)
