@@ -13,12 +13,13 @@ from tests.support.system import free_port, wait_for
 FORETREE = (sys.executable, "-m", "foretree_stream")
 # A first start compiles the kernels.
 TIMEOUT = 400
+CRASHES = (-signal.SIGABRT, -signal.SIGBUS, -signal.SIGSEGV)
 
 
 def environment(extra=None):
     """This process's variables, less any foretree settings of the person who runs the tests."""
     inherited = {name: v for name, v in os.environ.items() if not name.startswith("FORETREE_")}
-    return inherited | (extra or {})
+    return inherited | {"PYTHONFAULTHANDLER": "1"} | (extra or {})
 
 
 def foretree(*arguments, input=None, env=None, check=True):
@@ -36,7 +37,8 @@ def foretree(*arguments, input=None, env=None, check=True):
 
 
 class Process:
-    """A command that runs in the background, and is killed when its `with` block ends."""
+    """A command that runs in the background. The end of its `with` block kills it, and fails if
+    it has crashed, which a test that waits for another process would not show."""
 
     def __init__(self, *arguments, program=FORETREE, env=None):
         self.command = [*program, *map(str, arguments)]
@@ -101,7 +103,8 @@ class Process:
 
     def __exit__(self, *error):
         self.kill()
-        self._folder.cleanup()
+        with self._folder:
+            assert self.popen.returncode not in CRASHES, f"{self.command} crashed:\n{self.output}"
 
 
 class Server(Process):
