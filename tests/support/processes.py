@@ -104,7 +104,7 @@ class Process:
     def __exit__(self, *error):
         self.kill()
         with self._folder:
-            assert self.popen.returncode not in CRASHES, f"{self.command} crashed:\n{self.output}"
+            assert self.popen.poll() not in CRASHES, f"{self.command} crashed:\n{self.output}"
 
 
 class Server(Process):
