@@ -27,11 +27,13 @@ SCORER_CLASSES = {
     "cpt+": "foretree.scorers.classic:CptPlus",
     "weighted": "foretree.scorers.classic:Weighted",
 }
+MinVisitors = Annotated[int, Meta(ge=1, le=MAX_MIN_VISITORS)]
+"""It sizes arrays, so another process's question must keep within the limit too."""
 
 
 class Options(Struct, frozen=True):
     scorer: str = "blend"
-    min_visitors: Annotated[int, Meta(ge=1, le=MAX_MIN_VISITORS)] = 1
+    min_visitors: MinVisitors = 1
     max_events: Annotated[int, Meta(ge=1, le=MAX_MAX_EVENTS)] = DEFAULT_MAX_EVENTS
     max_age: Annotated[float, Meta(gt=0)] | None = None
     frozen: bool = False

@@ -7,9 +7,10 @@ import numpy as np
 from msgspec import Struct
 
 from foretree.answering.counts import ALL_TIME, count_items
-from foretree.answering.questions import MinVisitors, OwnShards, Question
+from foretree.answering.questions import OwnShards, Question
 from foretree.answering.shards import Shards
 from foretree.kernels.jit import Flags, Hashes, Ints, Longs, kernel
+from foretree.options import MinVisitors
 from foretree.scorers.filters import NOBODY, add_witnesses, seen_by_enough
 from foretree.scorers.queries import Codec
 from foretree.store.tree import Forest

@@ -1,17 +1,14 @@
 """What the engine asks of each process's shards. Items go by name, as ids differ by process."""
 
-from typing import Annotated, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from foretree.answering.top_items import TopItems
 from foretree.catalogue.catalogue import Catalogue
-from foretree.limits import MAX_MIN_VISITORS
 from foretree.store.store import Store
 
 Reply = TypeVar("Reply")
-MinVisitors = Annotated[int, Meta(ge=1, le=MAX_MIN_VISITORS)]
-"""It sizes arrays, so another process's question must keep within the limit."""
 
 
 class OwnShards(Protocol):

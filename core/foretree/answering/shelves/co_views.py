@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from foretree.answering.counts import ALL_TIME, count_items
-from foretree.answering.questions import MinVisitors, OwnShards, Question
+from foretree.answering.questions import OwnShards, Question
 from foretree.answering.shelves.positions import ABSENT, hash_table, position_of
 from foretree.kernels.cache_hints import prefetch
 from foretree.kernels.jit import (
@@ -22,6 +22,7 @@ from foretree.kernels.jit import (
     kernel,
     lean_kernel,
 )
+from foretree.options import MinVisitors
 from foretree.scorers.filters import NOBODY, add_witnesses
 from foretree.scorers.queries import Codec
 from foretree.store.cells import item_of

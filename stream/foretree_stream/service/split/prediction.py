@@ -7,11 +7,12 @@ from itertools import chain
 import numpy as np
 
 from foretree.answering.item_stats import item_stats
-from foretree.answering.questions import MinVisitors, OwnShards, Question
+from foretree.answering.questions import OwnShards, Question
 from foretree.answering.requests import Request
 from foretree.answering.selection import best_of
 from foretree.answering.shards import Shards
 from foretree.kernels.jit import Singles
+from foretree.options import MinVisitors
 from foretree.records import Prediction
 from foretree.scorers.blend.split.report import Report, Wanted, is_sound, make_report
 from foretree.scorers.blend.split.scoring import Scoring
