@@ -52,10 +52,19 @@ class Record(Struct, omit_defaults=True, forbid_unknown_fields=True, gc=False):
 
     Its `time` is 0 if the file has none, since a record without one is dated when it is sent.
     """
+    by_hash: bool = False
+    """`forget` is a `fingerprint`, which is all that a shard knows of an account's visitors."""
 
     def __post_init__(self) -> None:
         if type(self.action) is list and len(self.action) != len(self.items):
             raise InputError("action must be one action, or a list with one for each item")
+        if self.by_hash and not (type(self.forget) is int and 0 < self.forget < 1 << 64):
+            raise InputError("with by_hash, forget must be a positive integer of 64 bits")
+
+    def forgotten(self) -> int:
+        """The `fingerprint` of the visitor to erase."""
+        assert self.forget is not None
+        return int(self.forget) if self.by_hash else fingerprint(self.forget)
 
 
 class Prediction(NamedTuple):

@@ -52,6 +52,8 @@ def test_json_as_an_editor_saves_it_is_read():
         ({"items": [1] * 10_001}, "invalid"),
         ({"items": ["a"], "time": 1.7e12}, "invalid"),
         ({"items": ["a"], "forget": "v"}, "invalid"),
+        ({"forget": "v", "by_hash": True}, "invalid"),
+        ({"forget": -1, "by_hash": True}, "invalid"),
         ({"items": ["a" * 2_000] * 501}, "too_large"),
     ],
 )

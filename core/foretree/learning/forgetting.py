@@ -36,6 +36,12 @@ def forget_everywhere(store: Store, records: Sequence[Record]) -> int:
 def forget_in_log(store: Store, shard: Shard, records: Sequence[Record]) -> None:
     """Erase from a log's shard, and from the shards that have no log to tell them."""
     untied = [other for other in store.untied() if other is not shard]
+    # Each replica passes an account's visitors on, some of them late. Only the first time counts.
+    if passed_on := [record for record in records if record.by_hash]:
+        keys, times = _erasures(passed_on, [], shard.latest)
+        for each in *untied, shard:
+            store.erase_news(each, keys, times)
+    records = [record for record in records if not record.by_hash]
     keys, times = _erasures(records, [shard, *untied], shard.latest)
     has_accounts = any(record.user is not None for record in records)
     if has_accounts:
@@ -58,8 +64,7 @@ def _erasures(
     keys: list[int] = []
     times: list[float] = []
     for record in records:
-        assert record.forget is not None
-        visitor = fingerprint(record.forget)
+        visitor = record.forgotten()
         if record.user is None or not _is_anothers(shards, visitor, fingerprint(record.user)):
             keys.append(visitor)
         if record.user is not None:

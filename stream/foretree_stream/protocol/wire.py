@@ -123,7 +123,7 @@ class _LenientRecord(Record, forbid_unknown_fields=False):
     def __post_init__(self) -> None:
         if (not self.items) is (self.forget is None):
             raise ValueError("a record has either `items`, at least one, or `forget`")
-        if type(self.action) is list:
+        if type(self.action) is list or self.by_hash:
             super().__post_init__()
 
 

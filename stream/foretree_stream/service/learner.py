@@ -9,11 +9,11 @@ from foretree import Model
 from foretree.errors import FencedError
 from foretree.records import Record
 from foretree_stream.log import LogUnavailable, Reader, Run
-from foretree_stream.log.interface import RUN_LENGTH
+from foretree_stream.log.interface import RUN_LENGTH, Writer
 from foretree_stream.log.kafka.membership import Membership
 from foretree_stream.protocol.wire import BadMessage
 from foretree_stream.service.decoding import records_of
-from foretree_stream.service.erasures import Tombstones, erased_visitors
+from foretree_stream.service.erasures import Tombstones, erased_visitors, erasures_to_pass_on
 from foretree_stream.service.feeds import Feed, Feeds
 from foretree_stream.service.rejects import Rejects
 from foretree_stream.telemetry.experiment import Experiment
@@ -35,6 +35,7 @@ class Learner:
         self,
         model: Model,
         reader: Reader,
+        writer: Writer,
         feeds: Feeds,
         metrics: Metrics,
         sampler: Sampler,
@@ -44,7 +45,7 @@ class Learner:
     ) -> None:
         self._model, self._reader, self.feeds, self._membership = model, reader, feeds, membership
         self._metrics, self._sampler, self._rejects = metrics, sampler, rejects
-        self._experiment = experiment
+        self._writer, self._experiment = writer, experiment
         self._review_at = self._adopt_at = 0.0
         self.assigned_at = monotonic()
         """When it last knew which partitions are its own."""
@@ -86,10 +87,9 @@ class Learner:
             if monotonic() + early >= self._review_at or any(run.is_gap for run in runs):
                 self._review()
             for run in runs:
-                if (feed := feeds.get(run.partition)) and feed is self.feeds.held.get(
-                    run.partition
-                ):
-                    self._apply(feed, run)
+                feed = feeds.get(run.partition)
+                if feed and feed is self.feeds.held.get(run.partition):
+                    self._apply(feed, run, stopping)
             if 0 < sum(len(run.values) for run in runs) < RUN_LENGTH // 4:
                 stopping.wait(GATHER_SECONDS)
 
@@ -116,11 +116,15 @@ class Learner:
                 log.warning("cannot see the topic", extra=fields)
             self._review_at = 0.0
 
-    def _apply(self, feed: Feed, run: Run) -> None:
+    def _apply(self, feed: Feed, run: Run, stopping: Event) -> None:
         records, times = records_of(run, partial(self._refuse, run.partition))
+        due = _new_erasures(feed, records) if feed.problem else records
+        if not self._pass_on_erasures(feed, due, stopping):
+            return
         self._experiment.acted(records, times)
         if feed.problem:
-            self._erase_only(feed, records)
+            for name in self.feeds.shards_of(feed):
+                self._learn(name, due)
         else:
             if feed.shard.active:
                 self._sampler.clicked(records, times)
@@ -135,12 +139,28 @@ class Learner:
         else:
             self.feeds.advanced(feed, run.next_offset, run.is_at_end)
 
-    def _erase_only(self, feed: Feed, records: list[Record]) -> None:
-        """A forget that was applied before is left out: its visitor may have come back since."""
-        if forgets := [record for record in records if not record.items]:
-            applied = Tombstones(feed.shard)
-            for name in self.feeds.shards_of(feed):
-                self._learn(name, [each for each in forgets if not applied.cover(each)])
+    def _pass_on_erasures(self, feed: Feed, records: list[Record], stopping: Event) -> bool:
+        """Tell the other partitions whom to erase, or return False if the service stops first.
+
+        This comes before learning the records, which drops the links that a second try would need.
+        """
+        if len(self.feeds.layout.shards) == 1:
+            return True
+        store = self._model.store
+        with store.writing:
+            # Untied shards get the tombstones of every shard that is loaded beside them, so
+            # their links may be gone by the time that their own partition brings the erasure.
+            own_untied = [store.shards[name] for name in self.feeds.shards_of(feed)[:-1]]
+            erasures = erasures_to_pass_on(records, [feed.shard, *store.untied()], own_untied)
+        while erasures:
+            try:
+                self._writer.append(erasures).result()
+                break
+            except LogUnavailable as error:
+                log.warning("cannot pass an erasure on", extra={"reason": error})
+                if stopping.wait(REVIEW_SECONDS):
+                    return False
+        return True
 
     def _learn(self, name: str, records: list[Record], offset: int | None = None) -> None:
         store = self._model.store
@@ -160,3 +180,11 @@ class Learner:
     def _refuse(self, partition: int, offset: int, error: BadMessage) -> None:
         self._metrics.rejected(error.code)
         self._rejects.report(self._reader.topic, partition, offset, error)
+
+
+def _new_erasures(feed: Feed, records: list[Record]) -> list[Record]:
+    """A forget that was applied before is left out: its visitor may have come back since."""
+    if not (forgets := [record for record in records if not record.items]):
+        return []
+    applied = Tombstones(feed.shard)
+    return [record for record in forgets if not applied.cover(record)]

@@ -207,6 +207,7 @@ class Service:
         self._learner = Learner(
             self.model,
             reader,
+            self.log,
             feeds,
             self.metrics,
             self.sampler,

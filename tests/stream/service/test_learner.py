@@ -5,8 +5,9 @@ import pytest
 from confluent_kafka.admin import NewPartitions, NewTopic
 
 from foretree import ForetreeError
-from foretree.records import Record
+from foretree.records import Record, fingerprint
 from foretree_stream import Client
+from foretree_stream.log import LogUnavailable
 from foretree_stream.log.kafka import Connection, embedded_broker
 from foretree_stream.protocol import wire
 from foretree_stream.service import Service
@@ -73,6 +74,43 @@ def test_an_added_partition_becomes_a_shard_that_forgets_reach(start, connection
     wait_for(lambda: service.model.stats()["p1"].sessions == 1)
     service.send([Record(forget="ann")]).result(60)
     wait_until_holding(service, [])
+
+
+def test_erasing_an_account_reaches_what_its_visitor_left_in_another_partition(start, connection):
+    service, topic = start(partitions=2), connection.topics.sessions
+    write(connection, topic, {"items": ["signed out"], "visitor": "laptop"}, partition=0)
+    wait_until_holding(service, [["signed out"]])
+    service.stop()
+    # The service meets the link and the erasure in one batch.
+    erasure = {"forget": "ann", "user": "ann"}
+    link = {"items": ["signed in"], "visitor": "laptop", "user": "ann"}
+    write(connection, topic, link, erasure, {"items": ["home"]}, partition=1)
+    write(connection, topic, erasure, partition=0)
+    wait_until_holding(start(), [["home"]])
+
+
+def test_an_erasure_that_another_replica_passes_on_late_spares_a_visitor_who_came_back(start):
+    service, now = start(), time.time()
+    passed_on = Record(forget=fingerprint("laptop"), by_hash=True, time=now - 1)
+    before, after = (Record([f"{n}"], visitor="laptop", time=now - n) for n in (2, 0))
+    service.send([before, passed_on, after, passed_on, Record(["home"])]).result(60)
+    wait_until_holding(service, [["0"], ["home"]])
+
+
+def test_an_erasure_that_cannot_be_passed_on_is_tried_again_after_a_restart(start, connection):
+    def refuse(_records):
+        refusals.append(LogUnavailable("Kafka did not take a record"))
+        raise refusals[-1]
+
+    service, topic, refusals = start(partitions=2), connection.topics.sessions, []
+    write(connection, topic, {"items": ["a"], "visitor": "laptop"}, partition=0)
+    write(connection, topic, {"items": ["b"], "visitor": "laptop", "user": "ann"}, partition=1)
+    wait_until_holding(service, [["a"], ["b"]])
+    send, service.log.append = service.log.append, refuse
+    send([Record(forget="ann", user="ann")]).result(60)
+    wait_for(lambda: len(refusals) > 1)
+    service.stop()
+    wait_until_holding(start(), [])
 
 
 def test_a_compacted_sessions_topic_is_refused(start, connection):

@@ -17,6 +17,7 @@ from foretree_stream.service.split import pauses
 from tests.stream.http.calls import call
 from tests.support import wait_for
 from tests.support.mutations import with_another_value
+from tests.support.services import caught_up
 
 SPLIT = {"split": True, "partitions": 6, "model": {"frozen": True}, "vote_deadline": 60}
 PUBLIC = {"http": ":0", "rate_limit": 0}
@@ -273,3 +274,46 @@ def test_what_needs_every_shard_is_refused(start):
         start(split=True, model={"scorer": "cpt"})
     with pytest.raises(InputError, match="explain needs every shard"):
         start(split=True).backend().require_every_shard("explain")
+
+
+def test_erasing_an_account_follows_its_links_from_one_process_to_another(start, state):
+    laptops, phones = [f"laptop-{n}" for n in range(12)], [f"phone-{n}" for n in range(12)]
+    trained = Model()
+    for laptop, phone in zip(laptops, phones):
+        trained.add(["signed in"], visitor=laptop, user="ann")
+        trained.add(["not yet signed in"], visitor=phone)
+    trained.save(state)
+    services = [start(**SPLIT) for _ in range(2)]
+    records = [Record(["signed out"], visitor=laptop) for laptop in laptops]
+    records += [Record(["signed in"], visitor=phone, user="ann") for phone in phones]
+    services[0].send([*records, Record(["home"], visitor="bob")]).result(60)
+
+    def sessions():
+        return [session for service in services for session in service.model.sessions()]
+
+    wait_for(lambda: all(len(each.shards()) >= 3 for each in services) and len(sessions()) == 49)
+    services[0].send([Record(forget="ann", user="ann")]).result(60)
+    wait_for(lambda: sessions() == [["home"]])
+
+
+def test_an_account_is_erased_although_its_trained_links_were_loaded_after_the_erasure(
+    start, state, monkeypatch
+):
+    trained = Model()
+    for n in range(12):
+        trained.add(["signed in"], visitor=f"laptop-{n}", user="ann")
+    trained.save(state)
+    # Until it is set, nobody holds partition 0 and the trained shard, as during a failover.
+    is_free, partitions = Event(), learner.Learner.partitions.fget
+
+    def assigned(self):
+        return partitions(self) if is_free.is_set() else (partitions(self) or set()) - {0}
+
+    monkeypatch.setattr(learner.Learner, "partitions", property(assigned))
+    service = start(**SPLIT)
+    records = [Record(["signed out"], visitor=f"laptop-{n}") for n in range(12)]
+    service.send([*records, Record(forget="ann", user="ann")]).result(60)
+    wait_for(lambda: len(service.shards()) == 5)
+    assert caught_up(service)
+    is_free.set()
+    wait_for(lambda: len(service.shards()) == 7 and not service.model.sessions())

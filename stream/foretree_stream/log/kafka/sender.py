@@ -8,6 +8,7 @@ from threading import Event, Thread
 from typing import Any
 
 from confluent_kafka import KafkaError
+from msgspec.structs import replace
 
 from foretree.records import Record
 from foretree_stream.log.kafka.connection import TIMEOUT_SECONDS, Connection, KafkaUnavailable
@@ -49,6 +50,9 @@ class Sender:
             if record.forget is None:
                 messages.append((value, key, ANY_PARTITION))
             else:
+                if record.user is not None and record.time is None:
+                    # Shards know an account's visitors by this time, so all copies must share it.
+                    value = wire.encode(replace(record, time=time.time()))
                 partitions = partitions or self._every_partition()
                 messages += [(value, key, partition) for partition in partitions]
         return self.deliver(self._topic, messages)
