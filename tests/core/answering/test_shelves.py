@@ -1,10 +1,13 @@
 import random
+from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
+from threading import Barrier
 
 import pytest
 
 from foretree import InputError, Model, Visit
 from foretree.answering.requests import Boost, Request
+from foretree.answering.shelves import sources
 
 SHELVES = ["next", "together", "personal", "trending"]
 CATALOGUE = [
@@ -37,6 +40,30 @@ def shop():
 def test_the_product_page_shows_what_is_seen_next_and_the_cart_what_is_bought_with_it(shop):
     assert names(shop.recommend(["tent"], k=1)) == ["stove"]
     assert names(shop.recommend(["tent"], k=2, shelf="together")) == ["pegs", "stove"]
+
+
+@pytest.mark.parametrize("shelf", ["together", "personal"])
+def test_one_shelf_does_not_wait_while_another_gathers_its_evidence(shop, monkeypatch, shelf):
+    both_gathering, gather = Barrier(2, timeout=30), sources.co_purchases
+
+    def gather_together(*arguments):
+        both_gathering.wait()
+        return gather(*arguments)
+
+    alone = shop.recommend(["tent"], shelf=shelf, visitor="buyer-0")
+    monkeypatch.setattr(sources, "co_purchases", gather_together)
+    with ThreadPoolExecutor(2) as pool:
+        asked = [pool.submit(shop.recommend, ["tent"], 10, shelf, "buyer-0") for _ in range(2)]
+    assert [each.result() for each in asked] == [alone, alone]
+
+
+@pytest.mark.parametrize("shelf", SHELVES)
+def test_pages_do_not_crowd_out_products_that_the_catalogue_lacks(shelf):
+    pages = [f"/page-{number}" for number in range(20)]
+    model = Model().fit([["tent", page] for page in pages] * 5 + [["tent", "pegs"]] * 2)
+    model.set_items([{"item": "new"}])
+    assert names(model.recommend(["tent"], k=1, shelf=shelf)) == ["pegs"]
+    assert names(model.recommend(["tent"], k=2, shelf=shelf)) == ["pegs", "new"]
 
 
 def test_views_stand_in_for_an_item_that_nobody_bought(shop):

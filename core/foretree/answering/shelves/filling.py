@@ -125,9 +125,16 @@ class _Filling:
         is_catalogued = search.scope.conditions is not None
         if is_catalogued or not len(catalogue) or all(item[0] != "/" for item, _ in found):
             return found
-        products = source(replace(search, scope=search.scope.narrowed(())))
-        merged = {item: score for item, score in found if item[0] != "/"} | dict(products)
-        return sorted(map(Prediction, merged, merged.values()), key=lambda each: -each.score)
+        listed, k = dict(source(replace(search, scope=search.scope.narrowed(())))), search.k
+        while True:
+            merged = {item: score for item, score in found if item[0] != "/"} | listed
+            best = sorted(map(Prediction, merged, merged.values()), key=lambda each: -each.score)
+            ran_out = len(found) < search.k or search.k == MAX_K
+            # The pages may have taken the places of products that the catalogue lacks.
+            if ran_out or (len(best) >= k and best[k - 1].score >= found[-1].score):
+                return best[:k]
+            search = replace(search, k=min(search.k * WIDENING, MAX_K))
+            found = source(search)
 
     def _pins(self) -> Iterable[Pick]:
         """A pin need not meet `where`, but it is available, and neither given nor excluded."""

@@ -1,7 +1,7 @@
 """Where a shelf's candidates come from. Each source gives its best under a request's filters."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -21,6 +21,7 @@ from foretree.kernels.jit import Floats, Longs
 from foretree.records import Item, Prediction
 
 Finder = Callable[[ScopedRequest], list[Prediction]]
+Value = TypeVar("Value")
 
 AFTER_TRAIL = "after this trail"
 TOGETHER = "bought or seen together"
@@ -34,6 +35,20 @@ RELATED_WORTH = 0.5
 TREND_POWER, LEAST_TREND = 0.5, 0.003
 REPEAT_POWER, LEAST_REPEAT_RATE = 0.25, 0.03
 SPARE_CANDIDATES = 50
+
+
+class _once(Generic[Value]):
+    """`cached_property`, which in Python 3.11 has one lock for all instances.
+
+    Under that lock every shelf would wait for the others, and a forked child for ever.
+    """
+
+    def __init__(self, gather: Callable[[Any], Value]) -> None:
+        self._gather = gather
+
+    def __get__(self, sources: object, kind: type) -> Value:
+        value = vars(sources)[self._gather.__name__] = self._gather(sources)
+        return value
 
 
 class Sources:
@@ -63,21 +78,21 @@ class Sources:
         if len(self._shards.catalogue):
             yield TRENDING, self._trending_in()
 
-    @cached_property
+    @_once
     def _now(self) -> int:
         return newest_time(self._shards)
 
-    @cached_property
+    @_once
     def _interests(self) -> Interests:
         cart = set(self._items if self._shelf == "together" else ())
         return Interests.of(self._shards, self._visitor, cart)
 
-    @cached_property
+    @_once
     def _with_cart(self) -> tuple[Confidences, Floats]:
         found = co_purchases(self._shards, dict.fromkeys(self._items, 1.0), self._now)
         return found, found.scores() * self._interests.habits(found.names)
 
-    @cached_property
+    @_once
     def _with_history(self) -> tuple[list[str], Floats]:
         interests = self._interests
         found = co_purchases(self._shards, interests.favourites(FAVOURITES), self._now)
