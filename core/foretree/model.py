@@ -143,6 +143,8 @@ class Model(Mining):
 
         With `user` the id is an account's, and every visitor that was seen with it is erased too.
         """
+        if not isinstance(user, bool):
+            raise InputError("user is True or False: to erase an account, forget(id, user=True)")
         name = item_name(visitor)
         record = checked(Record, forget=name, time=time, user=name if user else None)
         return self.trainer.forget([record])
@@ -184,7 +186,7 @@ class Model(Mining):
 
     def explain(
         self,
-        items: Sequence[Item],
+        items: Sequence[Item] = (),
         k: int = 3,
         exclude: Collection[Item] = (),
         only: Collection[Item] | None = None,
@@ -202,6 +204,8 @@ class Model(Mining):
 
     def explain_request(self, request: Request) -> list[Explanation]:
         """`explain`, for a request as the engine takes it."""
+        if request.history or request.candidates is not None:
+            raise InputError("only a prediction or a shelf can be explained")
         shards = self.own_shards
         (request,) = with_trails(shards, [request])
         if not request.is_shelf():

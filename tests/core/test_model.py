@@ -2,12 +2,15 @@ from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from foretree import InputError, Model
 from foretree.limits import MAX_ITEM_LENGTH, MAX_K, MAX_SESSION_LENGTH
 from foretree.records import Batch
 from foretree.store.shard import Position, Shard
+
+ITEM_COLUMN = pd.DataFrame({"item": ["b"]})
 
 
 def random_sessions(random, count, items=40):
@@ -64,7 +67,14 @@ def test_integers_arrays_and_batches_are_the_same_sessions():
         (lambda model: model.predict(["a"], k=0), "k must"),
         (lambda model: model.predict(["a"], k=MAX_K + 1), "k must"),
         (lambda model: model.predict(["a"], exclude="ab"), "exclude must be a list"),
+        (lambda model: model.predict(["a"], exclude=ITEM_COLUMN), "one of its columns"),
+        (lambda model: model.predict(["a"], only=ITEM_COLUMN), "one of its columns"),
+        (lambda model: model.recommend(pin=ITEM_COLUMN), "one of its columns"),
+        (lambda model: model.rank(ITEM_COLUMN), "one of its columns"),
+        (lambda model: model.set_available(ITEM_COLUMN, False), "one of its columns"),
+        (lambda model: model.explain(candidates=["a"]), "only a prediction or a shelf"),
         (lambda model: model.forget(None), "not None"),
+        (lambda model: model.forget("ann", user="account-7"), "user=True"),
         (lambda _: Model("markov"), "scorer must be one of"),
         (lambda _: Model(shards=-1), "shards"),
         (lambda _: Model(min_visitors=0), "min_visitors"),

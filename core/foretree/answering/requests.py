@@ -1,6 +1,6 @@
 """What can be asked and what comes back, the same for the library, the CLI, Kafka and HTTP."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
 from numbers import Integral
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -126,11 +126,9 @@ def item_list(items: Any, role: str) -> list[Item]:
     return item_names(_as_list(items, role))
 
 
-def _as_list(items: Any, role: str) -> list[Any]:
-    if type(items) is not list and (
-        isinstance(items, str | bytes) or not isinstance(items, Collection)
-    ):
-        raise InputError(f"{role} must be a list of items, not {type(items).__name__}")
+def _as_list(items: Collection[Item], role: str) -> list[Any]:
+    if not isinstance(items, (list, Set, Mapping)):
+        check_item_list(type(items), role)
     if len(items) > MAX_SESSION_LENGTH:
         raise InputError(f"{role} has at most {MAX_SESSION_LENGTH:,} items")
     return list(items)

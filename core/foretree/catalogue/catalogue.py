@@ -31,7 +31,7 @@ from foretree.errors import InputError
 from foretree.kernels.arrays import resized
 from foretree.kernels.jit import Flags, Hashes, Ints
 from foretree.limits import DEFAULT_MAX_CATALOGUE_BYTES, MAX_ATTRIBUTES
-from foretree.records import Item, item_name
+from foretree.records import Item, check_item_list, is_table, item_name
 from foretree.store.store import Store
 
 SLICE_ROWS = 1 << 13
@@ -141,8 +141,9 @@ class Catalogue:
         return loaded
 
     def set_available(self, items: Iterable[Item], available: bool) -> None:
-        if isinstance(items, str | bytes) or not isinstance(items, Iterable):
-            raise InputError(f"items must be a list of items, not {type(items).__name__}")
+        kind: type = type(items)
+        if is_table(kind) or issubclass(kind, str | bytes) or not issubclass(kind, Iterable):
+            check_item_list(kind, "items")
         entries = [{ITEM: item_name(item), AVAILABLE: bool(available)} for item in items]
         self.update(entries).require_all()
 

@@ -30,6 +30,7 @@ class Plan(Struct):
     clicks: Annotated[int, Meta(ge=1)] | None
     steps: Annotated[int, Meta(ge=2)] | None
     seed: int
+    models: dict[str, dict[str, Any]] | None
 
 
 def evaluate(
@@ -57,7 +58,8 @@ def evaluate(
     and `rank`, by default if there are purchases or a catalogue. `done` is told of each predictor
     that has finished.
     """
-    plan = checked(Plan, ks=np.asarray([*ks]).tolist(), clicks=clicks, steps=steps, seed=seed)
+    listed = np.asarray([*ks]).tolist() if isinstance(ks, Collection) else ks
+    plan = checked(Plan, ks=listed, clicks=clicks, steps=steps, seed=seed, models=models)
     ks = sorted(set(plan.ks))
     categories = {} if items is None else _categories(items)
     scorers = _scorers(models or {name: {"scorer": name} for name in SCORERS}, categories)
@@ -107,9 +109,14 @@ def _categories(items: Any) -> dict[str, str]:
     """Nothing else of a catalogue applies: what is sold out today was on sale in the clicks."""
     model = Model()
     model.set_items(items)
-    names = list(model.store.vocabulary)
-    entries = zip(names, model.catalogue.describe(names, ["category"]))
-    return {str(name): str(entry["category"]) for name, entry in entries if "category" in entry}
+    paths = {
+        str(name): model.catalogue.category_of(id) for name, id in model.store.vocabulary.items()
+    }
+    if not any(paths.values()):
+        raise InputError(
+            "no item of the catalogue has a `category`, and nothing else of it is used"
+        )
+    return {name: path for name, path in paths.items() if path}
 
 
 def _scorers(

@@ -120,7 +120,10 @@ def test_the_learning_curve_ends_at_the_reported_figure():
     ("options", "cause"),
     [
         ({"ks": [0]}, "ks"),
+        ({"ks": 5}, "ks"),
         ({"clicks": 0}, "clicks"),
+        ({"models": ["blend"]}, "models"),
+        ({"items": [{"item": 1, "price": 2}]}, "no item of the catalogue has a `category`"),
         ({"steps": 1}, "steps"),
         ({"live": True}, "a time for every click"),
         ({"live": True, "steps": 2}, "neither"),

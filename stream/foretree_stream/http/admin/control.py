@@ -7,7 +7,6 @@ from aiohttp import web
 from msgspec import Meta, Struct
 
 from foretree.answering.requests import Request
-from foretree.errors import InputError
 from foretree.limits import MAX_K
 from foretree_stream.http.backend import Backend
 from foretree_stream.http.exchange import json_response, read_body, read_message, read_query
@@ -27,8 +26,6 @@ def control_routes(backend: Backend) -> list[web.RouteDef]:
         backend.require_every_shard("explain")
         backend.require_warm()
         asked = wire.checked_request(await read_message(request, ExplainRequest))
-        if asked.history or asked.candidates is not None:
-            raise InputError("only a prediction or a shelf can be explained")
         explanations = await asyncio.to_thread(backend.model.explain_request, asked)
         return json_response({"explanations": [each._asdict() for each in explanations]})
 
