@@ -1,6 +1,6 @@
 """What the commands that ask share: the flags of a query, and how its answer is shown."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import wraps
 from typing import Any
 
@@ -11,7 +11,8 @@ from foretree_stream.cli.names import expand
 from foretree_stream.cli.options import Command, Decorator, flags
 from foretree_stream.terminal import json_flag, print_json, printable
 
-POPULAR = "Nothing is known to follow this, so the most popular items fill the list."
+NOTES = {"popular": "Nothing is known to follow this, so the most popular items fill the list."}
+"""What to tell of an answer, by its source."""
 
 items_argument = click.argument("items", metavar="[ITEM]...", nargs=-1, callback=expand)
 
@@ -40,7 +41,11 @@ def query_options(command: Command) -> Command:
 
 
 def show_answer(
-    predictions: Sequence[Any], source: str, as_json: bool, partial: bool = False
+    predictions: Sequence[Any],
+    source: str,
+    as_json: bool,
+    partial: bool = False,
+    notes: Mapping[str, str] = NOTES,
 ) -> None:
     """Print predictions or explanations. JSON has the shape of a reply on the topic."""
     if as_json:
@@ -51,10 +56,10 @@ def show_answer(
         click.echo(f"{prediction.score:.3f}  {printable(prediction.item)}")
         if hasattr(prediction, "evidence"):
             _show_reasons(prediction.evidence, prediction.sessions)
-    if source == "none":
+    if not predictions:
         click.echo("There is nothing to offer.", err=True)
-    elif source == "popular":
-        click.echo(POPULAR, err=True)
+    elif source in notes:
+        click.echo(notes[source], err=True)
     if partial:
         click.echo("This answer is partial: a shard did not contribute.", err=True)
     return None

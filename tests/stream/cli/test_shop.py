@@ -68,6 +68,16 @@ def test_a_shelf_obeys_its_flags(shop):
     assert "colour" in shop("recommend --where colour=red", fails=True).stderr
 
 
+def test_a_doubled_equals_sign_is_no_part_of_the_value(shop):
+    assert offered(shop("recommend tent --where brand==Ridge")) == ["peg"]
+
+
+def test_the_note_on_a_shelf_or_a_ranking_is_true_of_it(shop):
+    assert "trends filled this shelf" in shop("recommend --shelf trending").stderr
+    assert "given order stands" in shop("recommend --rank lamp --rank peg").stderr
+    assert "nothing to offer" in shop("recommend --where brand=Other").stderr
+
+
 def test_items_on_standard_input_go_out_of_stock_come_back_and_are_removed(shop):
     def shelf():
         return offered(shop("recommend tent --where category=Camping"))

@@ -17,8 +17,12 @@ if TYPE_CHECKING:
     from foretree_stream.client.futures import FutureClient
 
 SHELF_FLAGS = "k", "shelf", "where", "boost", "pin", "distinct", "exclude", "explain"
-CONDITION = re.compile(r"([^<>=!]+)(<=|>=|!=|<|>|=)(.*)")
+CONDITION = re.compile(r"([^<>=!]+)(<=|>=|!=|<|>|==?)(.*)")
 OPERATORS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "!=": "not"}
+NOTES = {
+    "popular": "Only pins, categories and trends filled this shelf.",
+    "none": "Nothing is known of this trail or visitor, so the given order stands.",
+}
 
 
 class JsonObject(click.ParamType):
@@ -42,7 +46,7 @@ class Conditions(JsonObject):
         if not (found := CONDITION.fullmatch(value)):
             self.fail(f"write {value!r} like category=Camping or 'price<50', or as a JSON object")
         name, sign, operand = map(str.strip, found.groups())
-        return {name: {OPERATORS[sign]: typed(operand)} if sign != "=" else typed(operand)}
+        return {name: {OPERATORS[sign]: typed(operand)} if sign in OPERATORS else typed(operand)}
 
 
 @click.command()
@@ -85,7 +89,7 @@ def recommend(
         if explain:
             raise click.UsageError("--explain needs --state. A service has POST /v1/explain.")
         (reply,) = client.ask_all([request])
-        show_answer(reply, reply.source, as_json, reply.partial)
+        show_answer(reply, reply.source, as_json, reply.partial, NOTES)
         return
     from foretree.model import Model
 
@@ -94,7 +98,7 @@ def recommend(
     if answer.error:
         raise InputError(answer.error)
     shown = model.explain_request(request) if explain else answer.predictions
-    show_answer(shown, answer.source, as_json)
+    show_answer(shown, answer.source, as_json, notes=NOTES)
 
 
 def _request(
