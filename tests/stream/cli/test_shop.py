@@ -104,6 +104,13 @@ def test_the_catalogue_of_a_served_directory_is_changed_only_through_the_service
     assert "--url" in command("catalogue unavailable peg --state s", fails=True).stderr
 
 
+def test_a_history_from_a_served_directory_says_that_the_log_may_hold_more(command, tmp_path):
+    Model().save("s")
+    assert "--url" not in command("history ann --state s").stderr
+    with running(None, None, tmp_path / "s"):
+        assert "--url" in command("history ann --state s").stderr
+
+
 def test_a_history_shows_times_and_actions_and_a_shelf_its_evidence(command):
     model = Model()
     model.add(["tent"], visitor="ann", time=1_700_000_000)

@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from foretree.answering.requests import Visit
     from foretree_stream.client.futures import FutureClient
 
+ONLY_THE_SNAPSHOT = (
+    "This is from the last snapshot. Unless the service has stopped cleanly, its log may hold "
+    "more: ask the service, with --url."
+)
+
 
 @click.command()
 @click.argument("names", metavar="VISITOR...", nargs=-1, required=True, callback=expand)
@@ -32,9 +37,12 @@ def history(
     ids = list(dict.fromkeys(id for name in names for id in visitor_ids(name)))
     if state:
         from foretree.model import Model
+        from foretree_stream.log.local import LocalLog
 
         visits = [visit for found in map(Model.load(state).history, ids) for visit in found]
         visits.sort(key=lambda visit: visit.time or 0)
+        if LocalLog.exists(state):
+            click.echo(ONLY_THE_SNAPSHOT, err=True)
     else:
         visits = client.history_of(ids).result()
     if as_json:
