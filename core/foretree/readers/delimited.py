@@ -18,6 +18,8 @@ from foretree.readers.source import Source, arrow_copy
 
 MAX_ROW_LINES = 200
 """Quotes that stay open for longer are a mistake, and would make the search quadratic."""
+BLANK = " \t\n\xa0\u3000-:"
+"""A row of only these is empty, or the rule under the header of a printed table."""
 
 
 def read_delimited(source: Source, options: Options) -> Iterator[Chunk]:
@@ -30,7 +32,7 @@ def read_table(source: Source, header: Header) -> Iterator[Chunk]:
         table, lines = _parse(source, header, text, lines)
         blank = np.arange(len(table))
         for column in table.columns:
-            blank = blank[pc.equal(pc.utf8_trim_whitespace(column.take(blank)), "").to_numpy()]
+            blank = blank[pc.equal(pc.utf8_trim(column.take(blank), BLANK), "").to_numpy()]
         names = pa.array([name for name in header.names if name and header.line], pa.string())
         cells = (pc.is_in(pc.ascii_ltrim(c, " "), names).to_numpy() for c in table.columns)
         alike = np.flatnonzero(sum(cells) >= min(2, len(header.names))).tolist()

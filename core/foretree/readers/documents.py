@@ -22,7 +22,8 @@ def json_format(head: list[str]) -> str | None:
     """By the first lines that are not blank."""
     if _ONE_DOCUMENT.match("\n".join(head[:2])):
         return "json"
-    return "jsonl" if any(re.fullmatch(r"[{\[].*[}\]],?", line) for line in head[:2]) else None
+    fits = [bool(re.fullmatch(r"[{\[].*[}\]],?", line)) for line in head]
+    return "jsonl" if any(fits[:2]) or 2 * sum(fits) > len(fits) else None
 
 
 def json_lines(source: Source, block: Block, floats: type = str) -> Chunk:
@@ -39,6 +40,8 @@ def read_json(source: Source, floats: type = str) -> Iterator[Chunk]:
     is_event = any(matches(whole, USUAL_NAMES[role]) for role in ("session", "visitor", "user"))
     is_array = lists and not is_event and all(type(each) in (dict, list) for each in lists[0][:1])
     events = lists[0] if is_array else [whole]
+    if is_array and type(names := whole.get("columns")) is list:  # Its lists are a table's rows.
+        events = [dict(zip(map(str, names), e)) if type(e) is list else e for e in events]
     for start in range(0, len(events), CHUNK_DOCUMENTS):
         yield _chunk(source, enumerate(events[start : start + CHUNK_DOCUMENTS], start + 1), floats)
 

@@ -14,6 +14,8 @@ from foretree.readers.source import FRAME, Source
 BY_EXTENSION = {"csv": "csv", "tsv": "csv", "jsonl": "jsonl", "ndjson": "jsonl", "log": "log"}
 NOT_DATA = {
     r"PK\x03\x04|\ufffd\ufffd\x11\u0871": "a workbook or an archive: save it as CSV, or unpack it",
+    r".{257}ustar|\ufffd\x08": "a tar archive, or compressed twice: unpack it",
+    r"SQLite format|ARROW1|Obj\x01|\ufffd[\x02-\x05]": "binary: export it as CSV or Parquet",
     r"version https://\S*(git-lfs|hawser)": "a Git LFS pointer: fetch the file with `git lfs pull`",
     r"\S*annex/objects/": "a git-annex pointer: fetch the file with `git annex get`",
     r"(?i)<(!doctype|html|\?xml)": "a web page or XML, not a table: did the download fail?",

@@ -154,7 +154,8 @@ def _shown_status(status: str) -> str:
 def _complete_urls(rows: RowFilter) -> None:
     """Tables also have a page as a request line, without its scheme, or in several columns."""
     if rows.layout.is_called("item", "request"):
-        rows["method"] = pc.replace_substring_regex(rows["item"], " .*", "")
+        method = pc.replace_substring_regex(rows["item"], "^(/|https?:).*| .*", "")
+        rows["method"] = pc.if_else(pc.equal(method, ""), rows["method"], method)
         url = pc.replace_substring_regex(rows["item"], r"^[A-Z]+ | HTTP/[\d.]+$", "")
         rows["item"] = pc.replace_substring(url, r"\x", "%")  # Servers log the byte %C3 as \xC3.
     if rows.layout.is_called("item", URLS):

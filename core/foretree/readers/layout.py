@@ -60,7 +60,7 @@ def find_layout(sample: Sample, options: Options) -> Layout:
     is_by_address = "session" not in layout and layout.is_called("visitor", ADDRESSES)
     if is_by_address and "visitor" not in named:
         _check_clients(layout, sample)
-    orders = sample.get(layout.get("transaction", ("",))[0], [""])
+    orders = sample.get(layout["transaction"][0], [""]) if "transaction" in layout else [""]
     if all(orders) and not {"session", "event"} & {*layout, *named}:
         layout["session"] = layout["transaction"]  # A table of orders.
     return layout
@@ -107,7 +107,7 @@ def _preset_roles(preset: Preset, sample: Sample, named: Roles) -> Roles:
     spelled = {plain(name): name for name in sample} | {name: name for name in sample}
 
     def columns(paths: str) -> tuple[str, ...]:
-        return tuple(spelled.get(p) or spelled.get(plain(p), p) for p in paths.split("|"))
+        return tuple(spelled.get(p) or spelled.get(plain(p), p) for p in paths.split("|") if p)
 
     values = partial(_values, sample)
     roles = {role: columns(paths) for role, paths in preset.roles.items()}

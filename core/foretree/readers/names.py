@@ -8,7 +8,7 @@ IDS = (
     "item items itemid product productid sku skuid aid stockcode articleid contentid movieid "
     "videoid pageid itemidlist"
 )
-URLS = "pagelocation pageurl currenturl url requesturi"
+URLS = "pagelocation pageurl currenturl url requesturi requesturl"
 PAGES = f"{URLS} uri csuri csuripath pagepath pageurlpath urlpath path page request"
 USERS = "userid user customerid customer accountid remoteuser"
 ADDRESSES = (
@@ -36,10 +36,10 @@ USUAL_NAMES = {
     "query": "querystring urlquery csuriquery args",
     "forwarded": "httpxforwardedfor xforwardedfor csxforwardedfor httpcfconnectingip "
     "cfconnectingip httpxrealip xrealip originalip",
-    "status": "status statuscode httpstatus response responsecode scstatus",
-    "method": "method requestmethod httpmethod csmethod",
+    "status": "status statuscode httpstatus response responsecode scstatus elbstatuscode",
+    "method": "method requestmethod httpmethod csmethod requestverb verb",
     "host": "httphost hostname servername vhost",
-    "agent": "useragent httpuseragent contextuseragent csuseragent",
+    "agent": "useragent httpuseragent contextuseragent csuseragent useragentoriginal",
     "purpose": "secpurpose httpsecpurpose",
 }
 """For each role, best first."""

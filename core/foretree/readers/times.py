@@ -24,7 +24,7 @@ SPREADSHEET_DAYS = (30_000, 60_000)
 
 _NUMBER = re.compile(r"\d+(\.\d*)?([eE]\+?\d\d?)?", re.ASCII)
 _ROUNDED = re.compile(r"\d([.,]\d{1,5})?E\+\d\d")
-_COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?")
+_COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?")
 _DATE = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)\b(.*)")
 _LOG_TIME = re.compile(r"\[?(\d\d/[A-Za-z]{3}/\d{4}):([^\]]*)\]?")
 _UNCLEAR = "day and month are unclear in {!r}: give --time-format day-first or month-first"
@@ -117,8 +117,8 @@ class TimeParser:
             text = f"{logged[1]} {logged[2]}"
         with suppress(ValueError):
             return datetime.fromisoformat(text.removesuffix(" UTC"))
+        text = re.sub(r"(GMT|UTC)(?=[+-])|(?<=[ TC][+-]\d{4}) [(A-Z].*", "", text[:80])
         # dateutil takes what is missing from a default, so two defaults show an incomplete date.
-        text = re.sub(r"(GMT|UTC)(?=[+-])", "", text[:80])
         one, other = (
             dateutil.parser.parse(text, default=datetime(year, n, n), tzinfos=_known_zone)
             for year, n in ((2000, 1), (2004, 3))

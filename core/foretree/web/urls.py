@@ -10,10 +10,10 @@ import ada_url
 from foretree.errors import InputError
 
 ASSET_EXTENSIONS = """
-    7z aac apk atom au avi avif bin bmp bz2 cjs css csv deb dmg doc docx eot eps exe flac flv gif
-    gz ico iso jar jpeg jpg js json m3u8 m4a m4v map mjs mkv mov mp3 mp4 mpeg mpg msi ogg otf pdf
-    png ppt pptx ps rar rpm rss svg swf tar tgz tif tiff ts ttf txt vtt wasm wav webm webmanifest
-    webp wmv woff woff2 xbm xls xlsx xml xz zip
+    7z aac apk atom au avi avif axd bin bmp bz2 cjs css csv deb dmg doc docx eot eps exe flac flv
+    gif gz ico iso jar jpeg jpg js json m3u8 m4a m4v map mjs mkv mov mp3 mp4 mpeg mpg msi ogg otf
+    pdf png ppt pptx ps rar rpm rss svg swf tar tgz tif tiff ts ttf txt vtt wasm wav webm
+    webmanifest webp wmv woff woff2 xbm xls xlsx xml xz zip
 """
 
 _ASSET = re.compile(

@@ -101,6 +101,11 @@ def test_columns_can_be_named_and_without_a_header_numbered(load):
         ('[{"user": 1, "item": 2},\n', "not JSON.*one JSON array"),
         (b"\xfd7zXZ\0 and then no xz at all", "Corrupt"),
         (b"PK\x03\x04", "save it as CSV"),
+        (b"SQLite format 3\0CREATE TABLE t (\n  item TEXT\n)", "binary: export it"),
+        (b"ARROW1\0\0", "binary: export it"),
+        (b"\x80\x05\x95", "binary: export it"),
+        (b"a.csv".ljust(257, b"\0") + b"ustar\0session,item\ns,a\n", "a tar archive"),
+        (gzip.compress(gzip.compress(TABLE.encode(), mtime=0), mtime=0), "compressed twice"),
         (gzip.compress(TABLE.encode(), mtime=0)[:-12], "ended before"),
     ],
 )
@@ -264,3 +269,39 @@ def test_quotes_inside_an_unquoted_cell_do_no_harm(load):
 
 def test_surplus_cells_that_are_empty_do_no_harm(load):
     assert load('session,item\ns,a,,\ns,b\ns,"c,", \n')[0] == [["a", "b", "c,"]]
+
+
+@pytest.mark.parametrize("name", ["", '""', "#"])
+def test_a_column_of_row_numbers_with_no_name_has_no_role(load, name):
+    assert load(f"{name},user_id,item_id\n0,u,a\n1,u,b\n")[0] == [["a", "b"]]
+    umami = f"{name},website_id,session_id,url_path,event_type\n0,w,s,/a,2\n"
+    assert load(umami, event=["2"])[0] == [["/a"]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "session,item\n-------,----\ns,a\ns,b\n",
+        "| session | item |\n|:--|--:|\n| s | a |\n| s | b |\n",
+    ],
+)
+def test_the_rule_under_a_printed_header_is_no_click(load, text):
+    assert load(text)[0] == [["a", "b"]]
+
+
+def test_a_request_that_is_only_a_path_takes_its_method_from_another_column(load):
+    assert load("user,request\nu,https://x.example/a\n")[0] == [["/a"]]
+    assert load("user,verb,request\nu,GET,/a\nu,POST,/b\n")[0] == [["/a"]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "202401311400",
+        "Wed Jan 31 2024 15:00:00 GMT+0100 (Central European Standard Time)",
+        "2024-01-31 15:00:00 +0100 CET",
+    ],
+)
+def test_a_compact_minute_and_an_offset_with_its_zones_name_are_times(write, text):
+    (record,) = read(write(f"session,item,time\ns,a,{text}\n")).records()
+    assert record.time == 1_706_709_600

@@ -372,3 +372,29 @@ def test_a_format_may_give_the_url_in_pieces_and_the_client_in_a_header(load):
 def test_json_after_other_text_is_refused_as_that(load, before):
     with pytest.raises(InputError, match="JSON after other text"):
         load(as_lines(before + json.dumps(SERVERS["caddy"](hit)) for hit in VIEWS), "log")
+
+
+def test_a_request_that_a_warning_of_caddys_quotes_is_no_view(load):
+    def line(uri, **fields):
+        return json.dumps({"ts": 1, "request": {"remote_ip": "81.2.69.1", "uri": uri}, **fields})
+
+    lines = [line("/a", msg="handled request", status=200), line("/b", msg="aborting")]
+    assert load("\n".join(lines), "caddy.log")[0] == [["/a"]]
+
+
+def test_a_json_log_may_begin_with_several_lines_of_text(load):
+    request = json.dumps({"ClientHost": "81.2.69.1", "RequestPath": "/a"})
+    sessions, _ = load("INF Starting\n" * 3 + f"{request}\n" * 4, "traefik.log")
+    assert sessions == [["/a"] * 4]
+
+
+def test_a_load_balancers_log_as_athena_exports_it_gives_only_its_views(load):
+    rows = ["200,GET,https://x.example/a", "404,GET,https://x.example/b", "200,POST,/c"]
+    header = "client_ip,elb_status_code,request_verb,request_url\n"
+    assert load(header + "".join(f"81.2.69.1,{row}\n" for row in rows))[0] == [["/a"]]
+
+
+@pytest.mark.parametrize("key", ["data", "results"])
+def test_json_rows_under_a_list_of_columns_are_clicks_and_not_sessions(load, key):
+    table = {"columns": ["user_id", "item_id", "ts"], key: [[1, 8, 20], [1, 7, 10]]}
+    assert load(json.dumps(table), "reply.json")[0] == [["7", "8"]]
