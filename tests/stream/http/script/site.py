@@ -126,7 +126,10 @@ class Tab:
         return self.view(lambda: self.press(path))
 
     def view(self, action):
-        """Do something that shows a page. Returns what the script decided, once it has reported."""
+        """Do something that shows a page. Returns what the script decided, once it has reported.
+
+        The page before must have reported already, or its late beacon would be taken for this one.
+        """
         self.run("for (const name of ['chosen', 'reported']) window.seen?.[name].splice(0)")
         action()
         reports = wait_for(self._views_reported, "a beacon", timeout=30)

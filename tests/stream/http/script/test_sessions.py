@@ -53,10 +53,9 @@ def test_back_is_no_step_and_the_next_click_starts_from_the_page_it_led_to(tab, 
     tab.tag(f'data-storage="{storage}"')
     tab.open(tab.home)
     tab.click(tab.likely)
-    tab.run("seen.reported.length = 0")
-    tab.driver.back()
-    wait_for(lambda: any(told["arrival"] == "back_forward" for told in tab.seen("chosen")))
-    wait_for(lambda: len(tab.learned()) == 2)
+    tab.view(tab.driver.back)
+    assert any(told["arrival"] == "back_forward" for told in tab.seen("chosen"))
+    assert tab.learned() == [[tab.home], [tab.home, tab.likely]]
     tab.click(tab.rare)
     assert tab.learned() == [[tab.home, tab.likely], [tab.home, tab.rare]]
 
