@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from foretree.feeds.names import item_columns
-from foretree.readers.delimited import read_table
+from foretree.readers.delimited import BLANK, read_table
 from foretree.readers.headers import DELIMITERS, Header, split_line
 from foretree.readers.source import HAS_NUL, UNDECODABLE, WRONG_ENCODING, Source
 
@@ -56,7 +56,7 @@ def _read_clean_file(path: str, header: Header) -> Cells | None:
     lines = 1 + sum(np.count_nonzero(part == ord("\n")) for part in parts)
     if len(table) != lines - header.line or not codes.min() or not len(table):
         return None
-    first = pc.utf8_trim(table[0], " \t\ufeff")
+    first = pc.utf8_trim(table[0], f"{BLANK}\ufeff")
     # These are signs of a blank row, of files that were joined, and of a space before a quote.
     if pc.any(pc.is_in(first, pa.array(["", *header.names]))).as_py() or any(
         pc.any(pc.starts_with(column, " ")).as_py() for column in table.columns

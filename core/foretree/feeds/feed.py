@@ -105,6 +105,8 @@ class Feed:
             return self._merchant_sheet(table, lines)
         sheet = Sheet(table, lines, point_is_usual=header.delimiter != ";")
         sheet.type_columns(self._options)
+        if ITEM not in header.names:  # Under that name the rows are entries, which apply in order.
+            sheet.skip_repeats()
         return sheet
 
     def _merchant_sheet(self, feed: pa.Table, lines: np.ndarray) -> Sheet:
@@ -112,6 +114,7 @@ class Feed:
         text = [*self._options.text, *merchant.TEXT & sheet.columns.keys()]
         sheet.type_columns(replace(self._options, text=text))
         merchant.apply_sales(sheet, datetime.now(UTC))
+        sheet.skip_repeats()
         return sheet
 
 

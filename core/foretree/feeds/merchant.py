@@ -1,5 +1,6 @@
 """Google Merchant Center's product feeds: RSS or Atom, and tab-separated text."""
 
+import html
 import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -33,6 +34,7 @@ FIELDS = {"id", "google_product_category", SALE_DATES, *ATTRIBUTES}
 TEXT = {*PUBLIC.split(), *(f"_{name}" for name in PRIVATE[1:]), SALE_DATES}
 
 _PRODUCT_TAG = re.compile(r"<(/?)(?:item|entry)(?:\s[^<>]*)?>|<!\[CDATA\[|<!--")
+_ESCAPE = re.compile(r"&(amp|gt|lt|quot|apos|#\d{1,6});")
 _CLOSINGS = {"<![CDATA[": "]]>", "<!--": "-->"}
 
 
@@ -75,8 +77,10 @@ def apply_sales(sheet: Sheet, now: datetime) -> None:
         sale = None if sale is None else pc.if_else(is_on, sale, None)
     if "price" in columns:
         columns["list_price"] = columns["price"]
-        if sale is not None:
-            columns["price"] = pc.coalesce(sale, columns["price"])
+        if sale is not None:  # Google allows no price of zero, so that means no sale.
+            columns["price"] = pc.if_else(
+                pc.greater(sale, 0).fill_null(False), sale, columns["price"]
+            )
 
 
 def read_xml(source: Source, encoding: str | None, item: str | None) -> tuple[pa.Table, np.ndarray]:
@@ -112,7 +116,8 @@ def _start(source: Source) -> str:
 
 def _products(source: Source, encoding: str | None) -> Iterator[tuple[int, str]]:
     """Each product's element with its line. A feed may well be one line, so lines are no help."""
-    declared = re.match(r"<\?xml[^>]*encoding=[\"']([\w-]+)", _start(source))
+    # True UTF-16 has a byte order mark. .NET declares it also for text that is saved as UTF-8.
+    declared = re.match(r"(?i)<\?xml[^>]*encoding=[\"'](?!utf-16)([\w-]+)", _start(source))
     encoding = encoding or (declared[1] if declared else "utf-8")
     if webencodings.lookup(encoding) is None:
         raise InputError(f"unknown encoding {encoding!r}: name it with --encoding")
@@ -132,7 +137,7 @@ def _products(source: Source, encoding: str | None) -> Iterator[tuple[int, str]]
         if len(text) > MAX_LINE_LENGTH:
             raise InputError(f"no <item> or <entry> ends in {MAX_LINE_LENGTH:,} characters")
     if not re.search(r"</(rss|feed|rdf:RDF)\s*>", text):
-        source.broken(line, "the feed does not end in </rss> or </feed>: it may be cut short")
+        source.broken(line, "no </rss> or </feed> at the end: it is cut short, or no product feed")
 
 
 def _product_spans(text: str, is_last: bool) -> Iterator[tuple[int, int]]:
@@ -170,7 +175,9 @@ def _parse_product(text: str, wanted: set[str]) -> dict[str, str]:
         attributes, name = open_tags.pop(), tag.rpartition(":")[2]
         # Atom has an `id` of its own, which gives way to Google's.
         if len(open_tags) == 1 and name in wanted and (name not in fields or tag == "g:id"):
-            fields[name] = "".join(pieces).strip() or attributes.get("href", "")
+            # Shops often escape text twice, or inside CDATA. A link's `&copy=` is no escape.
+            value = _ESCAPE.sub(lambda found: html.unescape(found[0]), "".join(pieces))
+            fields[name] = value.strip() or attributes.get("href", "")
 
     parser = expat.ParserCreate()
     parser.StartElementHandler, parser.EndElementHandler = start, end

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from foretree.errors import InputError
 from foretree.readers.report import Broken
 
-_CURRENCY = r"(?:[A-Z]{0,3}[$€£¥₹₩₽₺]|[A-Z]{3}|kr\.?|zł|Kč)"
+_CURRENCY = r"(?:[A-Z]{0,3}[$€£¥₹₩₽₺₴]|[A-Z]{3}|(?:kr|Fr|лв)\.?|zł|Kč|Ft|lei)"
 _MONEY = re.compile(rf"(?:{_CURRENCY}\s*)?(.*?)(?:\s*{_CURRENCY})?", re.S)
 _SPACING = "'\N{RIGHT SINGLE QUOTATION MARK} \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 _BY_DECIMAL_MARK = {
@@ -17,6 +17,8 @@ _BY_DECIMAL_MARK = {
     )
     for mark, other in (".,", ",.")
 }
+_FOR_PROGRAMS = re.compile(r"[-+\d.]+( ?[A-Z]{3})?")
+"""With a currency's sign, as in `1.299 €`, a number follows some country's custom instead."""
 MAX_NUMBER_LENGTH = 40
 
 
@@ -47,7 +49,7 @@ def decimal_mark(name: str, texts: Iterable[str], is_money: bool, point_is_usual
         if by_point is None or by_comma is None:
             votes["."] += by_point is not None
             votes[","] += by_comma is not None
-        elif by_point != by_comma and not (point_is_usual and "." in text):
+        elif by_point != by_comma and not (point_is_usual and _FOR_PROGRAMS.fullmatch(text)):
             doubtful.append(text)
     if doubtful and votes["."] == votes[","]:
         raise InputError(

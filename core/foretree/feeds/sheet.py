@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from foretree.catalogue.entries import FIXED_KINDS, ITEM, REMOVED, Kind
+from foretree.catalogue.entries import AVAILABLE, FIXED_KINDS, ITEM, REMOVED, Kind
 from foretree.errors import InputError
 from foretree.feeds.names import ODD_ITEM, TEXT_ATTRIBUTES, item_of, usual_spelling
 from foretree.feeds.numbers import decimal_mark, number_of, read_number
@@ -29,6 +29,7 @@ BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 YES_OR_NO = {
     **BOOLEANS,
     **dict.fromkeys(["1", "y", "t", "instock", "preorder", "backorder", "available"], True),
+    **dict.fromkeys(["limitedavailability", "availablefororder", "buildtoorder"], True),
     **dict.fromkeys(["0", "n", "f", "outofstock", "soldout", "discontinued", "unavailable"], False),
 }
 CODE = r"^0\d|^\d{16}"
@@ -55,7 +56,10 @@ class Sheet:
             kind = KNOWN_KINDS.get(name)
             if name == ITEM:
                 self._type_items()
-            elif name in lists:
+                continue
+            if not only_known:
+                self._blank(name, NULLS)
+            if name in lists:
                 self.convert(name, _split_list, pa.list_(pa.string()))
             elif kind or not (only_known or name in text or name in TEXT_ATTRIBUTES):
                 self._type(name, kind or self._guess_kind(name), options)
@@ -75,6 +79,24 @@ class Sheet:
         for row in np.flatnonzero(np.isin(numbers, list(reasons))).tolist():
             self.broken.setdefault(row, reasons[numbers[row]])
         self.columns[name] = pa.array(results, to).take(codes)
+
+    def skip_repeats(self) -> None:
+        """Keep an item's first row, or its first available one.
+
+        Shops export a row for each variant. A later one would clear what only the first row has,
+        or mark the whole product as sold out.
+        """
+        items = self.columns[ITEM]
+        if len(items.unique()) == len(items):
+            return
+        names, available = items.to_pylist(), self.columns.get(AVAILABLE)
+        rows = [row for row, name in enumerate(names) if name and row not in self.broken]
+        if available is not None:
+            rows.sort(key=pc.equal(available, False).fill_null(False).to_pylist().__getitem__)
+        kept: dict[str, int] = {}
+        for row in rows:
+            if (first := kept.setdefault(names[row], row)) != row:
+                self.broken[row] = f"line {self.lines[first]} has the same item, and was taken"
 
     def good_rows(self) -> tuple[pa.Table, np.ndarray]:
         table, good = pa.table(self.columns), np.ones(len(self.lines), np.bool_)

@@ -212,6 +212,46 @@ def test_bad_xml_costs_only_its_product_and_no_entity_is_expanded(load):
     assert "cut short" in skipped[5]
 
 
+def test_a_variants_row_does_not_clear_what_its_products_first_row_has(load):
+    items, skipped = load("Handle,Title,Size\ntent,Tent,S\ntent,,M\n", item="Handle")
+    assert items["tent"]["title"] == "Tent"
+    assert "line 2 has the same item" in skipped[3]
+    assert load("item,price\na,1\na,2\n")[0]["a"]["price"] == 2
+
+
+def test_a_page_is_available_if_any_of_its_variants_is(load):
+    stock = ["out of stock", "limited availability", "out of stock"]
+    rows = "".join(f"{n},https://shop.example/tent?variant={n},{s}\n" for n, s in enumerate(stock))
+    items, skipped = load("id,link,availability\n" + rows, item="link")
+    assert items["/tent"]["available"]
+    assert list(skipped) == [2, 4]
+
+
+def test_a_databases_null_is_no_category_and_its_rule_no_item(load):
+    items, skipped = load("item,category,brand\n----,---,---\na,NULL,\\N\n")
+    assert (items, skipped) == ({"a": {"available": True}}, {})
+
+
+def test_a_point_before_three_digits_and_a_currencys_sign_may_mark_thousands(load):
+    with pytest.raises(InputError, match="--decimal"):
+        load("item,price\na,1.299 €\n")
+    assert load("item,price\na,1.299 KWD\n")[0]["a"]["price"] == 1.299
+    assert load("item;price\na;1 299,50 Ft\n")[0]["a"]["price"] == 1299.5
+
+
+def test_a_feed_may_escape_twice_misstate_utf16_and_give_zero_for_no_sale(load):
+    items, _ = load(
+        '<?xml version="1.0" encoding="utf-16"?><rss><item><g:id>a</g:id>'
+        "<g:product_type><![CDATA[Home &gt; Tents]]></g:product_type>"
+        "<link>/a?b&amp;copy=1</link><title>Salt &amp;amp; pepper</title>"
+        "<g:price>10 EUR</g:price><g:sale_price>0.00 EUR</g:sale_price></item></rss>"
+    )
+    assert items["a"] == {
+        **{"category": "Home/Tents", "link": "/a?b&copy=1", "title": "Salt & pepper"},
+        **{"price": 10, "list_price": 10, "available": True},
+    }
+
+
 def test_reading_entries_does_not_load_numba(tmp_path):
     (tmp_path / "items.csv").write_text(CSV)
     program = (
