@@ -47,6 +47,7 @@ ACTION_LABEL = "|".join(
         f" {_any('verbs')}$",
         f"^(?:add|move) .* {_any('carts', 'bags')}$",
         "^(?:add|move|save|mark) (?:.* )?(?:to|as) ",
+        "^mark .* (?:un)?read$",
         f"^{_any('name_commands')} (?!{_any('articles')} )",
         # "Read this post" opens the post, though /messages/7/read may mark one as read.
         f"^(?!read ){_any(*_COMMANDS, 'label_commands', 'record_commands')} {_OBJECT}(?: |$)",
@@ -63,6 +64,7 @@ _PADDING = rf"(?:{_JOINED} ?|\b{_FILLER} ){{0,3}}"
 # "catalogoutlet" and "blogoffers" hold "logout" and "logoff" by accident.
 _ACCIDENTS = "door|let|line|look|fit|put|reach|side|er|ic|road|shore"
 _ENDING, _SESSION = _any("endings"), _any("sessions")
+_CHANGE, _SETTING = _any("changes"), _any("settings")
 _ACTION_URL = re.compile(
     "|".join(
         [
@@ -76,6 +78,9 @@ _ACTION_URL = re.compile(
             r"\b(?:to|my|your|shopping) ?bag\b",
             r"/ del /",
             rf"\b{_ENDING}[ /]*{_JOINED}? ?{_SESSION}\b|{_SESSION}[ /]*{_ENDING}\b",
+            rf"\b(?:{_CHANGE}[ /]*{_SETTING}|{_SETTING}[ /]*{_CHANGE})\b",
+            rf"/ {_SETTING} / (?:\w\w(?: \w\w)?|eur|usd|gbp|chf)(?: /)+$",
+            rf"/ {_any('codes')} / (?:\w|/$)",
         ]
     )
 )
@@ -124,4 +129,4 @@ def _acts_on_record(url: str) -> bool:
     if not parents or parents[-1] in _WORDS["listings"]:
         return False
     follows_id = len(parents) > 1 or any(map(str.isdigit, parents[0]))
-    return follows_id and bool(_RECORD_COMMAND.fullmatch(last.partition(".")[0].lower()))
+    return follows_id and bool(_RECORD_COMMAND.fullmatch(plain_words(last.partition(".")[0])))

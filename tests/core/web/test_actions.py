@@ -22,6 +22,9 @@ ACTION_URLS = """
     /7/favorite /favourite/7 /posts/my-trip/bookmark /addFavorite/7 /posts/7/unpin /status/7/retweet
     /mail/7/archive /ada/notes/star /topics/t7/watch/ /7/pin.php /groups/7/leave /courses/7/enroll
     /save/7 /posts/hide/7/ /notify-me/7
+    /lang/fr /locale/pt-BR/ /currency/EUR /language/switch/de /switch_locale/de /setlang
+    /discount/SUMMER20 /discount/2024 /wp-cron.php /user/7/masquerade /hijack/release /todos/7/done
+    /items/7/move_up /node/7/revert /kassa/ /varukorgen /odjava /favoris/ajouter/7 /set-theme/7
 """
 PAGE_URLS = """
     / /cartoons /cartography /ink-cartridges /cartier /descartes /a-la-carte /carta /cartagena
@@ -34,7 +37,9 @@ PAGE_URLS = """
     /reviews /history /groups/7 /site /denmark-readers /marketplace-orders /offset-language /slow
     /favorites /users/7/favorites /users/7/followers /bookmarks /blog/archive /archive/2024 /watch/7
     /reports/7 /products/7/watches /2024/05/star-wars /blog/my-favorite-tents
-    /blog/tags/boost /shop/category/watch
+    /blog/tags/boost /shop/category/watch /language/french /discounts /discount /store/7
+    /nintendo-switch /leggings /krankenkasse /refund-policy /cancelleria /acronyms
+    /store/uk/tents /themes/dark
 """
 ACTION_LABELS = """
     Sign out | LOG OUT | Logout (ada) | Ada Byron · Sign-out | Log me out | Exit | End session
@@ -55,6 +60,9 @@ ACTION_LABELS = """
     Accept invitation from Ada | Cancel order 1042 for Ridge tent | Save this recipe | Pin (3)
     Favorite | Dismiss this notice | Add friend | Save job | Leave Tent Club | Notify me
     Archive this thread | Add Ada as a friend | Save to reading list | Mark “Tents” as read | Suivre
+    Mark topics read | Stop watching this topic | Bump topic | Make default | Ajouter aux favoris
+    Zur Wunschliste hinzufügen | Lägg i varukorgen | Lisää ostoskoriin | Als gelesen markieren
+    Marcar como leído | Cancelar suscripción | S'abonner | Odjava | Retirer du panier
 """
 PAGE_LABELS = """
     Sleeping bag | Bags | Golf cart | Gift basket ideas | Cartoons | Check out our new range
@@ -65,7 +73,8 @@ PAGE_LABELS = """
     Back | Reviews | Order history | Back to shop | Star Wars | Flag of Peru | Blocks
     Denmark readers | Save on tents | Admin | Hide and seek | Follow the money | Favorites
     Followers | Following | Bookmarks | Watch | Read more | Annual report | Mark Twain
-    Ban the bomb | Read this post | Leave the city behind
+    Ban the bomb | Read this post | Leave the city behind | Leggi tutto | Lue lisää
+    Seguir leyendo | Leggings | Refund policy
 """
 
 
