@@ -42,6 +42,7 @@ from foretree.records import (
     Record,
     check_item_list,
     checked,
+    is_account,
     item_name,
 )
 from foretree.snapshots import models
@@ -143,10 +144,8 @@ class Model(Mining):
 
         With `user` the id is an account's, and every visitor that was seen with it is erased too.
         """
-        if not isinstance(user, bool):
-            raise InputError("user is True or False: to erase an account, forget(id, user=True)")
         name = item_name(visitor)
-        record = checked(Record, forget=name, time=time, user=name if user else None)
+        record = checked(Record, forget=name, time=time, user=name if is_account(user) else None)
         return self.trainer.forget([record])
 
     def predict(

@@ -132,6 +132,13 @@ def item_name(item: object) -> str:
     return name
 
 
+def is_account(user: object) -> bool:
+    """The `user` of `forget`. An id there, as `add` takes one, would leave that account stored."""
+    if not isinstance(user, bool | np.bool_):
+        raise InputError("user is True or False: to erase an account, forget(id, user=True)")
+    return bool(user)
+
+
 def is_table(kind: type) -> bool:
     """Whether this is a data frame. Iterating over one gives its columns, and not its rows."""
     has_stream = hasattr(kind, "__arrow_c_stream__") and not issubclass(kind, Iterable)

@@ -33,6 +33,8 @@ MAX_AGENTS_PER_CLIENT = 4
 MANY_REQUESTS = 100
 WITH_PORT = re.compile(r"^(?:\[(.+)\]|([\d.]+)):\d+$")
 HOST_NAME = re.compile(r"([\w-]+\.)+[A-Za-z]+")
+SIGNED_HASH = re.compile(r"([0-9a-f]{24})\.[0-9a-f]{32}")
+"""The id that a browser holds: the hash of its first address, and the service's signature."""
 
 
 def client_address(peers: str, forwarded: str = "") -> str:
@@ -89,10 +91,12 @@ def is_address(name: str) -> bool:
 
 
 def visitor_ids(name: str) -> list[str]:
-    """The ids under which the visitor of this name may be stored: itself, and perhaps its hash.
+    """The ids under which the visitor of this name may be stored, the name itself first.
 
-    An access log names a client by its address or by its host name.
+    An access log names a client by its address or by its host name, which are stored as hashes.
     """
+    if signed := SIGNED_HASH.fullmatch(name):
+        return [name, signed[1]]
     is_client = is_address(name) or HOST_NAME.fullmatch(name)
     if is_client and (KEY_VARIABLE in os.environ or _key_path().exists()):
         return [name, hash_address(name)]

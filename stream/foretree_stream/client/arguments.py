@@ -1,6 +1,6 @@
 """From a caller's arguments to messages that are within the limits."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -61,8 +61,8 @@ def sendable(request: Request) -> Request:
     if request.candidates is not None:
         fields["candidates"] = names(request.candidates, "candidates")
     try:
-        plain = msgspec.to_builtins(_ids_for_msgpack(fields), enc_hook=_from_numpy)
-        msgspec.msgpack.encode(plain)
+        encoder = msgspec.msgpack.Encoder(enc_hook=_from_numpy, decimal_format="number")
+        plain = msgspec.msgpack.decode(encoder.encode(_ids_for_msgpack(fields)))
     except (TypeError, OverflowError, RecursionError, UnicodeError) as error:
         raise InputError(f"a filter cannot be sent: {error}") from None
     return checked(Request, **plain)
@@ -79,7 +79,7 @@ def entries(items: Any) -> Iterable[object]:
 
 
 def unordered(items: Collection[Item], role: str) -> list[str]:
-    return names(list(items) if isinstance(items, set | frozenset) else items, role)
+    return names(list(items) if isinstance(items, Set | Mapping | Iterator) else items, role)
 
 
 def names(items: Collection[Item], role: str) -> list[str]:

@@ -12,7 +12,7 @@ from msgspec.structs import astuple
 from foretree.answering.requests import Request, Shelf, Visit, rank_request, shelf_request
 from foretree.catalogue.entries import AVAILABLE, FIXED_KINDS, ITEM, Entry, Loaded, check_entry
 from foretree.errors import ForetreeError, InputError
-from foretree.records import Action, Item, Prediction, Record, item_name
+from foretree.records import Action, Item, Prediction, Record, is_account, item_name
 from foretree.web.addresses import is_address, not_found, unchecked, visitor_ids
 from foretree_stream.client import arguments
 from foretree_stream.client.transport import Transport, then
@@ -131,7 +131,7 @@ class FutureClient:
 
         A visitor may be named by IP address. That raises an error if it reaches no session.
         """
-        if user:
+        if is_account(user):
             self.forget_user(visitor)
             return _done(None)
         return self.forget_all([visitor])

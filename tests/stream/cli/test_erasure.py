@@ -133,3 +133,16 @@ def test_the_route_erases_an_address_and_refuses_one_that_reaches_nothing(viewed
     assert forget("203.0.113.7").json == {"accepted": 1}
     assert caught_up(viewed) == [["/b"]]
     assert forget("203.0.113.9").json["error"]["code"] == "address_not_found"
+
+
+def test_a_browsers_signed_id_exports_and_erases_its_visitor(viewed):
+    def post(route):
+        body, owner = {"visitor": signed}, f"Bearer {TOKEN}"
+        return call(viewed.listeners.admin, route, body, authorization=owner).json
+
+    headers = {"origin": SHOP, "user_agent": BROWSER, "x_forwarded_for": "203.0.113.9"}
+    signed = call(viewed.listeners.public, "/v1/events", {"page": "/c"}, **headers).json["visitor"]
+    caught_up(viewed)
+    assert [session["items"] for session in post("/v1/history")["sessions"]] == [["/c"]]
+    post("/v1/forget")
+    assert caught_up(viewed) == [["/a"], ["/b"]]

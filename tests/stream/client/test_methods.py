@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import time
+from decimal import Decimal
 from uuid import UUID
 
 import numpy as np
@@ -56,6 +57,7 @@ def test_a_client_teaches_asks_hides_and_erases(service, client):
     assert client.predict_many([["home"]] * 30, k=1_000) == [client.predict(["home"], 1_000)] * 30
     assert client.predict(["unheard-of"], exclude_seen=True).source == "popular"
 
+    assert client.predict(["home"], only=dict.fromkeys(["hats"]).keys())[0].item == "hats"
     client.set_available({"cart"}, False)
     wait_for(lambda: "cart" not in items(client.predict(["shoes"])))
     client.forget("ann")
@@ -72,7 +74,7 @@ def test_a_client_loads_a_catalogue_fills_shelves_ranks_and_exports(service, cli
     wait_for(lambda: len(service.model.catalogue) == 4)
     caught_up(service)
 
-    where = {"price": {"gt": np.int64(0), "lt": 50}}
+    where = {"price": {"gt": np.int64(0), "lt": Decimal("49.99")}}
     assert items(client.recommend(["home"], where=where)) == ["hats", "scarves"]
     shelf = {"shelf": "personal", "visitor": "ann", "pin": ["scarves"], "exclude": {"cart"}}
     assert client.recommend(**shelf) == service.model.recommend(**shelf)
@@ -81,6 +83,8 @@ def test_a_client_loads_a_catalogue_fills_shelves_ranks_and_exports(service, cli
     with pytest.raises(RequestFailed, match="colour"):
         client.recommend(where={"colour": "red"})
 
+    with pytest.raises(InputError, match="user=True"):
+        client.forget("ann", user="account-1")
     client.forget("account-1", user=True)
     caught_up(service)
     assert client.history("ann") == []

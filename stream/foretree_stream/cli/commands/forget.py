@@ -83,11 +83,12 @@ def _send(names: tuple[str, ...], client: "FutureClient", are_users: bool) -> in
     if are_users:
         sent = {user: client.forget_user(user) for user in names}
         for user in (user for user, visitors in sent.items() if visitors == 1):
-            note = (
-                "The service erases the visitors that it has stored with that account. Sessions "
-                "that version 0.1.0 stored have no account: erase those by their visitor ids."
+            click.echo(
+                "The service will erase each visitor that it has stored with the account. It got "
+                f"no other id of the user {user!r}. Sessions that version 0.1.0 stored have no "
+                "account: if there are any, erase them by their visitor ids.",
+                err=True,
             )
-            click.echo(f"Sent no other id of the user {user!r}. {note}", err=True)
         return sum(sent.values())
     client.forget_all(names).result()
     return len(names)
