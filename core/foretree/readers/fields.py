@@ -170,6 +170,8 @@ def _with_times_as_text(kind: pa.DataType) -> pa.DataType:
 def _text(column: pa.Array, is_time: bool = False) -> pa.Array:
     """Arrow would round a float's digits into an exponent, and refuse bytes and UUIDs."""
     kind = column.type
+    if is_time and isinstance(kind, pa.BaseExtensionType):  # Such as pandas' numbered periods.
+        raise InputError(f"the times are of type {kind.extension_name}: make them timestamps")
     if is_time and pa.types.is_duration(kind):  # As a bare number it would lose its unit.
         return _text(column.view(pa.timestamp(kind.unit)), is_time)
     if is_time and pa.types.is_timestamp(kind) and not column.null_count:

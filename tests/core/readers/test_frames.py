@@ -94,3 +94,9 @@ def test_times_that_are_durations_keep_their_unit():
     elapsed = pa.array([0, 2 * 10**9, 3_600 * 10**9], pa.duration("ns"))
     frame = pa.table({"user": [1, 1, 1], "item": ["a", "b", "c"], "time": elapsed})
     assert list(read(frame).sessions()) == [["a", "b"], ["c"]]
+
+
+def test_periods_are_refused_and_not_read_as_seconds():
+    minutes = pd.period_range("2024-01-01", periods=2, freq="min")
+    with pytest.raises(InputError, match="make them timestamps"):
+        Model().fit(pd.DataFrame({"user": [1, 1], "item": ["a", "b"], "time": minutes}))
