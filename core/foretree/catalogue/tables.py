@@ -13,11 +13,22 @@ import pyarrow.compute as pc
 from foretree import limits
 from foretree.catalogue import entries
 from foretree.catalogue.changes import ONE_STRING, STOCK_ONLY, Change, Changes, Texts, Values
-from foretree.catalogue.entries import CATEGORY, ITEM, REMOVED, Kind
+from foretree.catalogue.entries import CATEGORY, FIXED_KINDS, ITEM, REMOVED, Kind
 from foretree.errors import InputError
 
 PANDAS_INDEX = "__index_level_"
 TEXT_LIST = pa.large_list(pa.large_string())
+TEXT_ATTRIBUTES = ("category", "brand", "group", "title")
+SPELLINGS = {name: name for name in (ITEM, REMOVED, *FIXED_KINDS, *TEXT_ATTRIBUTES)} | {
+    # What a shop pays, in Shopify's and Google's words. Only a name with a `_` is private.
+    "cost per item": "_cost_per_item",
+    "cost_of_goods_sold": "_cost_of_goods_sold",
+}
+
+
+def usual_spelling(name: str) -> str:
+    """A spreadsheet's `Price` is `price`."""
+    return SPELLINGS.get(name.lower(), name)
 
 
 def slices(table: Any, rows: int) -> Iterator[pa.RecordBatch]:
@@ -26,6 +37,7 @@ def slices(table: Any, rows: int) -> Iterator[pa.RecordBatch]:
         whole = pa.table(table)
     except (pa.ArrowException, TypeError, ValueError) as error:
         raise InputError(f"the table cannot be read: {error}") from None
+    whole = whole.rename_columns(list(map(usual_spelling, whole.column_names)))
     names = [name for name in whole.column_names if not name.startswith(PANDAS_INDEX)]
     if ITEM not in names:
         raise InputError(f"the table needs a column `item`, and has {', '.join(names):.200}")

@@ -4,15 +4,14 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from foretree.catalogue.entries import FIXED_KINDS, ITEM, REMOVED
+from foretree.catalogue.entries import ITEM
+from foretree.catalogue.tables import usual_spelling
 from foretree.errors import InputError
 from foretree.readers.names import plain
 from foretree.readers.report import Broken
 from foretree.web.urls import Dropped, Site, host_of, is_url
 
 ITEM_COLUMNS = ("itemid", "productid", "sku", "stockcode", "articleid", "id")
-TEXT_ATTRIBUTES = ("category", "brand", "group", "title")
-USUAL_ATTRIBUTES = {*FIXED_KINDS, *TEXT_ATTRIBUTES, REMOVED}
 ODD_ITEM = r"(?i)^(/|https?://|\d(\.\d+)?e\+\d+$)"
 """Matches every item that `item_of` may change or refuse."""
 
@@ -39,11 +38,6 @@ def attribute_names(names: Sequence[str], named: str | None) -> list[str]:
     if twice := [name for name in renamed if name and renamed.count(name) > 1]:
         raise InputError(f"two columns are named {twice[0]!r}")
     return renamed
-
-
-def usual_spelling(name: str) -> str:
-    """A spreadsheet's `Price` is `price`."""
-    return name.lower() if name.lower() in USUAL_ATTRIBUTES else name
 
 
 def item_of(text: str) -> str:

@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from foretree.catalogue.entries import AVAILABLE, FIXED_KINDS, ITEM, REMOVED, Kind
+from foretree.catalogue.tables import TEXT_ATTRIBUTES, usual_spelling
 from foretree.errors import InputError
-from foretree.feeds.names import ODD_ITEM, TEXT_ATTRIBUTES, item_of, usual_spelling
+from foretree.feeds.names import ODD_ITEM, item_of
 from foretree.feeds.numbers import decimal_mark, number_of, read_number
 from foretree.feeds.options import CatalogueOptions
 from foretree.readers.fields import NULLS

@@ -265,3 +265,11 @@ def test_readers_never_see_half_an_update():
         reader.join()
     assert seen
     assert all(seen)
+
+
+def test_a_frames_columns_are_named_as_a_files_are_and_its_costs_stay_private():
+    model = Model().fit([["tent", "stove"], ["tent", "pegs"]])
+    columns = {"Item": ["stove", "pegs"], "Available": [False, True], "Cost per item": [9, 1]}
+    model.set_items(pa.table(columns))
+    assert [each.item for each in model.recommend(["tent"])] == ["pegs"]
+    assert model.catalogue.describe(["pegs"], ["_cost_per_item"]) == [{"_cost_per_item": 1}]
