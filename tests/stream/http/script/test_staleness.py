@@ -57,7 +57,10 @@ def test_a_site_can_say_that_something_changed(tab):
 def test_a_look_at_another_tab_drops_the_prefetches(tab):
     prefetched_page(tab)
     own = tab.driver.current_window_handle
+    tab.run("document.onvisibilitychange = () => (new Image().src = document.visibilityState)")
     tab.driver.switch_to.new_window("tab")
+    # Firefox hides a tab a moment late, and not at all if the visitor is back by then.
+    wait_for(lambda: f"{tab.root}/hidden" in dict(tab.fetches()), timeout=30)
     tab.site.changes = 1
     tab.driver.switch_to.window(own)
     wait_for(lambda: tab.seen("dropped") and not tab.run("return document.hidden"), timeout=30)
