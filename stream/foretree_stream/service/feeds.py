@@ -93,10 +93,12 @@ class Feeds:
             self._checkpointer.try_to_save(names)
         self._checkpointer.drop(names)
 
-    def shards_of(self, feed: Feed) -> list[str]:
+    def untied_of(self, feed: Feed) -> list[str]:
         """Partition 0 also stands for the untied shards: its forgets are what erases from them."""
-        untied = self._beyond_log(self._store.shards) if feed.partition == 0 else []
-        return [*untied, feed.name]
+        return self._beyond_log(self._store.shards) if feed.partition == 0 else []
+
+    def shards_of(self, feed: Feed) -> list[str]:
+        return [*self.untied_of(feed), feed.name]
 
     def advanced(self, feed: Feed, offset: int, is_at_end: bool = False) -> None:
         """Take note of a batch. A shard answers once it has read all that the log held at first."""
@@ -148,7 +150,7 @@ class Feeds:
 
     def _learn_on(self, feed: Feed) -> None:
         # Only now is this known to be the right log, and not a wrong address.
-        for name in self.shards_of(feed)[:-1]:
+        for name in self.untied_of(feed):
             self._store.shards[name].position = None
         self.held[feed.partition], offset = feed, feed.position.offset
         feed.lag = max(feed.replay_end - offset, 0)

@@ -150,7 +150,7 @@ class Learner:
         with store.writing:
             # Untied shards get the tombstones of every shard that is loaded beside them, so
             # their links may be gone by the time that their own partition brings the erasure.
-            own_untied = [store.shards[name] for name in self.feeds.shards_of(feed)[:-1]]
+            own_untied = [store.shards[name] for name in self.feeds.untied_of(feed)]
             erasures = erasures_to_pass_on(records, [feed.shard, *store.untied()], own_untied)
         while erasures:
             try:
